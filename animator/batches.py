@@ -1,0 +1,61 @@
+"""The typed batches that stages hand to each other."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, fields
+from typing import Self, TypeVar
+
+import torch
+from torch import Tensor
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Tensors whose first dimension counts frames."""
+
+    def tensors(self) -> list[Tensor]:
+        return [getattr(self, field.name) for field in fields(self)]
+
+    def map(self, function: Callable[[Tensor], Tensor]) -> Self:
+        return type(self)(*map(function, self.tensors()))
+
+    def __len__(self) -> int:
+        return len(self.tensors()[0])
+
+    def __getitem__(self, frames: slice | Tensor) -> Self:
+        return self.map(lambda tensor: tensor[frames])
+
+    @classmethod
+    def join(cls, batches: Sequence[Self]) -> Self:
+        if len(batches) == 1:
+            return batches[0]
+        return cls(*map(torch.cat, zip(*(batch.tensors() for batch in batches), strict=True)))
+
+
+@dataclass(frozen=True)
+class Frames(Batch):
+    pixels: Tensor  # (frames, height, width, 3 or 4) uint8: sRGB, then straight alpha
+    times: Tensor  # (frames,) float64 seconds, on the file's own clock
+
+
+@dataclass(frozen=True)
+class Landmarks(Batch):
+    points: Tensor  # (frames, 478, 3) float32 pixels: x right, y down, z away; 0.5 is the first pixel's centre
+    found: Tensor  # (frames,) bool; points mean nothing where it is False
+    times: Tensor  # (frames,) float64 seconds
+
+
+AnyBatch = TypeVar("AnyBatch", bound=Batch)
+
+
+def rebatch(batches: Iterable[AnyBatch], size: int) -> Iterator[AnyBatch]:
+    """The same frames in batches of `size`; only the last may be shorter."""
+    waiting: list[AnyBatch] = []
+    for batch in batches:
+        waiting.append(batch)
+        if (count := sum(map(len, waiting))) >= size:
+            joined = type(batch).join(waiting)
+            whole = count - count % size
+            yield from (joined[start : start + size] for start in range(0, whole, size))
+            waiting = [joined[whole:]] if whole < count else []
+    if sum(map(len, waiting)):
+        yield type(waiting[0]).join(waiting)
