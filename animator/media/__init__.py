@@ -1,0 +1,18 @@
+"""Photos and videos, in and out: the only users of av and Pillow."""
+
+from animator.media.photo_reader import decode_photo, is_photo, read_photo
+from animator.media.photo_writer import PHOTO_SUFFIXES, write_photo
+from animator.media.video_reader import VideoInfo, VideoReader
+from animator.media.video_writer import VIDEO_SUFFIXES, VideoWriter
+
+__all__ = [
+    "PHOTO_SUFFIXES",
+    "VIDEO_SUFFIXES",
+    "VideoInfo",
+    "VideoReader",
+    "VideoWriter",
+    "decode_photo",
+    "is_photo",
+    "read_photo",
+    "write_photo",
+]

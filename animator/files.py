@@ -1,0 +1,79 @@
+"""Checks on the paths that users give, and outputs that appear whole or not at all."""
+
+import errno
+import os
+import secrets
+import stat
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from animator.errors import AnimatorError
+
+
+def check_input(path: Path) -> None:
+    """Refuse anything but a readable file with something in it."""
+    try:
+        status = path.stat()
+        if stat.S_ISDIR(status.st_mode):
+            raise AnimatorError(f"{path} is a folder. Name a file in it.")
+        if not stat.S_ISREG(status.st_mode):
+            raise AnimatorError(f"{path} is a pipe or a device. Save its contents to a file and name that.")
+        if status.st_size == 0:
+            raise AnimatorError(f"{path} is empty. Copy or download it again.")
+        path.open("rb").close()
+    except FileNotFoundError as error:
+        raise AnimatorError(f"{path} does not exist. Check the name and the folder.") from error
+    except OSError as error:
+        raise AnimatorError(f"{path} cannot be read: {error.strerror}. Check its name and permissions.") from error
+
+
+def check_output(path: Path, *, inputs: Iterable[Path], overwrite: bool) -> None:
+    """Refuse, before any work is done, an output that cannot or must not be written."""
+    with explain_write_errors(path):
+        if path.is_dir():
+            raise AnimatorError(f"{path} is a folder. Name a file to write in it.")
+        if path.exists():
+            if any(other.exists() and path.samefile(other) for other in inputs):
+                raise AnimatorError(f"{path} is also an input, and inputs are never replaced. Choose another name.")
+            if not path.is_file():
+                raise AnimatorError(f"{path} is a pipe or a device. Name an ordinary file to write.")
+            if not overwrite:
+                raise AnimatorError(f"{path} already exists. Choose another name, or replace it with --overwrite.")
+        if not path.parent.is_dir():
+            raise AnimatorError(f"{path} cannot be written: the folder {path.parent} does not exist. Create it first.")
+        # Only a trial tells: permission bits say nothing of read-only mounts or quotas.
+        _create_beside(path).unlink()
+
+
+@contextmanager
+def atomic_output(path: Path) -> Iterator[Path]:
+    """An empty file to write to, which becomes `path` if the block succeeds and is removed if not."""
+    with explain_write_errors(path):
+        partial = _create_beside(path)
+        try:
+            yield partial
+            # Network drives report a full disk only now, and a power cut must not leave a hollow output.
+            with partial.open("rb+") as file:
+                os.fsync(file.fileno())
+            partial.replace(path)
+        finally:
+            partial.unlink(missing_ok=True)
+
+
+@contextmanager
+def explain_write_errors(path: Path) -> Iterator[None]:
+    """Turn the system's errors into a message about `path`."""
+    try:
+        yield
+    except OSError as error:
+        is_full = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+        remedy = "Free some space, or write to another disk" if is_full else "Choose another name or folder"
+        raise AnimatorError(f"{path} cannot be written: {error.strerror or error}. {remedy}.") from error
+
+
+def _create_beside(path: Path) -> Path:
+    # Not tempfile, whose files only their owner can read. The suffix stays, as writers choose the format by it.
+    partial = path.with_name(f".animator-{secrets.token_hex(4)}.partial{path.suffix}")
+    partial.touch(exist_ok=False)
+    return partial

@@ -1,0 +1,48 @@
+"""A decoded frame as a player shows it: upright, with square pixels, in 8-bit RGB."""
+
+from fractions import Fraction
+
+import numpy as np
+from av.video.frame import VideoFrame
+from av.video.reformatter import ColorPrimaries, Colorspace, ColorTrc, Interpolation, VideoReformatter
+from numpy.typing import NDArray
+
+_UNSPECIFIED_MATRIX = 2  # AVCOL_SPC_UNSPECIFIED
+_HDR_CURVES = (ColorTrc.SMPTE2084, ColorTrc.ARIB_STD_B67)
+_WIDE_GAMUTS = (ColorPrimaries.BT2020, ColorPrimaries.SMPTE431, ColorPrimaries.SMPTE432)
+# swscale's default path rounds down, which darkens the picture by about one level.
+_EXACT = Interpolation.BILINEAR | Interpolation.ACCURATE_RND | Interpolation.FULL_CHR_H_INT
+
+
+class Display:
+    """Shows every frame of a video at the size and in the orientation of its first."""
+
+    def __init__(self, first: VideoFrame, pixel_aspect: Fraction) -> None:
+        self._reformatter = VideoReformatter()
+        self._stored_size = (max(1, round(first.width * pixel_aspect)), first.height)
+        side_data = first.side_data.get("DISPLAYMATRIX")
+        # A stored pixel (x, y) is shown at (a x + c y, b x + d y).
+        a, b, _, c, d = np.frombuffer(side_data, np.int32)[:5].tolist() if side_data else (1, 0, 0, 0, 1)
+        self._is_transposed = abs(b) > abs(a)
+        across, down = (c, b) if self._is_transposed else (a, d)
+        self._steps = (-1 if down < 0 else 1, -1 if across < 0 else 1)
+        self.width, self.height = self._stored_size[::-1] if self._is_transposed else self._stored_size
+
+    def show(self, frame: VideoFrame) -> NDArray[np.uint8]:
+        """(height, width, 3), not always contiguous."""
+        is_hdr = frame.color_trc in _HDR_CURVES
+        # Players take untagged video for BT.709 if it is larger than standard definition.
+        is_untagged_hd = frame.colorspace == _UNSPECIFIED_MATRIX and (frame.width >= 1280 or frame.height > 576)
+        converted = self._reformatter.reformat(
+            frame,
+            *self._stored_size,
+            format="rgb24",
+            src_colorspace=Colorspace.ITU709 if is_untagged_hd else None,
+            dst_color_trc=ColorTrc.BT709 if is_hdr else None,
+            dst_color_primaries=ColorPrimaries.BT709 if frame.color_primaries in _WIDE_GAMUTS else None,
+            interpolation=_EXACT,
+        )
+        pixels = np.asarray(converted.to_ndarray(), np.uint8)
+        if self._is_transposed:
+            pixels = pixels.swapaxes(0, 1)
+        return pixels[:: self._steps[0], :: self._steps[1]]

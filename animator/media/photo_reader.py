@@ -1,0 +1,92 @@
+"""Photos as a viewer shows them: upright, in sRGB, 8 bits deep."""
+
+from io import BytesIO
+from pathlib import Path
+from typing import BinaryIO
+
+import numpy as np
+import pillow_heif
+import torch
+from PIL import Image, ImageCms, ImageOps
+from torch import Tensor
+
+from animator.errors import AnimatorError
+from animator.files import check_input
+
+pillow_heif.register_heif_opener()
+Image.init()
+
+# Pillow knows more, but it hands some to other programs (EPS) and takes some videos for pictures (MPEG).
+_FORMATS = ("JPEG", "PNG", "WEBP", "AVIF", "HEIF", "TIFF", "BMP", "GIF")
+# Further frames in the other formats are pages, previews or depth maps.
+_ANIMATED_FORMATS = ("GIF", "PNG", "WEBP", "AVIF")
+_DECODING_ERRORS = (OSError, ValueError, SyntaxError, EOFError, RuntimeError, IndexError, TypeError)
+_WHITE_OF_DEEP_GREY = {"I;16": 65535, "I;16L": 65535, "I;16B": 65535, "I": 65535, "F": 1}
+
+
+def read_photo(path: Path) -> Tensor:
+    """(height, width, 3) uint8, or 4 channels if any pixel is transparent."""
+    check_input(path)
+    with path.open("rb") as file:
+        return _decode(file, str(path))
+
+
+def decode_photo(data: bytes, name: str) -> Tensor:
+    """`read_photo` for a file's contents; `name` is for messages."""
+    return _decode(BytesIO(data), name)
+
+
+def is_photo(path: Path) -> bool:
+    """Whether the file's contents are a still picture, whole or not."""
+    check_input(path)
+    with path.open("rb") as file:
+        try:
+            with Image.open(file, formats=_FORMATS) as image:
+                return not (image.format in _ANIMATED_FORMATS and getattr(image, "is_animated", False))
+        except (*_DECODING_ERRORS, Image.DecompressionBombError):
+            return _starts_like_photo(file)
+
+
+def _decode(file: BinaryIO, name: str) -> Tensor:
+    if not _starts_like_photo(file):
+        raise AnimatorError(f"{name} is not a photo. Use a JPEG, PNG, WebP, HEIC, AVIF, TIFF or BMP file.")
+    try:
+        with Image.open(file, formats=_FORMATS) as image:
+            ImageOps.exif_transpose(image, in_place=True)
+            return torch.from_numpy(np.array(_as_shown(image)))
+    except Image.DecompressionBombError as error:
+        raise AnimatorError(f"{name} has more than 178 million pixels. Scale it down.") from error
+    except _DECODING_ERRORS as error:
+        raise AnimatorError(f"{name} is truncated or damaged. Copy or export it again.") from error
+
+
+def _starts_like_photo(file: BinaryIO) -> bool:
+    # Image.open raises the same error for a broken header as for another kind of file.
+    file.seek(0)
+    signature = file.read(16)
+    return any(accepts and accepts(signature) for _, accepts in (Image.OPEN[name] for name in _FORMATS))
+
+
+def _as_shown(image: Image.Image) -> Image.Image:
+    profile = image.info.get("icc_profile")
+    if white := _WHITE_OF_DEEP_GREY.get(image.mode):
+        # Pillow's own conversion clips these at 255.
+        image = Image.fromarray((np.asarray(image, np.float32) * (255 / white)).round().clip(0, 255).astype(np.uint8))
+    if not image.has_transparency_data:
+        return _to_srgb(image, profile)
+    transparent = image.convert("LA" if image.mode in ("1", "L", "LA") else "RGBA")
+    shown, alpha = _to_srgb(transparent, profile), transparent.getchannel("A")
+    if alpha.getextrema() != (255, 255):
+        shown.putalpha(alpha)
+    return shown
+
+
+def _to_srgb(image: Image.Image, profile: bytes | None) -> Image.Image:
+    if not profile:
+        return image.convert("RGB")
+    colours = image.convert({"1": "L", "L": "L", "LA": "L", "CMYK": "CMYK"}.get(image.mode, "RGB"))
+    try:
+        transform = ImageCms.buildTransform(BytesIO(profile), ImageCms.createProfile("sRGB"), colours.mode, "RGB")
+    except ImageCms.PyCMSError:
+        return colours.convert("RGB")  # Viewers, too, ignore a profile that is broken or for other channels.
+    return transform.apply(colours)

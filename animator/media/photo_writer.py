@@ -1,0 +1,43 @@
+"""Pictures that say that they are synthetic."""
+
+from pathlib import Path
+from typing import Any
+
+from PIL import ExifTags, Image, PngImagePlugin
+from torch import Tensor
+
+from animator.files import atomic_output
+from animator.media.outputs import SYNTHETIC_NOTICE, over_white, writable_suffix
+
+# IPTC's term for a real picture changed by a trained model, which photo libraries and sharing sites look for.
+_XMP = (
+    b'<x:xmpmeta xmlns:x="adobe:ns:meta/"><rdf:RDF xmlns:rdf="http://www.w3.org/1999/02/22-rdf-syntax-ns#">'
+    b'<rdf:Description rdf:about="" xmlns:Iptc4xmpExt="http://iptc.org/std/Iptc4xmpExt/2008-02-29/" '
+    b'Iptc4xmpExt:DigitalSourceType="http://cv.iptc.org/newscodes/digitalsourcetype/'
+    b'compositeWithTrainedAlgorithmicMedia"/></rdf:RDF></x:xmpmeta>'
+)
+_FORMATS = {".png": "PNG", ".jpg": "JPEG", ".jpeg": "JPEG", ".webp": "WEBP", ".tif": "TIFF", ".tiff": "TIFF"}
+PHOTO_SUFFIXES = tuple(_FORMATS)
+
+
+def write_photo(path: Path, pixels: Tensor) -> None:
+    """Write (height, width, 3 or 4) uint8 pixels in the format that the name's suffix stands for."""
+    format_name = _FORMATS[writable_suffix(path, PHOTO_SUFFIXES, "picture")]
+    image = Image.fromarray(pixels.numpy(force=True))
+    if format_name == "JPEG":
+        image = over_white(image)
+    with atomic_output(path) as partial:
+        image.save(partial, format_name, **_save_options(format_name))
+
+
+def _save_options(format_name: str) -> dict[str, Any]:
+    exif = Image.Exif()
+    exif[ExifTags.Base.ImageDescription] = SYNTHETIC_NOTICE
+    if format_name == "PNG":
+        text = PngImagePlugin.PngInfo()
+        text.add_text("Comment", SYNTHETIC_NOTICE)
+        text.add_itxt("XML:com.adobe.xmp", _XMP)
+        return {"exif": exif, "pnginfo": text}
+    if format_name == "TIFF":
+        return {"tiffinfo": {**exif, ExifTags.Base.XMLPacket: _XMP}}
+    return {"exif": exif, "xmp": _XMP, "quality": 95, "subsampling": "4:4:4"}

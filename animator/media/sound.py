@@ -1,0 +1,73 @@
+"""A file's sound, carried into an output as its frames are written."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import av
+from av.audio.stream import AudioStream
+from av.container import InputContainer, OutputContainer
+from av.packet import Packet
+from av.stream import Disposition
+
+from animator.media.containers import damaged
+
+# What browsers and phones play in each container.
+_COPIED_CODECS = {"mp4": {"aac"}, "mov": {"aac"}, "matroska": {"aac", "mp3", "opus", "vorbis", "flac"}}
+_AAC_BITS_PER_CHANNEL_SECOND = 96_000
+
+
+class Soundtrack:
+    """Adds the input's main sound track to the output. Without one it does nothing."""
+
+    def __init__(self, path: Path, source: InputContainer, output: OutputContainer) -> None:
+        self._path = path
+        self._source = source
+        self._output = output
+        self._packets: Iterator[Packet[AudioStream]] = iter(())
+        self._waiting: Packet[AudioStream] | None = None
+        # Phones add spatial tracks that FFmpeg cannot decode beside the ordinary one.
+        tracks = [track for track in source.streams.audio if track.codec_context and track.sample_rate]
+        if not tracks:
+            return
+        track = max(tracks, key=lambda each: bool(each.disposition & Disposition.default))
+        if track.codec.canonical_name in _COPIED_CODECS[output.format.name]:
+            self._packets = self._copy(track, output.add_stream_from_template(track))
+        else:
+            self._packets = self._transcode(track, self._add_aac_stream(track))
+
+    def write_until(self, time: float) -> None:
+        """Write the sound that starts before `time` seconds."""
+        while (packet := self._waiting or self._next_packet()) is not None:
+            if packet.pts is not None and packet.pts * packet.time_base >= time:
+                self._waiting = packet
+                return
+            self._waiting = None
+            self._output.mux(packet)
+
+    def _next_packet(self) -> Packet[AudioStream] | None:
+        try:
+            return next(self._packets, None)
+        except av.FFmpegError as error:
+            raise damaged(self._path) from error
+
+    def _add_aac_stream(self, track: AudioStream) -> AudioStream:
+        channels = min(track.channels, 2)
+        return self._output.add_stream(
+            "aac",
+            rate=44100 if track.sample_rate == 44100 else 48000,
+            layout="mono" if channels == 1 else "stereo",
+            bit_rate=channels * _AAC_BITS_PER_CHANNEL_SECOND,
+        )
+
+    def _copy(self, track: AudioStream, target: AudioStream) -> Iterator[Packet[AudioStream]]:
+        for packet in self._source.demux(track):
+            if packet.size:  # The last, empty packet is only there to flush a decoder.
+                packet.stream = target
+                yield packet
+
+    def _transcode(self, track: AudioStream, target: AudioStream) -> Iterator[Packet[AudioStream]]:
+        for frame in self._source.decode(track):
+            yield from target.encode(frame)
+        yield from target.encode(None)
