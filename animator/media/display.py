@@ -2,8 +2,10 @@
 
 from fractions import Fraction
 
+import cv2
 import numpy as np
 from av.video.frame import VideoFrame
+from av.video.plane import VideoPlane
 from av.video.reformatter import ColorPrimaries, Colorspace, ColorTrc, Interpolation, VideoReformatter
 from numpy.typing import NDArray
 
@@ -31,18 +33,26 @@ class Display:
     def show(self, frame: VideoFrame) -> NDArray[np.uint8]:
         """(height, width, 3), not always contiguous."""
         is_hdr = frame.color_trc in _HDR_CURVES
+        is_wide_gamut = frame.color_primaries in _WIDE_GAMUTS
         # Players take untagged video for BT.709 if it is larger than standard definition.
         is_untagged_hd = frame.colorspace == _UNSPECIFIED_MATRIX and (frame.width >= 1280 or frame.height > 576)
         converted = self._reformatter.reformat(
             frame,
             *self._stored_size,
-            format="rgb24",
+            format="gbrp",  # Planes and a merge take half the time of swscale's exact packed output.
             src_colorspace=Colorspace.ITU709 if is_untagged_hd else None,
             dst_color_trc=ColorTrc.BT709 if is_hdr else None,
-            dst_color_primaries=ColorPrimaries.BT709 if frame.color_primaries in _WIDE_GAMUTS else None,
-            interpolation=_EXACT,
+            dst_color_primaries=ColorPrimaries.BT709 if is_wide_gamut else None,
+            # Colour mapping goes through 16 bits, where the exact path gives false colours.
+            interpolation=Interpolation.BILINEAR if is_hdr or is_wide_gamut else _EXACT,
+            threads=1,
         )
-        pixels = np.asarray(converted.to_ndarray(), np.uint8)
+        green, blue, red = map(_plane_pixels, converted.planes)
+        pixels = np.asarray(cv2.merge([red, green, blue]), np.uint8)
         if self._is_transposed:
             pixels = pixels.swapaxes(0, 1)
         return pixels[:: self._steps[0], :: self._steps[1]]
+
+
+def _plane_pixels(plane: VideoPlane) -> NDArray[np.uint8]:
+    return np.frombuffer(plane, np.uint8).reshape(plane.height, plane.line_size)[:, : plane.width]

@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from fractions import Fraction
 from pathlib import Path
 
-import av
 from av.audio.stream import AudioStream
 from av.container import InputContainer, OutputContainer
 from av.packet import Packet
 from av.stream import Disposition
 
-from animator.media.containers import damaged
+from animator.media.containers import explain_read_errors
 
 # What browsers and phones play in each container.
 _COPIED_CODECS = {"mp4": {"aac"}, "mov": {"aac"}, "matroska": {"aac", "mp3", "opus", "vorbis", "flac"}}
@@ -47,10 +47,8 @@ class Soundtrack:
             self._output.mux(packet)
 
     def _next_packet(self) -> Packet[AudioStream] | None:
-        try:
+        with explain_read_errors(self._path):
             return next(self._packets, None)
-        except av.FFmpegError as error:
-            raise damaged(self._path) from error
 
     def _add_aac_stream(self, track: AudioStream) -> AudioStream:
         channels = min(track.channels, 2)
@@ -69,5 +67,9 @@ class Soundtrack:
 
     def _transcode(self, track: AudioStream, target: AudioStream) -> Iterator[Packet[AudioStream]]:
         for frame in self._source.decode(track):
+            # The encoder keeps the frames' time base, and AVI's is too coarse for AAC's shorter packets.
+            if frame.pts is not None:
+                frame.pts = round(frame.time * frame.sample_rate)
+            frame.time_base = Fraction(1, frame.sample_rate)
             yield from target.encode(frame)
         yield from target.encode(None)

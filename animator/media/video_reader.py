@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass
 from fractions import Fraction
-from itertools import chain, islice
+from itertools import chain, dropwhile, islice
 from pathlib import Path
 from typing import Self
 
@@ -17,8 +17,9 @@ from av.video.stream import VideoStream
 
 from animator.batches import Frames
 from animator.errors import AnimatorError
-from animator.media.containers import check_whole, damaged, open_container
+from animator.media.containers import damaged, explain_read_errors, open_container
 from animator.media.display import Display
+from animator.media.wholeness import is_whole
 
 
 @dataclass(frozen=True)
@@ -34,8 +35,10 @@ class VideoReader:
 
     def __init__(self, path: Path) -> None:
         self._path = path
-        with ExitStack() as on_failure:
-            self._container = on_failure.enter_context(open_container(path))
+        with ExitStack() as resources, explain_read_errors(path):
+            self._container = resources.enter_context(open_container(path))
+            if not is_whole(path, self._container):
+                raise damaged(path)
             self._stream = self._choose_stream()
             self._frame_rate = self._stream.average_rate or self._stream.guessed_rate or Fraction(25)
             frames = self._decode()
@@ -46,13 +49,13 @@ class VideoReader:
             self._display = Display(first, self._stream.sample_aspect_ratio or Fraction(1))
             self._timed_frames = self._with_times(chain([first], frames))
             self.info = VideoInfo(self._display.width, self._display.height, self._frame_rate, self._count_frames())
-            on_failure.pop_all()
+            self._resources = resources.pop_all()
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *exception: object) -> None:
-        self._container.close()
+        self._resources.close()
 
     def batches(self, size: int) -> Iterator[Frames]:
         """The frames not yet read, in batches of `size`; only the last may be shorter."""
@@ -73,8 +76,10 @@ class VideoReader:
         stream = max(streams, key=lambda each: (bool(each.disposition & Disposition.default), each.frames))
         if stream.codec_context is None:
             raise AnimatorError(f"{self._path} is in a codec that cannot be decoded. Export it as H.264.")
-        # Decoders otherwise paint over damage and go on.
-        stream.codec_context.options = {"err_detect": "explode"}
+        # Most decoders otherwise paint over damage unseen. H.264's marks such frames as corrupt, and with this
+        # option it would refuse whole clips that were trimmed at an open group of pictures.
+        if stream.codec_context.name != "h264":
+            stream.codec_context.options = {"err_detect": "explode"}
         return stream
 
     def _count_frames(self) -> int | None:
@@ -82,19 +87,21 @@ class VideoReader:
         return self._stream.frames or (round(duration * self._frame_rate / av.time_base) if duration else None)
 
     def _decode(self) -> Iterator[VideoFrame]:
-        try:
-            check_whole(self._path, self._container, self._stream)
-            for packet in self._container.demux(self._stream):
+        with explain_read_errors(self._path):
+            # A recording of a stream may start with frames that refer to one that it missed.
+            for packet in dropwhile(lambda packet: not packet.is_keyframe, self._container.demux(self._stream)):
                 frames = self._stream.decode(packet)
                 if packet.is_corrupt or any(frame.is_corrupt for frame in frames):
                     raise damaged(self._path)
                 yield from frames
-        except av.FFmpegError as error:
-            raise damaged(self._path) from error
 
     def _with_times(self, frames: Iterator[VideoFrame]) -> Iterator[tuple[VideoFrame, float]]:
         interval = float(1 / self._frame_rate)
+        # AVI stores only decoding times; the presentation times that FFmpeg makes up for it are out of order.
+        is_avi = self._container.format.name == "avi"
+        tick_seconds = self._stream.time_base or Fraction(1)
         time = -interval
         for frame in frames:
-            time = time + interval if frame.pts is None else frame.time  # A bare H.264 stream has no times.
+            tick = frame.dts if is_avi else frame.pts
+            time = time + interval if tick is None else float(tick * tick_seconds)  # A bare H.264 stream has none.
             yield frame, time

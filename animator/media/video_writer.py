@@ -19,7 +19,7 @@ from PIL import Image
 from animator.batches import Frames
 from animator.errors import AnimatorError
 from animator.files import atomic_output, explain_write_errors
-from animator.media.containers import file_url, open_container
+from animator.media.containers import open_container
 from animator.media.outputs import SYNTHETIC_NOTICE, over_white, writable_suffix
 from animator.media.sound import Soundtrack
 
@@ -52,7 +52,7 @@ class VideoWriter:
         self._sound: Soundtrack | None = None
         with ExitStack() as resources, self._explain_errors():
             partial = resources.enter_context(atomic_output(path))
-            self._container = av.open(file_url(partial), "w", format=muxer, container_options=options)
+            self._container = av.open(f"file:{partial}", "w", format=muxer, container_options=options)
             resources.callback(self._abandon)
             self._container.metadata["comment"] = SYNTHETIC_NOTICE
             self._stream = _add_h264_stream(self._container, width + width % 2, height + height % 2, frame_rate)
@@ -149,5 +149,6 @@ def _add_h264_stream(container: OutputContainer, width: int, height: int, frame_
     encoder.color_primaries = ColorPrimaries.BT709
     encoder.color_trc = ColorTrc.BT709
     encoder.color_range = ColorRange.MPEG
+    encoder.max_b_frames = 0  # With them, MP4 records a wrong length for video whose rate varies.
     encoder.thread_type = "FRAME"  # PyAV's default cuts each frame into slices, which is slower and larger.
     return stream
