@@ -1,0 +1,39 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(abspath $(VENV))/bin
+PIP := "$(BIN)/python" -m pip
+
+TORCH := torch==2.13.0
+TORCH_CPU_INDEX ?= https://download.pytorch.org/whl/cpu
+INSTALLED := $(VENV)/.installed
+
+.PHONY: demo test lint examples install
+
+demo: examples
+	"$(BIN)/animate" examples/source.jpg examples/driver.mp4 -o examples/demo.mp4 --overwrite
+
+test: examples
+	"$(BIN)/python" -m pytest
+
+# mypy does not follow setup.cfg's package_dir, so it checks an installed copy.
+lint: install
+	"$(BIN)/ruff" check .
+	"$(BIN)/ruff" format --check .
+	rm -rf build/lib build/typecheck
+	$(PIP) install --quiet --no-deps --no-build-isolation --target build/typecheck .
+	cd build/typecheck && "$(BIN)/mypy" --config-file ../../pyproject.toml --cache-dir ../../.mypy_cache -p animator
+
+examples: install
+	"$(BIN)/python" tools/fetch_examples.py
+
+install: $(INSTALLED)
+
+# On Linux the default torch wheel brings gigabytes of CUDA libraries. The CPU index gives torch alone, as it
+# lacks current releases of torch's dependencies; where it is out of reach, the default wheel is used after all.
+$(INSTALLED): setup.cfg
+	test -x "$(BIN)/python" || $(PYTHON) -m venv "$(VENV)"
+	nvidia-smi -L >/dev/null 2>&1 || \
+		$(PIP) install --quiet --no-deps --retries 0 --timeout 10 --index-url $(TORCH_CPU_INDEX) $(TORCH) || true
+	$(PIP) install $(TORCH)
+	$(PIP) install --editable ".[dev]"
+	touch $@
