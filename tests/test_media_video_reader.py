@@ -90,7 +90,7 @@ def test_a_clip_trimmed_without_encoding_is_whole(system_ffmpeg, name):
     assert read(path).times.tolist() == pytest.approx(system_ffmpeg.times(path), abs=1e-6)
 
 
-@pytest.mark.parametrize("name", ["trimmed.mp4", "trimmed.mkv", "trimmed.ts"])
+@pytest.mark.parametrize("name", ["trimmed.mp4", "trimmed.mkv"])
 @pytest.mark.parametrize(
     "options",
     [

@@ -68,7 +68,7 @@ class Soundtrack:
     def _transcode(self, track: AudioStream, target: AudioStream) -> Iterator[Packet[AudioStream]]:
         for frame in self._source.decode(track):
             # The encoder keeps the frames' time base, and AVI's is too coarse for AAC's shorter packets.
-            if frame.pts is not None:
+            if frame.time is not None:
                 frame.pts = round(frame.time * frame.sample_rate)
             frame.time_base = Fraction(1, frame.sample_rate)
             yield from target.encode(frame)
