@@ -47,15 +47,21 @@ class Landmarks(Batch):
 AnyBatch = TypeVar("AnyBatch", bound=Batch)
 
 
-def rebatch(batches: Iterable[AnyBatch], size: int) -> Iterator[AnyBatch]:
-    """The same frames in batches of `size`; only the last may be shorter."""
+def whole_groups(batches: Iterable[AnyBatch], size: int) -> Iterator[AnyBatch]:
+    """The same frames, as soon as they make multiples of `size`; only the last batch may be shorter."""
     waiting: list[AnyBatch] = []
     for batch in batches:
         waiting.append(batch)
         if (count := sum(map(len, waiting))) >= size:
             joined = type(batch).join(waiting)
             whole = count - count % size
-            yield from (joined[start : start + size] for start in range(0, whole, size))
+            yield joined[:whole]
             waiting = [joined[whole:]] if whole < count else []
     if sum(map(len, waiting)):
         yield type(waiting[0]).join(waiting)
+
+
+def rebatch(batches: Iterable[AnyBatch], size: int) -> Iterator[AnyBatch]:
+    """The same frames in batches of `size`; only the last may be shorter."""
+    for batch in whole_groups(batches, size):
+        yield from (batch[start : start + size] for start in range(0, len(batch), size))

@@ -1,0 +1,1 @@
+"""Networks, which take and give tensors, and their weights."""

@@ -1,0 +1,1 @@
+"""The streaming pipeline, and the devices that it runs on."""

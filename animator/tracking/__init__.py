@@ -1,0 +1,5 @@
+"""Frames to landmarks."""
+
+from animator.tracking.tracker import Tracker
+
+__all__ = ["Tracker"]

@@ -1,0 +1,79 @@
+"""Runs stages at the same time, each in a thread, joined by bounded queues."""
+
+import queue
+import threading
+from collections.abc import Iterable, Iterator
+from typing import Self, TypeVar
+
+import cv2
+import torch
+
+Item = TypeVar("Item")
+
+_DEPTH = 2
+_POLL_SECONDS = 0.05
+
+
+class _Stopped(Exception):
+    """Unwinds a stage because another has ended the run."""
+
+
+class Pipeline:
+    """A context that no stage outlives. The first error in any stage is raised to whoever reads the last."""
+
+    def __init__(self) -> None:
+        self._threads: list[threading.Thread] = []
+        self._stop = threading.Event()
+        self._errors: list[BaseException] = []
+
+    def __enter__(self) -> Self:
+        # The stages keep the cores busy already; more threads inside each would only fight over them.
+        self._library_threads = torch.get_num_threads(), cv2.getNumThreads()
+        self._share = max(self._library_threads[0] // 2, 1)
+        torch.set_num_threads(self._share)
+        cv2.setNumThreads(self._share)
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._stop.set()
+        for thread in self._threads:
+            thread.join()
+        torch.set_num_threads(self._library_threads[0])
+        cv2.setNumThreads(self._library_threads[1])
+
+    def stage(self, name: str, items: Iterable[Item]) -> Iterator[Item]:
+        """The same items, worked out ahead in a thread of their own."""
+        channel: queue.Queue[list[Item]] = queue.Queue(_DEPTH)
+        thread = threading.Thread(target=self._produce, args=(items, channel), name=f"animator-{name}", daemon=True)
+        self._threads.append(thread)
+        thread.start()
+        return self._consume(channel)
+
+    def _produce(self, items: Iterable[Item], channel: queue.Queue[list[Item]]) -> None:
+        try:
+            with torch.no_grad():
+                for item in items:
+                    self._put(channel, [item])
+            self._put(channel, [])
+        except BaseException as error:
+            self._errors.append(error)
+            self._stop.set()
+
+    def _put(self, channel: queue.Queue[list[Item]], message: list[Item]) -> None:
+        while not self._stop.is_set():
+            try:
+                return channel.put(message, timeout=_POLL_SECONDS)
+            except queue.Full:
+                continue
+        raise _Stopped
+
+    def _consume(self, channel: queue.Queue[list[Item]]) -> Iterator[Item]:
+        while not self._stop.is_set():
+            try:
+                message = channel.get(timeout=_POLL_SECONDS)
+            except queue.Empty:
+                continue
+            if not message:
+                return
+            yield message[0]
+        raise self._errors[0] if self._errors else _Stopped

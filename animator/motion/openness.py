@@ -1,0 +1,55 @@
+"""Gaps between lips and lids, and gaze: measured on shapes, and set on them directly so that closed means closed."""
+
+import torch
+from torch import Tensor
+
+from animator.topology import IRISES, LOWER_LIDS, LOWER_LIP, UPPER_LIDS, UPPER_LIP
+
+_UPPER_LIDS, _LOWER_LIDS = torch.tensor(UPPER_LIDS)[..., 1:-1], torch.tensor(LOWER_LIDS)[..., 1:-1]
+_UPPER_LIP, _LOWER_LIP = torch.tensor(UPPER_LIP)[:, 1:-1], torch.tensor(LOWER_LIP)[:, 1:-1]
+_EYE_CORNERS = torch.tensor(UPPER_LIDS)[:, 0, [0, -1]]
+_IRIS_POINTS = torch.tensor(IRISES)[:, None] + torch.arange(5)
+
+# How much of a change in the gap each row takes, from the opening outwards.
+_UPPER_LID_SHARES, _LOWER_LID_SHARES = torch.tensor([0.85, 0.55, 0.15]), torch.tensor([0.15, 0.1, 0.03])
+_UPPER_LIP_SHARES, _LOWER_LIP_SHARES = torch.tensor([0.3, 0.3, 0.28, 0.25]), torch.tensor([0.7, 0.68, 0.65, 0.6])
+
+
+def lid_gaps(shapes: Tensor) -> Tensor:
+    """(count, 2, 7), along each eye."""
+    return shapes[:, _LOWER_LIDS[:, 0], 1] - shapes[:, _UPPER_LIDS[:, 0], 1]
+
+
+def eye_heights(shapes: Tensor) -> Tensor:
+    """(count, 2)."""
+    return lid_gaps(shapes)[..., 2:5].mean(2)
+
+
+def lip_gaps(shapes: Tensor) -> Tensor:
+    """(count, 9), along the mouth."""
+    return shapes[:, _LOWER_LIP[0], 1] - shapes[:, _UPPER_LIP[0], 1]
+
+
+def gaze(shapes: Tensor) -> Tensor:
+    """(count, 2): the irises' mean offset from the middle of the eyes."""
+    return (shapes[:, IRISES, :2] - shapes[:, _EYE_CORNERS, :2].mean(2)).mean(1)
+
+
+def with_lid_gaps(shapes: Tensor, gaps: Tensor) -> Tensor:
+    change, shapes = (gaps - lid_gaps(shapes))[:, :, None], shapes.clone()
+    shapes[:, _UPPER_LIDS, 1] -= change * _UPPER_LID_SHARES[:, None]
+    shapes[:, _LOWER_LIDS, 1] += change * _LOWER_LID_SHARES[:, None]
+    return shapes
+
+
+def with_lip_gaps(shapes: Tensor, gaps: Tensor) -> Tensor:
+    change, shapes = (gaps - lip_gaps(shapes))[:, None], shapes.clone()
+    shapes[:, _UPPER_LIP, 1] -= change * _UPPER_LIP_SHARES[:, None]
+    shapes[:, _LOWER_LIP, 1] += change * _LOWER_LIP_SHARES[:, None]
+    return shapes
+
+
+def with_gaze(shapes: Tensor, wanted: Tensor) -> Tensor:
+    change, shapes = wanted - gaze(shapes), shapes.clone()
+    shapes[:, _IRIS_POINTS, :2] += change[:, None, None]
+    return shapes

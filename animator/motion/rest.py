@@ -1,0 +1,34 @@
+"""What a face looks like when it does nothing."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from animator.models.face import FaceModel
+from animator.motion import openness
+from animator.motion.pose import Heads
+
+_NARROWEST_OPEN_EYE = 0.06  # in eye spans; anything less is read as lowered lids, not as the person's own eyes
+_CALM_SHARE = 0.3
+
+
+@dataclass(frozen=True)
+class Rest:
+    head: Heads  # one; its shape is neutral and as seen from the front
+    eye_heights: Tensor  # (2,)
+    gaze: Tensor  # (2,)
+
+
+def estimate_rest(heads: Heads, model: FaceModel) -> Rest:
+    """From one photo or many frames. None need be neutral: the model takes away the expression that is left."""
+    shapes = heads.shape - model.view_offsets(heads.angles)
+    expressions = model.offsets(model.guess_expression(shapes))
+    calmest = expressions.flatten(1).norm(dim=1).argsort(stable=True)[: max(round(len(heads) * _CALM_SHARE), 1)]
+    shape = (shapes - expressions)[calmest].mean(0, keepdim=True)
+    shape = openness.with_lip_gaps(shape, openness.lip_gaps(model.mean[None]))
+    heights = openness.eye_heights(shapes).quantile(0.6, 0)
+    # A lid far lower than the other is a wink.
+    heights = torch.where(heights < 0.6 * heights.max(), heights.max(), heights).clamp(min=_NARROWEST_OPEN_EYE)
+    pose = (values.median(0, keepdim=True).values for values in (heads.angles, heads.position, heads.scale))
+    return Rest(Heads(shape, *pose), heights, openness.gaze(shapes).median(0).values)

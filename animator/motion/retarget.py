@@ -1,0 +1,139 @@
+"""Puts a driver's expression and pose on the source's own face."""
+
+from dataclasses import replace
+
+import torch
+from torch import Tensor
+
+from animator.batches import Landmarks
+from animator.curves import saturate, smoothstep
+from animator.models.face import FaceModel
+from animator.motion import openness
+from animator.motion.pose import Heads, align
+from animator.motion.rest import Rest, estimate_rest
+from animator.topology import EYE_CORNERS
+
+# Yaw, pitch and roll away from the source's own: followed exactly, and never passed.
+_FREE_TURN, _MOST_TURN = torch.tensor([[22.0, 15, 20], [36, 26, 35]]).deg2rad()
+_FREE_SHIFT, _MOST_SHIFT = 0.06, 0.2  # of the neck, in eye spans; the shoulders do not follow it
+_FREE_SHIFT_ABSOLUTE, _MOST_SHIFT_ABSOLUTE = 0.6, 1.0
+_FORGET_SECONDS = 1.5  # a driver who has moved over, or nearer, soon counts as being at rest there
+_SHUT, _AJAR = 0.3, 0.75  # of an open eye's height; the tracker leaves a gap between shut lids
+_WIDEST_EYE = 1.3
+_MOST_GAZE = torch.tensor([0.06, 0.025])
+_NOISE = 0.006  # in eye spans: where no point moves further, nothing has moved
+
+
+class Retargeter:
+    """The parts that both modes share."""
+
+    def __init__(self, source: Tensor, model: FaceModel) -> None:
+        self.model = model
+        self.source = align(source[None], model.mean)
+        self.source_rest = estimate_rest(self.source, model)
+
+    def __call__(self, driver: Landmarks) -> Tensor:
+        """The source's (count, 478, 3) landmarks for consecutive frames that all have a face."""
+        raise NotImplementedError
+
+    def _limited(self, turn: Tensor) -> Tensor:
+        wrapped = (turn + torch.pi) % (2 * torch.pi) - torch.pi
+        return self.source.angles + saturate(wrapped, _FREE_TURN, _MOST_TURN)
+
+    def _without_noise(self, points: Tensor, unmoved: Tensor) -> Tensor:
+        """`unmoved` is what the source driving itself would give."""
+        distance = (points - unmoved)[..., :2].norm(dim=2).topk(8).values.mean(1) / self.source.scale
+        return self.source.points().lerp(points, smoothstep(distance, _NOISE, 3 * _NOISE)[:, None, None])
+
+
+def _closing(openness_: Tensor) -> Tensor:
+    """The openness to show for a measured one."""
+    closing = ((openness_ - _SHUT) * _AJAR / (_AJAR - _SHUT)).clamp(min=0)
+    return saturate(torch.minimum(openness_.clamp(min=0), closing), 1.1, _WIDEST_EYE)
+
+
+class Relative(Retargeter):
+    """Expression as coefficients of the face model, and pose as a change from the driver's rest."""
+
+    def __init__(self, source: Tensor, model: FaceModel, driver_rest: Rest, *, still: bool) -> None:
+        super().__init__(source, model)
+        if still:  # a photo has no other pose to differ from
+            head = replace(driver_rest.head, angles=self.source.angles)
+            driver_rest = replace(driver_rest, head=head, gaze=self.source_rest.gaze)
+        self.driver_rest = driver_rest
+        self._frontal = self.source.shape - model.view_offsets(self.source.angles)
+        self._own_expression = model.expression(self._frontal, self.source_rest.head.shape)
+        self._unmoved = replace(self.source, shape=self._shape(self.source, self.source_rest, self.source.angles))
+        self._anchor = _placement(driver_rest.head)[0]
+        self._time: float | None = None
+
+    def __call__(self, driver: Landmarks) -> Tensor:
+        heads = align(driver.points, self.model.mean)
+        angles = self._limited(heads.angles - self.driver_rest.head.angles)
+        moved = self._movement(heads, driver.times)
+        shift = saturate(moved[:, :3] / heads.scale[:, None], _FREE_SHIFT, _MOST_SHIFT)
+        scale = self.source.scale * saturate(moved[:, 3] / 2, 0.02, 0.06).exp()
+        position = self.source.position + shift * torch.tensor([1, 1, 0]) * self.source.scale
+        posed = Heads(self._shape(heads, self.driver_rest, angles), angles, position, scale)
+        return self._without_noise(posed.points(), self._unmoved.points())
+
+    def _movement(self, heads: Heads, times: Tensor) -> Tensor:
+        moved = []
+        for placement, time in zip(_placement(heads), times.tolist(), strict=True):
+            elapsed = 0 if self._time is None else max(time - self._time, 0)
+            self._anchor, self._time = self._anchor.lerp(placement, min(elapsed / _FORGET_SECONDS, 1)), time
+            moved.append(placement - self._anchor)
+        return torch.stack(moved)
+
+    def _shape(self, heads: Heads, rest: Rest, angles: Tensor) -> Tensor:
+        model = self.model
+        seen = heads.shape - model.view_offsets(heads.angles)
+        expression = saturate(model.expression(seen, rest.head.shape), 0.7 * model.limits, model.limits)
+        shape = self._frontal + model.offsets(expression - self._own_expression) + model.view_offsets(angles)
+
+        closed = openness.lip_gaps(self.source.shape).clamp(max=0)
+        shape = openness.with_lip_gaps(shape, openness.lip_gaps(heads.shape).maximum(closed))
+
+        opened = _closing(openness.eye_heights(seen) / rest.eye_heights)
+        own = openness.eye_heights(self._frontal)
+        # A photo holds no more of an eye than it shows.
+        wanted = (opened * self.source_rest.eye_heights).minimum(own.clamp(min=0) * _WIDEST_EYE)
+        shape = openness.with_lid_gaps(
+            shape, openness.lid_gaps(self.source.shape) * (wanted / own.clamp(min=1e-3))[..., None]
+        )
+
+        looked = saturate(openness.gaze(seen) - rest.gaze, 0.6 * _MOST_GAZE, _MOST_GAZE)
+        # Irises cannot be seen under lowered lids.
+        trust = smoothstep(opened.mean(1, keepdim=True), 0.2, 0.7)
+        return openness.with_gaze(shape, openness.gaze(self.source.shape) + looked * trust)
+
+
+def _placement(heads: Heads) -> Tensor:
+    return torch.cat([heads.position, heads.scale.log()[:, None]], 1)
+
+
+class Absolute(Retargeter):
+    """The driver's landmarks as they are, moved and scaled so that its first face lies on the source's."""
+
+    def __init__(self, source: Tensor, model: FaceModel, driver_rest: Rest, first: Tensor) -> None:
+        super().__init__(source, model)
+        self.driver_rest = driver_rest
+        self._first = align(first[None], model.mean)
+        self._eyes = model.mean[EYE_CORNERS, :].mean(0)[None, None]
+
+    def __call__(self, driver: Landmarks) -> Tensor:
+        heads = align(driver.points, self.model.mean)
+        shift = (heads.place(self._eyes) - self._first.place(self._eyes))[:, 0] / self._first.scale
+        shift = saturate(shift, _FREE_SHIFT_ABSOLUTE, _MOST_SHIFT_ABSOLUTE)
+        opened = (openness.eye_heights(heads.shape) / self.driver_rest.eye_heights).clamp(min=1e-3)
+        gaps = (
+            openness.lid_gaps(heads.shape).clamp(min=0)
+            * (_closing(opened.clamp(max=1)) / opened.clamp(max=1))[..., None]
+        )
+        posed = Heads(
+            openness.with_lid_gaps(heads.shape, gaps) - self._eyes,
+            self._limited(heads.angles - self.source.angles),
+            self.source.place(self._eyes)[:, 0] + shift * self.source.scale,
+            self.source.scale * saturate((heads.scale / self._first.scale).log(), 0.2, 0.4).exp(),
+        )
+        return self._without_noise(posed.points(), self.source.points())

@@ -1,0 +1,58 @@
+"""Removes the tracker's jitter without lag, and without touching quick, large movements such as blinks."""
+
+from collections.abc import Iterable, Iterator
+
+import torch
+from torch import Tensor
+
+from animator import topology
+from animator.batches import Landmarks
+from animator.motion.pose import Heads, align
+
+REACH = 4  # frames, either way
+
+_MOUTH = sorted({point for row in topology.UPPER_LIP + topology.LOWER_LIP for point in row})
+_EYES = [
+    sorted({*(point for row in upper + lower for point in row), *range(iris, iris + 5)})
+    for upper, lower, iris in zip(topology.UPPER_LIDS, topology.LOWER_LIDS, topology.IRISES, strict=True)
+]
+
+
+def smooth(batches: Iterable[Landmarks], template: Tensor, look_ahead: int = REACH) -> Iterator[Landmarks]:
+    """Every frame once, `look_ahead` frames after it arrives. With none, smoothing is causal."""
+    window, done = None, 0
+    for batch in batches:
+        window = batch if window is None else Landmarks.join([window, batch])
+        if (ready := len(window) - look_ahead) > done:
+            yield _smoothed(window, template, look_ahead)[done:ready]
+            window, done = window[max(ready - REACH, 0) :], min(ready, REACH)
+    if window is not None and done < len(window):
+        yield _smoothed(window, template, look_ahead)[done:]
+
+
+def _smoothed(window: Landmarks, template: Tensor, look_ahead: int) -> Landmarks:
+    """A bilateral filter: neighbours count less the further they are in time, and the more they differ."""
+    heads = align(torch.where(window.found[:, None, None], window.points, template), template)
+    wanted = torch.arange(len(window))[:, None] + torch.arange(-REACH, look_ahead + 1)
+    near = wanted.clamp(0, len(window) - 1)
+    usable = (near == wanted) & (window.found[near] == window.found[:, None])
+    if look_ahead == REACH:  # a lopsided window would drag the first and last frames along
+        usable = usable & usable.flip(1)
+    delay = (window.times[near] - window.times[:, None]).float()
+
+    def filtered(values: Tensor, seconds: float, tolerance: Tensor | float) -> Tensor:
+        flat = values.reshape(len(values), -1)
+        change = flat[near] - flat[:, None]
+        weights = usable * (-((delay / seconds) ** 2 + change.square().mean(2) / tolerance**2) / 2).exp()
+        return values + ((weights[:, None] @ change)[:, 0] / weights.sum(1, keepdim=True)).view_as(values)
+
+    shape = filtered(heads.shape, 0.045, 0.008)
+    shape[:, _MOUTH] = filtered(heads.shape[:, _MOUTH], 0.03, 0.006)
+    for eye in _EYES:
+        shape[:, eye] = filtered(heads.shape[:, eye], 0.035, 0.004)
+    size = heads.scale[:, None]
+    # The eyes' place is measured directly; the neck's would carry the angles' noise.
+    eyes = template[topology.EYE_CORNERS, :].mean(0)[None, None]
+    place = filtered(heads.place(eyes)[:, 0], 0.035, 0.015 * size)
+    steady = Heads(shape - eyes, filtered(heads.angles, 0.05, 0.025), place, filtered(heads.scale, 0.1, 0.03 * size))
+    return Landmarks(steady.points() * window.found[:, None, None], window.found, window.times)

@@ -1,0 +1,72 @@
+"""The motion stage: a driver's landmarks in, the source's landmarks out."""
+
+from collections.abc import Iterable, Iterator
+from itertools import chain
+
+import torch
+from torch import Tensor
+
+from animator.batches import Landmarks
+from animator.curves import smoothstep
+from animator.models.face import load_face_model
+from animator.motion.pose import align
+from animator.motion.rest import estimate_rest
+from animator.motion.retarget import Absolute, Relative, Retargeter
+from animator.motion.smoothing import smooth
+from animator.options import MotionMode
+
+_REST_FRAMES = 120  # from the first face on
+_EASE_SECONDS = 0.3
+
+
+def follow(source: Tensor, driver: Iterable[Landmarks], mode: MotionMode) -> Iterator[Landmarks]:
+    """Where the source's landmarks go in every frame. `found` stays the driver's."""
+    batches = smooth(driver, load_face_model().mean)
+    holder = _Holder(source)
+    opening: list[Landmarks] = []
+    for batch in batches:
+        if not opening:
+            absent = int((batch.found.cumsum(0) == 0).sum())
+            if absent:
+                yield holder.fill(batch[:absent], source[None][:0])
+            batch = batch[absent:]
+        if len(batch):
+            opening.append(batch)
+        if sum(map(len, opening)) >= _REST_FRAMES:
+            break
+    if not opening:
+        return
+    retarget = _retargeter(source, Landmarks.join(opening)[:_REST_FRAMES], mode)
+    for batch in chain(opening, batches):
+        yield holder.fill(batch, retarget(batch[batch.found]) if batch.found.any() else source[None][:0])
+
+
+def _retargeter(source: Tensor, sample: Landmarks, mode: MotionMode) -> Retargeter:
+    model = load_face_model()
+    faces = sample.points[sample.found]
+    rest = estimate_rest(align(faces, model.mean), model)
+    if mode == "absolute":
+        return Absolute(source, model, rest, faces[0])
+    return Relative(source, model, rest, still=len(sample) == 1)
+
+
+class _Holder:
+    """Holds the last face while the driver's is lost, and eases from it when that returns."""
+
+    def __init__(self, source: Tensor) -> None:
+        self._shown = self._held = source
+        self._lost_at: float | None = None
+
+    def fill(self, driver: Landmarks, targets: Tensor) -> Landmarks:
+        """`targets` are for the frames that have a face."""
+        remaining, points = iter(targets), []
+        for found, time in zip(driver.found.tolist(), driver.times.tolist(), strict=True):
+            if not found:
+                self._held, self._lost_at = self._shown, time
+            elif self._lost_at is None:
+                self._shown = next(remaining)
+            else:
+                share = smoothstep(torch.tensor(time - self._lost_at), 0, _EASE_SECONDS)
+                self._shown = self._held.lerp(next(remaining), share)
+            points.append(self._shown)
+        return Landmarks(torch.stack(points), driver.found, driver.times)

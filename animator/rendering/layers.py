@@ -1,0 +1,59 @@
+"""Separates the person from the background, and fills in the background behind them."""
+
+import cv2
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+from torch.nn import functional
+
+from animator.models.graph import Graph
+from animator.motion.pose import Heads
+from animator.sampling import crop, invert, map_pixels, sample, square, to_bytes, transform
+from animator.topology import MESH_POINT_COUNT, NOSE_TIP
+
+_SIZE = 256
+_VIEW = 6.0  # the matte's side, in eye spans
+_PIXELS_PER_SPAN = _SIZE / _VIEW
+_MARGIN, _FEATHER = 0.05, 0.07  # eye spans of background that move with the head, so that no hair is left behind
+
+
+def split(picture: Tensor, head: Heads, network: Graph) -> tuple[Tensor, Tensor]:
+    """The person's (H, W) uint8 matte, and the picture without them.
+
+    The two differ only where the matte is fully opaque, so laying one over the other gives the picture exactly.
+    """
+    points = head.points()[0, :MESH_POINT_COUNT, :2]
+    view = square(points.mean(0), functional.pad(head.scale * _VIEW, (0, 1)), _SIZE)[None]
+    device = next(network.buffers()).device
+    person = network(crop(picture[None, ..., :3].contiguous(), view, _SIZE, _SIZE).to(device))[0][0, 0].cpu().numpy()
+    outside = _distance_from_person(person, transform(invert(view), points)[0].numpy()) / _PIXELS_PER_SPAN
+    places = map_pixels(invert(view), *picture.shape[:2])
+    opacity = (_MARGIN + _FEATHER - sample(torch.from_numpy(outside)[None, None], places)) / _FEATHER
+    matte = to_bytes(opacity * 255)[0, ..., 0]
+    hidden = matte == 255
+    return matte, torch.where(hidden[..., None], _filled(picture, ~hidden), picture)
+
+
+def _distance_from_person(person: NDArray[np.float32], face: NDArray[np.float32]) -> NDArray[np.float32]:
+    solid = (person > 0.3).astype(np.uint8)
+    # The network may miss a statue or a drawing; the face, and room for a skull, always count.
+    skull = cv2.convexHull(((face - face.mean(0)) * 1.08 + face.mean(0)).round().astype(np.int32))
+    cv2.fillConvexPoly(solid, skull, 1)
+    labels = cv2.connectedComponents(solid)[1]
+    column, row = face[NOSE_TIP].astype(int)
+    elsewhere = (labels != labels[row, column]).astype(np.uint8)
+    return np.asarray(cv2.distanceTransform(elsewhere, cv2.DIST_L2, cv2.DIST_MASK_PRECISE), np.float32)
+
+
+def _filled(picture: Tensor, known: Tensor) -> Tensor:
+    """Push-pull: each hole takes the colours around it, more blurred the deeper it is."""
+    weights = known[None, None].float()
+    levels = [torch.cat([picture.permute(2, 0, 1)[None] * weights, weights], 1)]
+    while max(levels[-1].shape[2:]) > 1:
+        levels.append(functional.avg_pool2d(levels[-1], 2, ceil_mode=True))
+    colours = picture.float().mean((0, 1))[None, :, None, None]
+    for level in levels[:0:-1]:
+        colours = functional.interpolate(colours, level.shape[2:], mode="bilinear")
+        colours = colours.lerp(level[:, :-1] / level[:, -1:].clamp(min=1e-8), (level[:, -1:] * 2).clamp(max=1))
+    return to_bytes(functional.interpolate(colours, picture.shape[:2], mode="bilinear"))[0]

@@ -1,0 +1,67 @@
+"""Paints the inside of the mouth with the C-VAE."""
+
+import functools
+from pathlib import Path
+
+import torch
+from torch import Tensor
+
+from animator.curves import smoothstep
+from animator.models import store
+from animator.models.cvae import CVAE, Config
+from animator.rendering import mouth_patch
+from animator.rendering.compositing import Window, lay_over
+from animator.rendering.mouth_patch import HEIGHT, PIXELS_PER_SPAN, WIDTH
+from animator.sampling import crop, invert, sample, transform
+
+SHIPPED_WEIGHTS = store.SHIPPED / "mouth.safetensors"
+
+
+def read_network(path: Path) -> CVAE:
+    tensors, settings = store.read(path)
+    network = CVAE(Config(**settings["config"] | {"widths": tuple(settings["config"]["widths"])}))
+    network.load_state_dict(tensors)
+    return network
+
+
+@functools.cache
+def load_network(path: Path, device: torch.device, dtype: torch.dtype) -> CVAE:
+    return store.for_inference(read_network(path), device).to(dtype)
+
+
+class Mouth:
+    def __init__(self, network: CVAE, picture: Tensor, points: Tensor) -> None:
+        self._network, self._dtype = network, next(network.parameters()).dtype
+        points = points[None].to(picture.device)
+        matrix = mouth_patch.patch_matrices(points)
+        patch = crop(picture[None], matrix, HEIGHT, WIDTH)[:, :3]
+        lips = mouth_patch.lips_in_patch(points, matrix)
+        self._gaps = _gaps(lips)
+        self._reference = mouth_patch.reference(patch, mouth_patch.interior(lips))
+        self._code = network.encode(mouth_patch.appearance(patch).to(self._dtype))[0].to(self._dtype)
+
+    def draw(self, frames: Tensor, points: Tensor) -> None:
+        matrices = mouth_patch.patch_matrices(points)
+        lips = mouth_patch.lips_in_patch(points, matrices)
+        # Near the source's own opening, its own pixels are better than any painted ones.
+        change = (_gaps(lips) - self._gaps).abs().amax(1) / (1 + 8 * self._gaps.max())
+        strength = smoothstep(change, 0.004, 0.018)
+        if not strength.any():
+            return
+        guides = crop(frames, matrices, HEIGHT, WIDTH)[:, :3]
+        structure, mask = mouth_patch.structure(guides, lips, self._reference)
+        painted = self._network.decode(structure.to(self._dtype), self._code)
+        # A card that overflows in half precision leaves the warp, never a black mouth.
+        painted = torch.where(painted.isfinite(), (painted + 1) / 2, guides)
+        patches = torch.cat([painted * 255, mask * strength[:, None, None, None]], 1)
+
+        reach = torch.stack([lips[:, 0].amin(1) - 4, lips[:, 0].amax(1) + 4], 1)
+        corners = torch.cat([reach, torch.stack([reach[..., 0], reach[..., 1].flip(1)], 2)], 1)
+        window = Window.around(transform(matrices, corners), frames, margin=1)
+        places = transform(invert(matrices), window.centres(points.device)).unflatten(1, (window.height, -1))
+        lay_over(window.of(frames), sample(patches[:, :3], places, cubic=True), sample(patches[:, 3:], places))
+
+
+def _gaps(lips: Tensor) -> Tensor:
+    """In eye spans, along the mouth."""
+    return (lips[:, 0, 11:, 1].flip(1) - lips[:, 0, 1:10, 1]).clamp(min=0) / PIXELS_PER_SPAN

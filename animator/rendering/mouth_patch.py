@@ -1,0 +1,72 @@
+"""The patch in which the C-VAE sees a mouth, and the planes that describe it. Training and rendering share these."""
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from animator.curves import smoothstep
+from animator.rendering.openings import Opening
+from animator.sampling import invert, perpendicular, transform
+from animator.topology import EYE_CORNERS, LOWER_LIP, UPPER_LIP, outline
+
+HEIGHT, WIDTH = 64, 96
+PIXELS_PER_SPAN = WIDTH / 0.92
+_UPPER_LIP_ROW = 18  # the patch hangs from the upper lip, so upper teeth hold still in it as the jaw moves
+_LOWEST_ROW = 56  # a wider mouth is squeezed to fit
+_INNER, _OUTER = outline(UPPER_LIP[0], LOWER_LIP[0]), outline(UPPER_LIP[3], LOWER_LIP[3])
+
+
+def patch_matrices(points: Tensor) -> Tensor:
+    """From the patch to the picture, for (count, 478, 3) landmarks."""
+    eyes = points[:, EYE_CORNERS[1]] - points[:, EYE_CORNERS[0]]
+    across = functional.normalize(eyes[:, :2], dim=1)
+    axes = torch.stack([across, perpendicular(across)], 2)
+    levelled = points[:, _INNER, :2] @ axes
+    top = levelled[:, 4:7, 1].mean(1)
+    middle = (levelled[..., 0].amin(1) + levelled[..., 0].amax(1)) / 2
+    step = eyes.norm(dim=1) / PIXELS_PER_SPAN
+    row_step = torch.maximum(step, (levelled[..., 1].amax(1) - top) / (_LOWEST_ROW - _UPPER_LIP_ROW))
+    origin = torch.stack([middle - step * WIDTH / 2, top - row_step * _UPPER_LIP_ROW], 1)
+    return torch.cat([axes * torch.stack([step, row_step], 1)[:, None], axes @ origin[..., None]], 2)
+
+
+def lips_in_patch(points: Tensor, matrices: Tensor) -> Tensor:
+    """(count, 2, 20, 2): the inner and the outer lip line."""
+    return transform(invert(matrices), points[:, _INNER + _OUTER, :2]).unflatten(1, (2, -1))
+
+
+def shape_vector(lips: Tensor) -> Tensor:
+    """What the C-VAE's prior depends on."""
+    return lips[:, 0].flatten(1) / WIDTH
+
+
+def interior(lips: Tensor) -> Tensor:
+    """(count, 1, HEIGHT, WIDTH): what shows between the lips."""
+    return smoothstep(Opening.of(lips[:, 0], WIDTH).inside(HEIGHT), 0, 1.5)
+
+
+def reference(patches: Tensor, visible: Tensor) -> Tensor:
+    """Whatever the source shows of its own teeth, for the network to copy."""
+    return torch.cat([(patches * 2 - 1) * visible, visible], 1)
+
+
+def appearance(patches: Tensor) -> Tensor:
+    return functional.avg_pool2d(patches, 2) * 2 - 1
+
+
+def structure(guides: Tensor, lips: Tensor, references: Tensor) -> tuple[Tensor, Tensor]:
+    """The structure encoder's input, and the mask through which the output is laid over the guide."""
+    opening = Opening.of(lips[:, 0], WIDTH)
+    inside = opening.inside(HEIGHT)
+    below_top, above_bottom = opening.depths(HEIGHT)
+    # Landmarks miss the lip's edge by a pixel or so, and a closed source's dark seam lies on it.
+    mask = smoothstep(inside, -3.5, -1.5)
+    boundary = [
+        mask,
+        (inside / 2).tanh(),
+        (below_top / 12).tanh() * mask,
+        (above_bottom / 12).tanh() * mask,
+        Opening.of(lips[:, 1], WIDTH).inside(HEIGHT).div(2).tanh(),
+    ]
+    planes = torch.cat([(guides * 2 - 1) * (1 - mask), *boundary, references.expand(len(guides), -1, -1, -1)], 1)
+    return planes.contiguous(memory_format=torch.channels_last), mask

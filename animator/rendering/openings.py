@@ -1,0 +1,45 @@
+"""Openings (the mouth, the eyes) described column by column, in a patch where they lie level."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import torch
+from torch import Tensor
+
+
+@dataclass(frozen=True)
+class Opening:
+    """Each field is (count, 1, 1, columns), in the patch's pixels."""
+
+    top: Tensor
+    bottom: Tensor
+    beside: Tensor  # how far a column lies outside the corners; negative between them
+
+    @classmethod
+    def at_columns(cls, outlines: Tensor, columns: Tensor) -> Self:
+        """From closed (count, points, 2) curves, at (count or 1, columns) x positions."""
+        x, y = outlines[:, :, None, 0], outlines[:, :, None, 1]
+        left, right = x.amin(1), x.amax(1)
+        run = x.roll(-1, 1) - x
+        share = (columns.clamp(left + 1e-2, right - 1e-2)[:, None] - x) / torch.where(run == 0, 1e-9, run)
+        crossing = (share >= 0) & (share <= 1)
+        heights = y + share * (y.roll(-1, 1) - y)
+        top = torch.where(crossing, heights, y.amax(1, keepdim=True)).amin(1)
+        bottom = torch.where(crossing, heights, y.amin(1, keepdim=True)).amax(1)
+        beside = torch.maximum(left - columns, columns - right)
+        return cls(top[:, None, None], bottom[:, None, None], beside[:, None, None])
+
+    @classmethod
+    def of(cls, outlines: Tensor, width: int) -> Self:
+        return cls.at_columns(outlines, torch.arange(width, device=outlines.device)[None] + 0.5)
+
+    def depths(self, height: int) -> tuple[Tensor, Tensor]:
+        """How far each pixel is below the top, and above the bottom: (count, 1, height, columns)."""
+        rows = torch.arange(height, device=self.top.device)[:, None] + 0.5
+        return rows - self.top, self.bottom - rows
+
+    def inside(self, height: int) -> Tensor:
+        """Roughly the signed distance to the outline, positive inside."""
+        vertical = torch.minimum(*self.depths(height))
+        outside = torch.hypot(vertical.clamp(max=0), self.beside.clamp(min=0))
+        return torch.minimum(vertical, -self.beside).clamp(min=0) - outside

@@ -1,0 +1,101 @@
+"""Depth-tested rasterising of a triangle mesh: numba on the CPU, torch elsewhere."""
+
+import numba
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from animator.sampling import pixel_centres
+
+_SLACK = 1e-4  # barycentric; leaves no cracks between neighbours
+_LEAST_AREA = 1e-6
+
+
+def rasterise(vertices: Tensor, values: Tensor, triangles: Tensor, height: int, width: int) -> Tensor:
+    """Interpolate (vertices, 2) values over each of (count, vertices, 3) meshes, as (count, height, width, 2).
+
+    The smallest z wins. Pixels that no triangle covers get their own coordinates.
+    """
+    return (rasterise_numba if vertices.is_cpu else rasterise_torch)(vertices, values, triangles, height, width)
+
+
+def rasterise_numba(vertices: Tensor, values: Tensor, triangles: Tensor, height: int, width: int) -> Tensor:
+    result = pixel_centres(height, width).repeat(len(vertices), 1, 1, 1)
+    depth = np.empty((height, width), np.float32)
+    for mesh, frame in zip(vertices.contiguous().numpy(), result.numpy(), strict=True):
+        depth.fill(np.inf)
+        _draw(mesh, values.contiguous().numpy(), triangles.contiguous().numpy(), depth, frame)
+    return result
+
+
+@numba.njit(cache=True, nogil=True)
+def _draw(
+    mesh: NDArray[np.float32],
+    values: NDArray[np.float32],
+    triangles: NDArray[np.int64],
+    depth: NDArray[np.float32],
+    frame: NDArray[np.float32],
+) -> None:
+    height, width = depth.shape
+    for index in range(len(triangles)):
+        a, b, c = triangles[index, 0], triangles[index, 1], triangles[index, 2]
+        x0, y0 = np.float64(mesh[a, 0]), np.float64(mesh[a, 1])
+        x1, y1, x2, y2 = mesh[b, 0] - x0, mesh[b, 1] - y0, mesh[c, 0] - x0, mesh[c, 1] - y0
+        area = x1 * y2 - x2 * y1
+        if not abs(area) > _LEAST_AREA:
+            continue
+        # Barycentric s and t are linear along a row, so its covered span can be solved for.
+        ds, dt = y2 / area, -y1 / area
+        z0, z1, z2 = mesh[a, 2], mesh[b, 2] - mesh[a, 2], mesh[c, 2] - mesh[a, 2]
+        u0, u1, u2 = values[a, 0], values[b, 0] - values[a, 0], values[c, 0] - values[a, 0]
+        v0, v1, v2 = values[a, 1], values[b, 1] - values[a, 1], values[c, 1] - values[a, 1]
+        for row in range(max(int(y0 + min(0.0, y1, y2)), 0), min(int(y0 + max(0.0, y1, y2)) + 1, height)):
+            dy = row + 0.5 - y0
+            s0, t0 = ds * (0.5 - x0) - x2 * dy / area, dt * (0.5 - x0) + x1 * dy / area
+            first, last = 0.0, width - 1.0
+            for start, slope in ((s0, ds), (t0, dt), (1 - s0 - t0, -ds - dt)):
+                if slope > 0:
+                    first = max(first, (-_SLACK - start) / slope)
+                elif slope < 0:
+                    last = min(last, (-_SLACK - start) / slope)
+                elif start < -_SLACK:
+                    last = -1.0
+            if first > last:
+                continue
+            for column in range(int(np.ceil(first)), int(last) + 1):
+                s, t = s0 + ds * column, t0 + dt * column
+                z = z0 + s * z1 + t * z2
+                if z < depth[row, column]:
+                    depth[row, column] = z
+                    frame[row, column, 0] = u0 + s * u1 + t * u2
+                    frame[row, column, 1] = v0 + s * v1 + t * v2
+
+
+def rasterise_torch(vertices: Tensor, values: Tensor, triangles: Tensor, height: int, width: int) -> Tensor:
+    """One fragment for every pixel of every triangle's bounding box, then the nearest at each pixel."""
+    corners = vertices[:, triangles].flatten(0, 1)
+    size = vertices.new_tensor([width, height])
+    low = corners[..., :2].amin(1).floor().clamp(min=0).long()
+    extent = ((corners[..., :2].amax(1).floor() + 1).minimum(size).long() - low).clamp(min=0)
+    counts = extent.prod(1)
+    owner = torch.repeat_interleave(counts)
+    within = torch.arange(len(owner), device=owner.device) - (counts.cumsum(0) - counts)[owner]
+    column, row = low[owner, 0] + within % extent[owner, 0], low[owner, 1] + within // extent[owner, 0]
+
+    (x0, y0, z0), (x1, y1, z1), (x2, y2, z2) = (
+        edge[owner].unbind(1) for edge in (corners[:, 0], corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0])
+    )
+    dx, dy, area = column + 0.5 - x0, row + 0.5 - y0, x1 * y2 - x2 * y1
+    s, t = (dx * y2 - dy * x2) / area, (dy * x1 - dx * y1) / area
+    covered = ((area.abs() > _LEAST_AREA) & (s >= -_SLACK) & (t >= -_SLACK) & (s + t <= 1 + _SLACK)).nonzero()[:, 0]
+    pixel = ((owner // len(triangles) * height + row) * width + column)[covered]
+    z = (z0 + s * z1 + t * z2)[covered]
+
+    depth = vertices.new_full((len(vertices) * height * width,), torch.inf).scatter_reduce_(0, pixel, z, "amin")
+    nearest = z == depth[pixel]
+    shown = covered[nearest]
+    first, second, third = values[triangles[owner[shown] % len(triangles)]].unbind(1)
+    result = pixel_centres(height, width, vertices.device).view(-1, 2).repeat(len(vertices), 1)
+    result[pixel[nearest]] = first + s[shown, None] * (second - first) + t[shown, None] * (third - first)
+    return result.view(-1, height, width, 2)

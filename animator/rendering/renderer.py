@@ -1,0 +1,50 @@
+"""The rendering stage: where the source's landmarks should be, to frames."""
+
+import torch
+from torch import Tensor
+
+from animator.models.cvae import CVAE
+from animator.models.face import load_face_model
+from animator.motion.pose import align
+from animator.rendering import layers
+from animator.rendering.compositing import Window, blend
+from animator.rendering.eyes import Eye
+from animator.rendering.mouth import Mouth
+from animator.rendering.raster import rasterise
+from animator.rendering.rig import Rig
+from animator.sampling import remap
+from animator.tracking.networks import load_networks
+
+
+class Renderer:
+    """Holds all that depends only on the source. Without a mouth network it is the plain warp."""
+
+    def __init__(self, picture: Tensor, points: Tensor, device: torch.device, mouth_network: CVAE | None) -> None:
+        networks = load_networks(device)
+        self._rig = Rig(points, networks.triangles)
+        self._window = Window.around(self._rig.rest, picture)
+        self._corner = torch.nn.functional.pad(self._window.corner, (0, 1))
+        region = self._window.of(picture)
+        head = align((points - self._corner)[None], load_face_model().mean)
+        matte, background = layers.split(region, head, networks.matte)
+
+        self._picture = picture.to(device)
+        self._person = torch.cat([region, matte[..., None]], 2).to(device)
+        self._background = background.contiguous().to(device)
+        self._origins = (self._rig.rest - self._window.corner).to(device)
+        self._triangles = self._rig.triangles.to(device)
+        self._parts: list[Eye | Mouth] = [Eye(side, self._picture, points) for side in (0, 1)]
+        if mouth_network is not None:
+            self._parts.append(Mouth(mouth_network, self._picture, points))
+
+    def __call__(self, points: Tensor) -> Tensor:
+        """(count, H, W, channels) uint8 frames on the device, for (count, 478, 3) landmarks on the CPU."""
+        device = self._picture.device
+        vertices = (self._rig.pose(points) - self._corner).to(device)
+        origins = rasterise(vertices, self._origins, self._triangles, self._window.height, self._window.width)
+        moved = remap(self._person, origins)
+        frames = self._picture.repeat(len(points), 1, 1, 1)
+        self._window.of(frames)[:] = blend(moved[..., :-1].contiguous(), moved[..., -1], self._background)
+        for part in self._parts:
+            part.draw(frames, points.to(device))
+        return frames

@@ -1,0 +1,83 @@
+"""The mesh that carries the photo: the face, and rings around it for skull, hair, ears and neck."""
+
+from itertools import pairwise
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from animator import topology
+from animator.curves import smoothstep
+from animator.models.face import load_face_model
+from animator.motion.pose import Heads, align
+from animator.sampling import perpendicular, similarity, transform
+from animator.topology import MESH_POINT_COUNT, OVAL
+
+# Lengths are in eye spans.
+_RINGS = (0.07, 0.16, 0.27, 0.4, 0.55, 0.75, 1.0, 1.3, 1.65, 2.0)  # outside the face's outline; the last holds still
+_SKULL_CENTRE = (0, -0.8, -0.05)  # in the head's frame
+_HAIR_REACH, _NECK_REACH = 1.0, 0.7  # how far out the outline's own movement is felt
+
+
+class Rig:
+    """A turning skull keeps its silhouette, as a ball does. So the rings shift, roll and scale with the skull's
+    centre as one flat picture, and only near the face take up the movement of its outline.
+    """
+
+    def __init__(self, points: Tensor, face_triangles: Tensor) -> None:
+        self._template = load_face_model().mean
+        head = align(points[None], self._template)
+        span, oval = head.scale[0], points[OVAL, :2]
+        distances = torch.tensor(_RINGS)[:, None]
+        outwards = functional.normalize(oval - oval.mean(0), dim=1)
+        self._points, self._rings = points, oval + distances[..., None] * outwards * span
+        frame = self._skull_frame(head)[0]
+        self._rings_on_skull = (self._rings - frame[:, 2]) @ frame[:, :2] / span**2
+
+        down = perpendicular(frame[:, 0]) / span
+        below_chin = (self._rings - points[topology.CHIN, :2]) @ down / span
+        self._on_head = smoothstep(below_chin, 0.3, -0.75) * smoothstep(distances, _RINGS[-1], 1.0)
+        reach = torch.tensor(_HAIR_REACH).lerp(torch.tensor(_NECK_REACH), smoothstep(outwards @ down, -0.2, 0.6))
+        self._on_outline = (1 - distances / reach).clamp(min=0) ** 1.5
+        self._outline_on_skull = (oval - frame[:, 2]) @ frame[:, :2] / span**2
+        self._depths = distances.expand(-1, len(OVAL)).flatten()
+
+        self.rest = torch.cat([points[:MESH_POINT_COUNT, :2], self._rings.flatten(0, 1)])
+        self.triangles = torch.cat([face_triangles, _fillings(), _ring_triangles()])
+
+    def pose(self, points: Tensor) -> Tensor:
+        """(count, vertices, 3) for (count, 478, 3) landmarks."""
+        head = align(points, self._template)
+        frame = self._skull_frame(head)
+        rings = transform(frame[:, None], self._rings_on_skull) - self._rings
+        outline_with_skull = transform(frame, self._outline_on_skull) - self._points[OVAL, :2]
+        on_head = self._on_head[..., None]
+        extra = (points[:, OVAL, :2] - self._points[OVAL, :2])[:, None] - outline_with_skull[:, None] * on_head
+        rings = (self._rings + rings * on_head + extra * self._on_outline[..., None]).flatten(1, 2)
+        behind = points[..., 2].amax(1, keepdim=True) + self._depths * head.scale[:, None]
+        return torch.cat([points[:, :MESH_POINT_COUNT], torch.cat([rings, behind[..., None]], 2)], 1)
+
+    @staticmethod
+    def _skull_frame(head: Heads) -> Tensor:
+        roll = head.angles[:, 2]
+        centre = head.place(torch.tensor([[_SKULL_CENTRE]]))[:, 0, :2]
+        return similarity(centre, torch.stack([roll.cos(), roll.sin()], 1) * head.scale[:, None])
+
+
+def _strip(first: list[int], second: list[int]) -> list[tuple[int, int, int]]:
+    triangles = []
+    for (a, b), (c, d) in zip(pairwise(first), pairwise(second), strict=True):
+        triangles += [(a, b, c), (b, d, c)]
+    return [triangle for triangle in triangles if len(set(triangle)) == 3]
+
+
+def _fillings() -> Tensor:
+    """Over the mouth and the eyes."""
+    uppers, lowers = [topology.UPPER_LIP, *topology.UPPER_LIDS], [topology.LOWER_LIP, *topology.LOWER_LIDS]
+    return torch.cat([torch.tensor(_strip(upper[0], lower[0])) for upper, lower in zip(uppers, lowers, strict=True)])
+
+
+def _ring_triangles() -> Tensor:
+    numbers = (MESH_POINT_COUNT + torch.arange(len(_RINGS) * len(OVAL))).view(len(_RINGS), -1).tolist()
+    loops = [ring + ring[:1] for ring in (OVAL, *numbers)]
+    return torch.cat([torch.tensor(_strip(inner, outer)) for inner, outer in pairwise(loops)])

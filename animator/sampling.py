@@ -1,0 +1,117 @@
+"""Resampling of pictures: OpenCV on the CPU, torch elsewhere.
+
+Coordinates are continuous pixels, (x, y), with the first pixel's centre at 0.5. Edges are repeated outwards.
+"""
+
+import cv2
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+_MOST_SUPERSAMPLING = 4
+
+
+def similarity(origin: Tensor, x_axis: Tensor) -> Tensor:
+    """(..., 2, 3) matrices that send (0, 0) to `origin` and (1, 0) to `origin + x_axis`."""
+    return torch.stack([x_axis, perpendicular(x_axis), origin], -1)
+
+
+def perpendicular(vectors: Tensor) -> Tensor:
+    """Right turned into down."""
+    return torch.stack([-vectors[..., 1], vectors[..., 0]], -1)
+
+
+def square(centre: Tensor, side: Tensor, size: int) -> Tensor:
+    """Matrices from a patch of `size` pixels to the square whose top edge is the vector `side`."""
+    return similarity(centre - (side + perpendicular(side)) / 2, side / size)
+
+
+def transform(matrices: Tensor, points: Tensor) -> Tensor:
+    """Apply (..., 2, 3) matrices to (..., points, 2)."""
+    return points @ matrices[..., :2].mT + matrices[..., None, :, 2]
+
+
+def invert(matrices: Tensor) -> Tensor:
+    a, b, c, d = matrices[..., :2].flatten(-2).unbind(-1)
+    linear = torch.stack([d, -b, -c, a], -1).unflatten(-1, (2, 2)) / (a * d - b * c)[..., None, None]
+    return torch.cat([linear, -linear @ matrices[..., 2:]], -1)
+
+
+def pixel_centres(height: int, width: int, device: torch.device | None = None) -> Tensor:
+    """(height, width, 2) coordinates."""
+    rows, columns = torch.arange(height, device=device), torch.arange(width, device=device)
+    return torch.stack(torch.meshgrid(columns, rows, indexing="xy"), -1) + 0.5
+
+
+def map_pixels(matrices: Tensor, height: int, width: int) -> Tensor:
+    """Where each matrix sends the pixels of a picture: (count, height, width, 2)."""
+    centres = pixel_centres(height, width, matrices.device).flatten(0, 1)
+    return transform(matrices, centres).unflatten(1, (height, width))
+
+
+def sample(planes: Tensor, coordinates: Tensor, *, cubic: bool = False) -> Tensor:
+    """Float (count or 1, channels, H, W) at (count, h, w, 2) coordinates, differentiably."""
+    height, width = planes.shape[-2:]
+    grid = torch.stack([coordinates[..., 0] * (2 / width), coordinates[..., 1] * (2 / height)], -1) - 1
+    planes = planes.expand(len(grid), -1, -1, -1)
+    mode = "bicubic" if cubic else "bilinear"
+    return functional.grid_sample(planes, grid, mode=mode, padding_mode="border", align_corners=False)
+
+
+def remap(picture: Tensor, coordinates: Tensor) -> Tensor:
+    """One uint8 (H, W, channels) picture, bicubically, at (count, h, w, 2) coordinates."""
+    return (remap_opencv if picture.is_cpu else remap_torch)(picture, coordinates)
+
+
+def remap_opencv(picture: Tensor, coordinates: Tensor) -> Tensor:
+    result = picture.new_empty((*coordinates.shape[:3], picture.shape[2]))
+    for places, frame in zip(coordinates.numpy(), result.numpy(), strict=True):
+        indices = places - np.float32(0.5)
+        cv2.remap(picture.numpy(), indices, None, cv2.INTER_CUBIC, frame, cv2.BORDER_REPLICATE)
+    return result
+
+
+def remap_torch(picture: Tensor, coordinates: Tensor) -> Tensor:
+    return to_bytes(sample(picture.permute(2, 0, 1)[None].float(), coordinates, cubic=True))
+
+
+def to_bytes(planes: Tensor) -> Tensor:
+    """Float (count, channels, H, W) from 0 to 255, as uint8 (count, H, W, channels)."""
+    return planes.round().clamp_(0, 255).to(torch.uint8).permute(0, 2, 3, 1)
+
+
+def crop(pictures: Tensor, matrices: Tensor, height: int, width: int) -> Tensor:
+    """Patches of uint8 (count, H, W, channels), as float (count, channels, height, width) from 0 to 1.
+
+    Each matrix maps patch to picture. Strong reductions are averaged, so noise does not alias.
+    """
+    return (crop_opencv if pictures.is_cpu else crop_torch)(pictures, matrices, height, width)
+
+
+def _supersampling(matrices: Tensor) -> Tensor:
+    return (matrices[:, :, 0].norm(dim=1) / 2).ceil().clamp(1, _MOST_SUPERSAMPLING).long()
+
+
+def crop_opencv(pictures: Tensor, matrices: Tensor, height: int, width: int) -> Tensor:
+    patches = pictures.new_empty((len(matrices), height, width, pictures.shape[3]))
+    for index, factor in enumerate(_supersampling(matrices).tolist()):
+        matrix = matrices[index].double().numpy() / (factor, factor, 1)
+        matrix[:, 2] += matrix[:, :2].sum(1) / 2 - 0.5  # OpenCV puts pixel centres on integers
+        size, flags = (width * factor, height * factor), cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+        fine = cv2.warpAffine(pictures[index].numpy(), matrix, size, None, flags, cv2.BORDER_REPLICATE)
+        cv2.resize(fine, (width, height), patches[index].numpy(), interpolation=cv2.INTER_AREA)
+    return patches.permute(0, 3, 1, 2).float().div_(255)
+
+
+def crop_torch(pictures: Tensor, matrices: Tensor, height: int, width: int) -> Tensor:
+    patches = matrices.new_empty((len(matrices), pictures.shape[3], height, width))
+    factors = _supersampling(matrices)
+    for factor in set(factors.tolist()):
+        chosen = factors == factor
+        finer = matrices[chosen] / matrices.new_tensor([factor, factor, 1])
+        coordinates = map_pixels(finer, height * factor, width * factor)
+        patches[chosen] = functional.avg_pool2d(
+            sample(pictures[chosen].permute(0, 3, 1, 2).float(), coordinates), factor
+        )
+    return patches / 255

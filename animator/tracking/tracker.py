@@ -1,0 +1,137 @@
+"""Follows one face through frames."""
+
+from collections.abc import Iterable, Iterator
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from animator.batches import Frames, Landmarks, whole_groups
+from animator.sampling import pixel_centres
+from animator.topology import POINT_COUNT
+from animator.tracking.detection import detect, region_around, region_distance
+from animator.tracking.mesh import Mesh
+from animator.tracking.networks import load_networks
+
+GROUP = 8  # frames whose crops are interpolated between two key frames
+_WELL_FRAMED = 0.08  # a crop further than this from its own landmarks' region is done again
+_STILL = 0.025  # a key region that moved less is kept, so a still face gives still landmarks
+_STEADYING_SHIFT = 0.007
+_MOST_CANDIDATES = 4
+_SAME_PLACE = 0.6  # in region sides: further away, a face may be somebody else
+_PATIENCE = 4  # groups without the face, after which any face is taken
+_TILE_EVERY = 4  # groups; tiles cost several times the whole view
+
+
+class Tracker:
+    """The largest face at first, then that same face for as long as it is there."""
+
+    def __init__(self, device: torch.device) -> None:
+        networks = load_networks(device)
+        self._detector, self._mesh = networks.detector, Mesh(networks.mesh)
+
+    def locate(self, picture: Tensor) -> Tensor | None:
+        """(478, 3) landmarks of the largest face in one uint8 picture."""
+        picture = picture[..., :3].contiguous()
+        if (points := self._search(picture, None, tiles=True)) is None:
+            return None
+        # The network's answer wanders by a pixel as its crop shifts; the mean over shifted crops does not.
+        region = region_around(points)
+        shifts = functional.pad(pixel_centres(3, 3, picture.device).view(-1, 2) - 1.5, (0, 2))
+        regions = region + shifts * region[:, 2:].norm() * _STEADYING_SHIFT
+        return self._mesh(picture.expand(len(regions), -1, -1, -1), regions)[0].mean(0)
+
+    def locate_centred(self, pictures: Tensor) -> Landmarks:
+        """Faces that roughly fill their square pictures, as in data sets: one batch, and no detection."""
+        side = pictures.shape[1]
+        guess = torch.tensor([0.5, 0.56, 0.85, 0], device=pictures.device) * side
+        return self._run(pictures, guess.expand(len(pictures), 3, 4), torch.zeros(len(pictures)))
+
+    def track(self, batches: Iterable[Frames]) -> Iterator[Landmarks]:
+        """Landmarks for every frame. Crops depend only on a frame's place in the stream, never on the batch size."""
+        state = _State()
+        for frames in whole_groups(batches, GROUP):
+            pictures = frames.pixels[..., :3].contiguous()
+            plans = [self._plan(group, state) for group in pictures.split(GROUP)]
+            yield self._run(pictures, torch.cat(plans), frames.times)
+
+    def _plan(self, group: Tensor, state: "_State") -> Tensor:
+        """(frames, 3, 4): each frame's interpolated region, then the key regions before and after. NaN if lost."""
+        if state.groups == 0:
+            state.update(self._follow(group[0], state))
+        before = state.region if state.missed == 0 else None
+        after = self._follow(group[-1], state)
+        state.update(after)
+        if before is None:
+            before = after
+        if before is None:
+            return torch.full((len(group), 3, 4), torch.nan, device=group.device)
+        after = before if after is None else after
+        share = torch.arange(1, len(group) + 1, device=group.device)[:, None] / len(group)
+        return torch.stack(torch.broadcast_tensors(before.lerp(after, share), before, after), 1)
+
+    def _follow(self, picture: Tensor, state: "_State") -> Tensor | None:
+        points = None if state.region is None else self._settle(picture, state.region)
+        if points is None:
+            near = state.region if state.missed < _PATIENCE else None
+            points = self._search(picture, near, tiles=state.missed % _TILE_EVERY == 0)
+        if points is None:
+            return None
+        region = region_around(points)[0]
+        return state.region if state.region is not None and region_distance(region, state.region) < _STILL else region
+
+    def _run(self, pictures: Tensor, plans: Tensor, times: Tensor) -> Landmarks:
+        points = plans.new_zeros(len(plans), POINT_COUNT, 3)
+        found = torch.zeros(len(plans), dtype=torch.bool, device=plans.device)
+        planned = plans[:, 0, 0].isfinite()
+
+        def attempt(chosen: Tensor, regions: Tensor) -> Tensor:
+            if chosen.any():
+                subset = pictures if chosen.all() else pictures[chosen]
+                points[chosen], found[chosen] = self._mesh(subset, regions[chosen])
+            return torch.where(chosen[:, None], regions, used)
+
+        used = plans[:, 0]
+        used = attempt(planned, used)
+        for key in (1, 2):  # across a cut, only one of the key regions holds the face
+            used = attempt(planned & ~found, plans[:, key])
+        for _ in range(2):
+            own = region_around(points)
+            used = attempt(found & (region_distance(used, own) > _WELL_FRAMED), own)
+        return Landmarks(points * found[:, None, None], found, times)
+
+    def _settle(self, picture: Tensor, region: Tensor, tolerance: float = 2 * _WELL_FRAMED) -> Tensor | None:
+        """Crop again around the landmarks until they sit well in their crop."""
+        for _ in range(4):
+            points, found = self._mesh(picture[None], region[None])
+            if not found:
+                return None
+            region, used = region_around(points)[0], region
+            if region_distance(used, region) < tolerance:
+                break
+        return points
+
+    def _search(self, picture: Tensor, near: Tensor | None, *, tiles: bool) -> Tensor | None:
+        for tiled in (False, True) if tiles else (False,):
+            regions = detect(self._detector, picture, tiled=tiled)
+            if near is not None and len(regions) > 0:
+                distances = (regions[:, :2] - near[:2]).norm(dim=1) / near[2:].norm()
+                regions = regions[distances < _SAME_PLACE]
+            for region in regions[:_MOST_CANDIDATES]:
+                if (points := self._settle(picture, region, tolerance=_STILL)) is not None:
+                    return points
+        return None
+
+
+class _State:
+    """Where the face was last seen, and how many key frames ago."""
+
+    def __init__(self) -> None:
+        self.region: Tensor | None = None
+        self.missed = 0
+        self.groups = 0
+
+    def update(self, region: Tensor | None) -> None:
+        self.groups += 1
+        self.missed = self.missed + 1 if region is None else 0
+        self.region = self.region if region is None else region

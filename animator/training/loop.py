@@ -1,0 +1,123 @@
+"""The one training loop: schedule, moving average, checkpoints and resuming. Tasks supply data and losses."""
+
+import copy
+import json
+import time
+from abc import ABC, abstractmethod
+from collections import defaultdict
+from pathlib import Path
+from typing import Any
+
+import safetensors.torch
+import torch
+from rich.console import Console
+from rich.progress import track
+from torch import Tensor, nn
+
+from animator import media
+from animator.engine.devices import Compute
+from animator.files import atomic_output
+from animator.models import store
+
+_WARM_UP_STEPS = 100
+_DECAY_SHARE = 0.5  # the last part of a run, over which the learning rate falls to zero
+_AVERAGE_STEPS = 500
+
+
+class Task(ABC):
+    """What differs between models."""
+
+    network: nn.Module  # the one that is averaged and exported
+    settings: dict[str, Any]  # stored with its weights
+    critic: nn.Module | None = None
+    learning_rate = 1e-3
+    betas = (0.5, 0.999)
+    weight_decay = 0.0
+
+    @abstractmethod
+    def losses(self, step: int) -> dict[str, Tensor]:
+        """Weighted terms for one fresh batch. Their sum trains the network and the critic together."""
+
+    @abstractmethod
+    def evaluate(self, network: Any) -> tuple[dict[str, float], Tensor | None]:
+        """Figures on the development split, and perhaps a uint8 sample sheet."""
+
+
+class _Run:
+    def __init__(self, task: Task, folder: Path) -> None:
+        self.task, self.folder = task, folder
+        self.trained = nn.ModuleList([task.network, task.critic or nn.Identity()])
+        self.average = copy.deepcopy(task.network).requires_grad_(False).eval()
+        self.state = nn.ModuleList([self.trained, self.average])
+        self.optimiser = torch.optim.AdamW(
+            self.trained.parameters(), task.learning_rate, task.betas, weight_decay=task.weight_decay, fused=True
+        )
+        self.step, self.cpu_seconds = 0, 0.0
+
+    def resume(self) -> None:
+        tensors, settings = store.read(self.folder / "checkpoint.safetensors")
+        moments: dict[int, dict[str, Tensor]] = defaultdict(dict)
+        for key in [key for key in tensors if key.startswith("optimiser.")]:
+            _, index, name = key.split(".")
+            moments[int(index)][name] = tensors.pop(key)
+        self.state.load_state_dict(tensors)
+        self.optimiser.load_state_dict(self.optimiser.state_dict() | {"state": moments})
+        self.step, self.cpu_seconds = settings["step"], settings["cpu_seconds"]
+
+    def save(self) -> None:
+        tensors = self.state.state_dict()
+        for index, moments in self.optimiser.state_dict()["state"].items():
+            tensors |= {f"optimiser.{index}.{name}": value for name, value in moments.items()}
+        progress = {"step": self.step, "cpu_seconds": round(self.cpu_seconds)}
+        files = {
+            "checkpoint": store.serialise(tensors, progress, torch.float32),
+            "weights": store.serialise(self.average.state_dict(), self.task.settings | progress),
+        }
+        for name, content in files.items():
+            with atomic_output(self.folder / f"{name}.safetensors") as temporary:
+                temporary.write_bytes(content)
+
+    @torch.no_grad()
+    def update_average(self) -> None:
+        share = max(1 / _AVERAGE_STEPS, min(1, 8 / self.step))
+        torch._foreach_lerp_(list(self.average.parameters()), list(self.task.network.parameters()), share)
+        for kept, current in zip(self.average.buffers(), self.task.network.buffers(), strict=True):
+            kept.copy_(current)
+
+    @torch.no_grad()
+    def report(self, losses: dict[str, float]) -> None:
+        figures, sheet = self.task.evaluate(self.average)
+        row = {name: round(value, 4) for name, value in (losses | figures).items()}
+        with (self.folder / "log.jsonl").open("a") as log:
+            print(json.dumps({"step": self.step, "cpu_seconds": round(self.cpu_seconds)} | row), file=log)
+        if sheet is not None:
+            media.write_photo(self.folder / "samples.png", sheet)
+
+
+def train(task: Task, folder: Path, compute: Compute, *, steps: int, report_every: int = 250) -> None:
+    """Train until `steps`, from the folder's checkpoint if it has one. `weights.safetensors` there can be shipped."""
+    folder.mkdir(parents=True, exist_ok=True)
+    run = _Run(task, folder)
+    if (folder / "checkpoint.safetensors").exists():
+        run.resume()
+    torch.manual_seed(run.step)
+    scaler = torch.GradScaler(compute.device.type, enabled=compute.dtype == torch.float16)
+    history: dict[str, list[Tensor]] = defaultdict(list)
+    for step in track(range(run.step, steps), "Training", console=Console(stderr=True)):
+        started = time.process_time()
+        share = min(1, (step + 1) / _WARM_UP_STEPS, (steps - step) / (steps * _DECAY_SHARE))
+        run.optimiser.param_groups[0]["lr"] = task.learning_rate * share
+        with torch.autocast(compute.device.type, compute.dtype, enabled=compute.dtype != torch.float32):
+            losses = task.losses(step)
+        run.optimiser.zero_grad()
+        torch.autograd.backward(scaler.scale(torch.stack([loss.float() for loss in losses.values()]).sum()))
+        scaler.step(run.optimiser)
+        scaler.update()
+        run.step += 1
+        run.update_average()
+        run.cpu_seconds += time.process_time() - started
+        for name, loss in losses.items():
+            history[name].append(loss.detach().float())
+        if run.step % report_every == 0 or run.step == steps:
+            run.save()
+            run.report({name: torch.stack(history.pop(name)).mean().item() for name in list(history)})

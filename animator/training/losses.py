@@ -1,0 +1,81 @@
+"""Perceptual and adversarial losses."""
+
+from itertools import pairwise
+from pathlib import Path
+
+import safetensors.torch
+import torch
+from torch import Tensor, nn
+from torch.func import functional_call
+from torch.nn import functional
+from torch.nn.utils.parametrizations import weight_norm
+
+
+def download_resnet() -> Path:
+    from huggingface_hub import hf_hub_download  # the `train` extra
+
+    return Path(hf_hub_download("timm/resnet18.a1_in1k", "model.safetensors"))
+
+
+class Perceptual(nn.Module):
+    """L1 between the early features of ResNet-18, for pictures from -1 to 1."""
+
+    def __init__(self, weights: Path) -> None:
+        super().__init__()
+        stored = safetensors.torch.load_file(weights)
+
+        def folded(convolution: str, norm: str, stride: int = 1) -> nn.Conv2d:
+            weight = stored[f"{convolution}.weight"]
+            gain = stored[f"{norm}.weight"] / (stored[f"{norm}.running_var"] + 1e-5).sqrt()
+            layer = nn.Conv2d(weight.shape[1], weight.shape[0], weight.shape[2], stride, weight.shape[2] // 2)
+            bias = stored[f"{norm}.bias"] - stored[f"{norm}.running_mean"] * gain
+            layer.load_state_dict({"weight": weight * gain[:, None, None, None], "bias": bias})
+            return layer
+
+        def block(name: str, stride: int = 1) -> nn.Module:
+            first, second = folded(f"{name}.conv1", f"{name}.bn1", stride), folded(f"{name}.conv2", f"{name}.bn2")
+            return nn.Sequential(first, nn.ReLU(), second)
+
+        self.stem = folded("conv1", "bn1", 2)
+        self.blocks = nn.ModuleList([block("layer1.0"), block("layer1.1"), block("layer2.0", 2)])
+        downsample = folded("layer2.0.downsample.0", "layer2.0.downsample.1", 2)
+        self.shortcuts = nn.ModuleList([nn.Identity(), nn.Identity(), downsample])
+        self.requires_grad_(False)
+
+    def features(self, pictures: Tensor) -> list[Tensor]:
+        levels = [self.stem(pictures * 2.2 + 0.2).relu()]  # close to ImageNet's normalisation
+        planes = functional.max_pool2d(levels[0], 3, 2, 1)
+        for block, shortcut in zip(self.blocks, self.shortcuts, strict=True):
+            planes = (block(planes) + shortcut(planes)).relu()
+            levels.append(planes)
+        return [levels[0], *levels[2:]]
+
+    def forward(self, made: Tensor, real: Tensor) -> Tensor:
+        pairs = zip(self.features(made), self.features(real), strict=True)
+        return torch.stack([(ours - theirs).abs().mean() / theirs.mean() for ours, theirs in pairs]).float().mean()
+
+
+class PatchCritic(nn.Module):
+    """Scores overlapping patches as real or made."""
+
+    def __init__(self, channels: int, widths: tuple[int, ...] = (32, 64, 96)) -> None:
+        super().__init__()
+        self.levels = nn.ModuleList(weight_norm(nn.Conv2d(*sizes, 4, 2, 1)) for sizes in pairwise((channels, *widths)))
+        self.score = nn.Conv2d(widths[-1], 1, 3, 1, 1)
+
+    def forward(self, planes: Tensor) -> Tensor:
+        for level in self.levels:
+            planes = functional.leaky_relu(level(planes) * 2, 0.2)
+        scores: Tensor = self.score(planes).float()
+        return scores
+
+
+def adversarial(critic: nn.Module, made: Tensor, real: Tensor, where: Tensor) -> tuple[Tensor, Tensor]:
+    """Least-squares losses inside the mask `where`: one that reaches only the generator, and one only the critic."""
+    frozen = {name: value.detach() for name, value in critic.named_parameters()}
+    fooled = functional_call(critic, frozen, made)
+    made_scores, real_scores = critic(torch.cat([made.detach(), real])).chunk(2)
+    weights = functional.adaptive_max_pool2d(where, fooled.shape[2:])
+    weights = weights / weights.sum()
+    judging = (made_scores.square() + (real_scores - 1).square()) / 2
+    return ((fooled - 1).square() * weights).sum(), (judging * weights).sum()

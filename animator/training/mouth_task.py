@@ -1,0 +1,87 @@
+"""Teaches the C-VAE to paint the inside of a mouth."""
+
+from dataclasses import asdict
+
+import torch
+from torch import Tensor
+
+from animator.models.cvae import CVAE
+from animator.rendering import mouth_patch
+from animator.sampling import to_bytes
+from animator.training.loop import Task
+from animator.training.losses import PatchCritic, Perceptual, adversarial
+from animator.training.mouth_data import Examples, Mouths, draw
+
+_BATCH = 16
+_CRITIC_STARTS, _CRITIC_COUNTS = 1500, 1700  # steps; the critic first learns against a generator that ignores it
+_WEIGHTS = {"pixels": 1.0, "perceptual": 1.5, "divergence": 0.02, "fooling": 0.12}
+
+
+class MouthTask(Task):
+    network: CVAE
+    critic: PatchCritic
+    learning_rate = 8e-4
+
+    def __init__(
+        self, network: CVAE, perceptual: Perceptual, training: Mouths, development: Mouths, device: torch.device
+    ) -> None:
+        self.network, self.critic, self.perceptual = network, PatchCritic(4), perceptual
+        self.settings = {"config": asdict(network.config)}
+        self.training, self.device = training, device
+        torch.manual_seed(0)
+        self.held_out = draw(development, 256).map(lambda tensor: tensor.to(device))
+        if not network.prior.centres.any():
+            network.prior.centres.copy_(_cluster(mouth_patch.shape_vector(draw(training, 1024).lips), network))
+        for module in (self.network, self.critic, self.perceptual):
+            module.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+    def losses(self, step: int) -> dict[str, Tensor]:
+        with torch.autocast("cpu", enabled=False):
+            examples = draw(self.training, _BATCH).map(lambda tensor: tensor.to(self.device))
+        made, real, mask, divergence = _paint(self.network, examples, noise=1)
+        # Only the rows that hold mouths go through the loss networks.
+        rows = slice(4, max(int(mask.amax((0, 1, 3)).nonzero().max()) + 5, 36) // 8 * 8 + 4)
+        made, real, mask = (_dense(planes[:, :, rows]) for planes in (made, real, mask))
+        losses = {
+            "pixels": (made - real).abs().mean() / mask.mean(),
+            "perceptual": self.perceptual(made, real),
+            "divergence": divergence,
+        }
+        if step >= _CRITIC_STARTS:
+            shown = (_dense(torch.cat([planes, mask], 1)) for planes in (made, real))
+            fooling, losses["critic"] = adversarial(self.critic, *shown, where=mask)
+            losses["fooling"] = fooling * (step >= _CRITIC_COUNTS)
+        return {name: loss * _WEIGHTS.get(name, 1) for name, loss in losses.items()}
+
+    def evaluate(self, network: CVAE) -> tuple[dict[str, float], Tensor]:
+        made, real, mask, _ = _paint(network, self.held_out, noise=0)
+        figures = {
+            "development_l1": ((made - real).abs().mean() / mask.mean() / 2).item(),
+            "development_perceptual": self.perceptual(made, real).item(),
+        }
+        triples = torch.cat([self.held_out.source * 2 - 1, made, real], 3)[:40]
+        sheet = torch.cat([torch.cat(list(row), 2) for row in triples.split(4)], 1)
+        return figures, to_bytes((sheet[None] + 1) * 127.5)[0].cpu()
+
+
+def _dense(planes: Tensor) -> Tensor:
+    return planes.contiguous(memory_format=torch.channels_last)
+
+
+def _paint(network: CVAE, examples: Examples, *, noise: float) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+    reference = mouth_patch.reference(examples.source, examples.visible)
+    structure, mask = mouth_patch.structure(examples.truth, examples.lips, reference)
+    mean, log_variance = network.encode(_dense(mouth_patch.appearance(examples.source)))
+    painted = network.decode(structure, mean + noise * torch.randn_like(mean) * (log_variance / 2).exp())
+    real = examples.truth * 2 - 1
+    divergence = network.divergence(mean, log_variance, mouth_patch.shape_vector(examples.lips))
+    return real.lerp(painted, mask), real, mask, divergence
+
+
+def _cluster(shapes: Tensor, network: CVAE) -> Tensor:
+    """k-means."""
+    centres = shapes[: network.config.clusters]
+    for _ in range(20):
+        nearest = torch.cdist(shapes, centres).argmin(1, keepdim=True).expand_as(shapes)
+        centres = centres.scatter_reduce(0, nearest, shapes, "mean", include_self=False)
+    return centres

@@ -1,0 +1,94 @@
+"""The `animate` command."""
+
+import logging
+import signal
+from pathlib import Path
+from typing import Any, get_args
+
+import click
+
+import animator
+from animator.cli import options
+from animator.cli.feedback import announce, progress_bar
+from animator.options import MotionMode, RendererName
+
+
+class _Commands(click.Group):
+    """Runs the main job unless the first word names another."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        if args and args[0] not in (*self.commands, "--version", *ctx.help_option_names):
+            args = [run.name or "", *args]
+        return super().parse_args(ctx, args)
+
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        run.format_options(ctx, formatter)
+        self.format_commands(ctx, formatter)
+
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        name, command, rest = super().resolve_command(ctx, args)
+        return ("" if command is run else name), command, rest
+
+    def collect_usage_pieces(self, ctx: click.Context) -> list[str]:
+        return ["SOURCE DRIVER [OPTIONS]  |  COMMAND [ARGS]..."]
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except animator.AnimatorError as error:
+            raise click.ClickException(str(error)) from error
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="animator")
+def commands() -> None:
+    """Make the portrait SOURCE act like the face in DRIVER: a video, a photo or a motion file."""
+
+
+@commands.command("animate", hidden=True, help=commands.help)
+@click.argument("source", type=options.PATH)
+@click.argument("driver", type=options.PATH)
+@options.output("SOURCE--DRIVER.mp4, or .png from a photo")
+@click.option(
+    "--motion",
+    type=click.Choice(get_args(MotionMode)),
+    default="relative",
+    show_default=True,
+    help="relative keeps the source's face shape; absolute takes the driver's, for the same person.",
+)
+@click.option(
+    "--renderer",
+    type=click.Choice(get_args(RendererName)),
+    default="hybrid",
+    show_default=True,
+    help="hybrid paints the inside of the mouth; warp only moves the photo's pixels.",
+)
+@click.option("--weights", type=options.PATH, help="A mouth network from `animate train`, in place of the shipped one.")
+@options.device
+@options.precision
+@options.overwrite
+def run(source: Path, driver: Path, output: Path | None, **settings: Any) -> None:
+    with progress_bar("Animating") as progress:
+        outcome = animator.animate(source, driver, output, progress=progress, **settings)
+    announce(outcome)
+
+
+@commands.command()
+@click.argument("driver", type=options.PATH)
+@options.output("DRIVER.motion.npz")
+@options.device
+@options.overwrite
+def track(driver: Path, output: Path | None, **settings: Any) -> None:
+    """Save a driver's motion, to use as a DRIVER later."""
+    with progress_bar("Tracking") as progress:
+        outcome = animator.track(driver, output, progress=progress, **settings)
+    announce(outcome)
+
+
+def main() -> None:
+    logging.basicConfig(format="%(message)s")
+    logging.getLogger("animator").setLevel(logging.INFO)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # cleans up as Ctrl-C does
+    commands()

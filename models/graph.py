@@ -1,0 +1,106 @@
+"""Runs a converted TensorFlow Lite graph in torch: batched, on any device, and differentiable."""
+
+from collections.abc import Callable
+from typing import Any, TypedDict
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+
+class Step(TypedDict):
+    operator: str
+    inputs: list[str]
+    output: str
+    options: dict[str, Any]
+
+
+class Program(TypedDict):
+    input: str
+    outputs: list[str]
+    steps: list[Step]
+
+
+def _convolve(planes: Tensor, weight: Tensor, bias: Tensor, *, stride: int, padding: int, groups: int) -> Tensor:
+    return functional.conv2d(planes, weight, bias, stride, padding, 1, groups)
+
+
+def _flatten(values: Tensor, *, shape: list[int]) -> Tensor:
+    """The original graph is channels-last, and its reshapes assume that order."""
+    return (values.permute(0, 2, 3, 1) if values.ndim == 4 else values).reshape(-1, *shape)
+
+
+def _depth_to_space(planes: Tensor, *, block: int) -> Tensor:
+    return functional.pixel_shuffle(planes.unflatten(1, (block * block, -1)).transpose(1, 2).flatten(1, 2), block)
+
+
+def _patch_matrix(points: Tensor, subset: Tensor, *, left: int, right: int, scale: float, size: int) -> Tensor:
+    """From a patch to the levelled, enlarged bounding box of some landmarks."""
+    across = functional.normalize(points[:, right, :2] - points[:, left, :2], dim=1)
+    axes = torch.stack([across, torch.stack([-across[:, 1], across[:, 0]], 1)], 2)
+    levelled = points[:, subset, :2] @ axes
+    low, high = levelled.amin(1), levelled.amax(1)
+    extent = (high - low) * scale
+    return torch.cat([axes * extent[:, None] / size, axes @ ((low + high - extent) / 2)[..., None]], 2)
+
+
+def _transform_points(points: Tensor, matrix: Tensor) -> Tensor:
+    return points @ matrix[:, :, :2].mT + matrix[:, None, :, 2]
+
+
+def _sample_patch(planes: Tensor, matrix: Tensor, *, size: int) -> Tensor:
+    """The matrix maps continuous coordinates, in which pixel centres lie at halves. Outside is zero."""
+    steps = torch.arange(size, dtype=planes.dtype, device=planes.device) + 0.5
+    centres = torch.stack(torch.meshgrid(steps, steps, indexing="xy"), -1).view(1, -1, 2)
+    grid = (_transform_points(centres, matrix).unflatten(1, (size, size)) - 0.5) * (2 / (planes.shape[-1] - 1)) - 1
+    patch = functional.grid_sample(planes, grid, align_corners=True) * (grid.abs() <= 1).all(-1)[:, None]
+    return patch.contiguous(memory_format=torch.channels_last)
+
+
+OPERATORS: dict[str, Callable[..., Tensor]] = {
+    "add": torch.add,
+    "average": lambda planes: planes.mean((2, 3), keepdim=True),
+    "concatenate": lambda *parts: torch.cat(parts, 1),
+    "convolve": _convolve,
+    "convolve_transposed": lambda planes, weight, bias: functional.conv_transpose2d(planes, weight, bias, 2),
+    "depth_to_space": _depth_to_space,
+    "flatten": _flatten,
+    "hard_swish": functional.hardswish,
+    "max_pool": lambda planes: functional.max_pool2d(planes, 2),
+    "multiply": torch.mul,
+    "pad": functional.pad,
+    "patch_matrix": _patch_matrix,
+    "prelu": functional.prelu,
+    "relu": functional.relu,
+    "resize": lambda planes, size: functional.interpolate(planes, size, mode="bilinear"),
+    "sample_patch": _sample_patch,
+    "sigmoid": torch.sigmoid,
+    "transform_points": _transform_points,
+}
+
+
+class Graph(nn.Module):
+    """A list of steps over named values."""
+
+    def __init__(self, program: Program, constants: dict[str, Tensor]) -> None:
+        super().__init__()
+        self.program = program
+        for name, value in constants.items():
+            self.register_buffer(
+                name, value.contiguous(memory_format=torch.channels_last) if value.ndim == 4 else value
+            )
+        last_use = {name: index for index, step in enumerate(program["steps"]) for name in step["inputs"]}
+        self._spent = [
+            {name for name in step["inputs"] if last_use[name] == index} - set(program["outputs"])
+            for index, step in enumerate(program["steps"])
+        ]
+
+    def forward(self, planes: Tensor) -> list[Tensor]:
+        values = dict(self.named_buffers())
+        values[self.program["input"]] = planes.contiguous(memory_format=torch.channels_last)
+        for step, spent in zip(self.program["steps"], self._spent, strict=True):
+            inputs = [values[name] for name in step["inputs"]]
+            values[step["output"]] = OPERATORS[step["operator"]](*inputs, **step["options"])
+            for name in spent:  # freed memory is still in the processor's cache for the next step
+                del values[name]
+        return [values[name] for name in self.program["outputs"]]

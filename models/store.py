@@ -1,0 +1,40 @@
+"""Weights on disk: safetensors with a format version and the settings that rebuild the network."""
+
+import json
+from pathlib import Path
+from typing import Any, TypeVar
+
+import safetensors.torch
+import torch
+from torch import Tensor, nn
+from torch.nn.utils import parametrize
+
+SHIPPED = Path(__file__).parent / "weights"
+VERSION = 1
+
+Network = TypeVar("Network", bound=nn.Module)
+
+
+def serialise(tensors: dict[str, Tensor], settings: dict[str, Any], dtype: torch.dtype = torch.float16) -> bytes:
+    stored = {name: (value.to(dtype) if value.is_floating_point() else value) for name, value in tensors.items()}
+    metadata = {"animator": json.dumps({"version": VERSION, "settings": settings})}
+    return safetensors.torch.save({name: value.cpu().contiguous() for name, value in stored.items()}, metadata)
+
+
+def read(path: Path) -> tuple[dict[str, Tensor], dict[str, Any]]:
+    """The tensors, in fp32, and the settings."""
+    with safetensors.safe_open(path, "pt") as stored:
+        header = json.loads(stored.metadata()["animator"])
+    if header["version"] > VERSION:
+        raise ValueError(f"{path}: was written by a newer animator (format {header['version']}). Upgrade animator.")
+    tensors = safetensors.torch.load_file(path).items()
+    return {name: value.float() if value.is_floating_point() else value for name, value in tensors}, header["settings"]
+
+
+def for_inference(network: Network, device: torch.device) -> Network:
+    """Fold weight normalisation into plain weights, and freeze them."""
+    for layer in list(network.modules()):
+        if parametrize.is_parametrized(layer):
+            parametrize.remove_parametrizations(layer, "weight")
+    network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+    return network.eval().requires_grad_(False)
