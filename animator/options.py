@@ -5,6 +5,7 @@ from typing import Literal, get_args
 MotionMode = Literal["relative", "absolute"]
 RendererName = Literal["hybrid", "warp"]
 Precision = Literal["auto", "fp32", "bf16", "fp16"]
+ModelName = Literal["face", "mouth", "action-units"]
 
 
 def check_choice(name: str, value: str, choices: object) -> None:

@@ -21,7 +21,7 @@ class Config:
 
 PRESETS = {
     "paper": Config((64, 128, 256, 512, 512, 512), structure_channels=3, code_size=512, shape_size=136, compact=False),
-    "mouth": Config((32, 64, 96, 128), structure_channels=12, code_size=32, shape_size=40),
+    "mouth": Config((32, 64, 96, 128), structure_channels=16, code_size=32, shape_size=40),
 }
 
 
@@ -81,6 +81,8 @@ class CVAE(nn.Module):
 
         self.appearance = nn.Sequential(*encoder(3))
         self.posterior = nn.Linear(widths[-1], 2 * config.code_size)
+        # Starting with little noise keeps the decoder from learning to ignore the code.
+        nn.init.constant_(self.posterior.bias[config.code_size :], -4)
         self.structure = nn.ModuleList(encoder(config.structure_channels))
         self.embedding = nn.Linear(config.code_size, widths[-1])
         self.decoder = nn.ModuleList(_doubling(2 * deep, wide, config.compact) for deep, wide in pairwise(widths[::-1]))

@@ -11,7 +11,7 @@ _EYE_CORNERS = torch.tensor(UPPER_LIDS)[:, 0, [0, -1]]
 _IRIS_POINTS = torch.tensor(IRISES)[:, None] + torch.arange(5)
 
 # How much of a change in the gap each row takes, from the opening outwards.
-_UPPER_LID_SHARES, _LOWER_LID_SHARES = torch.tensor([0.85, 0.55, 0.15]), torch.tensor([0.15, 0.1, 0.03])
+_UPPER_LID_SHARES, _LOWER_LID_SHARES = torch.tensor([0.85, 0.3, 0.08]), torch.tensor([0.15, 0.1, 0.03])
 _UPPER_LIP_SHARES, _LOWER_LIP_SHARES = torch.tensor([0.3, 0.3, 0.28, 0.25]), torch.tensor([0.7, 0.68, 0.65, 0.6])
 
 

@@ -14,9 +14,9 @@ from animator.motion.rest import Rest, estimate_rest
 from animator.topology import EYE_CORNERS
 
 # Yaw, pitch and roll away from the source's own: followed exactly, and never passed.
-_FREE_TURN, _MOST_TURN = torch.tensor([[22.0, 15, 20], [36, 26, 35]]).deg2rad()
+_FREE_TURN, _MOST_TURN = torch.tensor([[26.0, 18, 25], [40, 28, 40]]).deg2rad()
 _FREE_SHIFT, _MOST_SHIFT = 0.06, 0.2  # of the neck, in eye spans; the shoulders do not follow it
-_FREE_SHIFT_ABSOLUTE, _MOST_SHIFT_ABSOLUTE = 0.6, 1.0
+_FREE_SHIFT_ABSOLUTE, _MOST_SHIFT_ABSOLUTE = 1.5, 2.5
 _FORGET_SECONDS = 1.5  # a driver who has moved over, or nearer, soon counts as being at rest there
 _SHUT, _AJAR = 0.3, 0.75  # of an open eye's height; the tracker leaves a gap between shut lids
 _WIDEST_EYE = 1.3

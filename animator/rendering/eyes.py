@@ -1,59 +1,95 @@
-"""Eyeballs that slide under the lids, where the mesh alone would squash them."""
+"""Eyeballs that slide under the lids, and lids that close over them, where the mesh alone would squash and smear."""
 
 import torch
 from torch import Tensor
+from torch.nn import functional
 
 from animator.curves import smoothstep
 from animator.rendering.compositing import Window, lay_over
 from animator.rendering.openings import Opening
-from animator.sampling import invert, map_pixels, sample, similarity, transform
+from animator.sampling import invert, map_pixels, pixel_centres, sample, similarity, transform
 from animator.topology import IRISES, LOWER_LIDS, UPPER_LIDS, outline
 
-_WIDTH, _HEIGHT = 48, 32  # of the grid on which the flow is worked out; colours are taken at full size
-_EYE_WIDTH = 40  # from corner to corner
+# Lengths are in cells of a grid on which the flow is worked out; colours are taken at full size.
+_WIDTH, _HEIGHT = 48, 40
+_EYE_WIDTH, _EYE_ROW = 40, 26  # from corner to corner, and the corners' row
 _INSET = 0.8  # keeps the lids' own colour off the eyeball
+_LASHES = 2.2  # the strip above the opening that comes down unstretched
+_GRID_CORNERS = torch.tensor([[0.0, 0], [_WIDTH, 0], [0, _HEIGHT], [_WIDTH, _HEIGHT]])
 
 
 class Eye:
     def __init__(self, side: int, picture: Tensor, points: Tensor) -> None:
         self._outline, self._iris = outline(UPPER_LIDS[side][0], LOWER_LIDS[side][0]), IRISES[side]
         self._corners = UPPER_LIDS[side][0][0], UPPER_LIDS[side][0][-1]
-        points = points[None].to(picture.device)
-        matrix, self._lids, self._gaze = self._measure(points)
+        matrix, self._lids, self._gaze = self._measure(points[None].to(picture.device))
         self._opening = Opening.of(self._lids, _WIDTH)
-        window = Window.around(points[:, self._outline, :2], picture, margin=4)
+        window = _window(matrix, picture)
         self._colours = window.of(picture)[None, ..., :3].permute(0, 3, 1, 2).float()
         self._matrix = torch.cat([matrix[..., :2], matrix[..., 2:] - window.corner[:, None].to(matrix)], 2)
+        self._skin = self._lid_skin()
 
     def _measure(self, points: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """The matrix from grid to picture, and the lids and iris on the grid."""
         left, right = (points[:, corner, :2] for corner in self._corners)
         matrix = similarity((left + right) / 2, (right - left) / _EYE_WIDTH)
-        matrix[..., 2] = transform(matrix, -matrix.new_tensor([[_WIDTH / 2, _HEIGHT * 0.55]]))[:, 0]
+        matrix[..., 2] = transform(matrix, -matrix.new_tensor([[_WIDTH / 2, _EYE_ROW]]))[:, 0]
         on_grid = transform(invert(matrix), points[:, [*self._outline, self._iris], :2])
         return matrix, on_grid[:, :-1], on_grid[:, -1]
+
+    def _lid_skin(self) -> Tensor:
+        """(1, 3, 1, columns): the skin above and below the eye, with lashes and creases discounted as dark."""
+        colours = sample(self._colours, map_pixels(self._matrix, _HEIGHT, _WIDTH))
+        below_top, above_bottom = self._opening.depths(_HEIGHT)
+        near = (-(((below_top + 6) / 3) ** 2)).exp() + 0.4 * (-(((above_bottom + 5) / 2) ** 2)).exp()
+        weights = near * (colours.mean(1, keepdim=True) + 1) ** 2
+        columns = torch.cat([colours * weights, weights], 1).sum(2, keepdim=True)
+        for _ in range(2):
+            columns = functional.avg_pool2d(columns, (1, 9), 1, (0, 4))
+        return columns[:, :3] / columns[:, 3:]
 
     def draw(self, frames: Tensor, points: Tensor) -> None:
         matrix, lids, iris = self._measure(points)
         opening, looked = Opening.of(lids, _WIDTH), iris - self._gaze
         changed = torch.maximum((lids - self._lids).norm(dim=2).amax(1), looked.norm(dim=1))
-        opacity = smoothstep(opening.inside(_HEIGHT), 0, 1.5) * smoothstep(changed, 0.3, 1.2)[:, None, None, None]
+        window = _window(matrix, frames)
+        places = transform(invert(matrix), window.centres(points.device)).unflatten(1, (window.height, -1))
+        ball, lid = self._eyeball(opening, looked), self._lid(opening)
+        ball[:, 2] *= smoothstep(changed, 0.3, 1.2)[:, None, None]
+        ball, lid = sample(ball, places), sample(lid, places)
+        lay_over(window.of(frames), self._photo_at(lid[:, :2]).lerp(lid[:, 4:], lid[:, 3:4]), lid[:, 2:3])
+        lay_over(window.of(frames), self._photo_at(ball[:, :2]) * ball[:, 3:], ball[:, 2:3])
 
-        # The iris moves as one piece, and the white stretches between it and the corners.
-        grid = map_pixels(torch.eye(2, 3, device=points.device)[None], _HEIGHT, _WIDTH)
-        x = grid[:, 0, :, 0] - looked[:, :1] * smoothstep(-opening.beside[:, 0, 0], 0, 9)
+    def _photo_at(self, cells: Tensor) -> Tensor:
+        return sample(self._colours, transform(self._matrix[:, None], cells.permute(0, 2, 3, 1)), cubic=True)
+
+    def _eyeball(self, opening: Opening, looked: Tensor) -> Tensor:
+        """Planes: x and y in the source, opacity, light. The iris moves as one piece, and the white stretches."""
+        grid = pixel_centres(_HEIGHT, _WIDTH, looked.device)
+        x = grid[0, :, 0] - looked[:, :1] * smoothstep(-opening.beside[:, 0, 0], 0, 9)
         shown = Opening.at_columns(self._lids, x)
         middle = (shown.top + shown.bottom) / 2
-        y = (grid[None, ..., 1] - looked[:, 1, None, None, None]).clamp(
-            (shown.top + _INSET).minimum(middle), (shown.bottom - _INSET).maximum(middle)
-        )
+        y = grid[..., 1] - looked[:, 1, None, None, None]
+        y = y.clamp((shown.top + _INSET).minimum(middle), (shown.bottom - _INSET).maximum(middle))
         # The upper lid's shadow comes down with it.
-        lowered = smoothstep(opening.top - self._opening.top, 0, 3)
-        light = 1 - 0.45 * lowered * smoothstep(opening.depths(_HEIGHT)[0], 4, 0)
-        fields = torch.cat([x[:, None, None].expand_as(y), y, opacity, light], 1)
+        lowered = smoothstep(opening.top - self._opening.top, 0, 4)
+        light = 1 - 0.5 * lowered * smoothstep(opening.depths(_HEIGHT)[0], 4, 0)
+        return torch.cat([x[:, None, None].expand_as(y), y, smoothstep(opening.inside(_HEIGHT), 0, 1.5), light], 1)
 
-        window = Window.around(points[:, self._outline, :2], frames, margin=1)
-        places = transform(invert(matrix), window.centres(points.device)).unflatten(1, (window.height, -1))
-        fields = sample(fields, places)
-        origins = transform(self._matrix[:, None], fields[:, :2].permute(0, 2, 3, 1))
-        lay_over(window.of(frames), sample(self._colours, origins, cubic=True) * fields[:, 3:], fields[:, 2:3])
+    def _lid(self, opening: Opening) -> Tensor:
+        """Planes: x and y in the source, opacity, the share of plain skin, and that skin's colour."""
+        grid = pixel_centres(_HEIGHT, _WIDTH, opening.top.device)
+        # How much further the lid has come down than the lower lid, which a glance down also moves.
+        drop = (opening.top - self._opening.top - (opening.bottom - self._opening.bottom).clamp(min=0)).clamp(min=0)
+        height = -opening.depths(_HEIGHT)[0]
+        y = self._opening.top - height.clamp(min=0.6)
+        opacity = smoothstep(drop, 1, 4) * smoothstep(height, -1.8, -0.2) * smoothstep(height - drop, 5, 0)
+        opacity = opacity * smoothstep(opening.beside, 0, -3)
+        # The lid lies on a ball: it is darkest at the lashes.
+        skin = self._skin * (0.68 + 0.3 * smoothstep(height, 1, 7))
+        plain = smoothstep(height, _LASHES - 1.2, _LASHES + 1)
+        return torch.cat([grid[..., 0].expand_as(y), y, opacity, plain, skin], 1)
+
+
+def _window(matrices: Tensor, pictures: Tensor) -> Window:
+    return Window.around(transform(matrices, _GRID_CORNERS.to(matrices.device)), pictures)

@@ -4,23 +4,29 @@ import functools
 from pathlib import Path
 
 import torch
+from safetensors import SafetensorError
 from torch import Tensor
 
 from animator.curves import smoothstep
+from animator.errors import AnimatorError
 from animator.models import store
 from animator.models.cvae import CVAE, Config
 from animator.rendering import mouth_patch
 from animator.rendering.compositing import Window, lay_over
-from animator.rendering.mouth_patch import HEIGHT, PIXELS_PER_SPAN, WIDTH
+from animator.rendering.mouth_patch import HEIGHT, WIDTH
 from animator.sampling import crop, invert, sample, transform
 
 SHIPPED_WEIGHTS = store.SHIPPED / "mouth.safetensors"
 
 
 def read_network(path: Path) -> CVAE:
-    tensors, settings = store.read(path)
-    network = CVAE(Config(**settings["config"] | {"widths": tuple(settings["config"]["widths"])}))
-    network.load_state_dict(tensors)
+    try:
+        tensors, settings = store.read(path)
+        network = CVAE(Config(**settings["config"] | {"widths": tuple(settings["config"]["widths"])}))
+        network.load_state_dict(tensors)
+    except (SafetensorError, KeyError, TypeError, ValueError, RuntimeError) as error:
+        remedy = "Use the weights.safetensors that `animate train mouth` writes"
+        raise AnimatorError(f"{path} holds no mouth weights that this version can read. {remedy}.") from error
     return network
 
 
@@ -36,7 +42,7 @@ class Mouth:
         matrix = mouth_patch.patch_matrices(points)
         patch = crop(picture[None], matrix, HEIGHT, WIDTH)[:, :3]
         lips = mouth_patch.lips_in_patch(points, matrix)
-        self._gaps = _gaps(lips)
+        self._gaps = mouth_patch.gaps(lips)
         self._reference = mouth_patch.reference(patch, mouth_patch.interior(lips))
         self._code = network.encode(mouth_patch.appearance(patch).to(self._dtype))[0].to(self._dtype)
 
@@ -44,7 +50,7 @@ class Mouth:
         matrices = mouth_patch.patch_matrices(points)
         lips = mouth_patch.lips_in_patch(points, matrices)
         # Near the source's own opening, its own pixels are better than any painted ones.
-        change = (_gaps(lips) - self._gaps).abs().amax(1) / (1 + 8 * self._gaps.max())
+        change = (mouth_patch.gaps(lips) - self._gaps).abs().amax(1) / (1 + 8 * self._gaps.max())
         strength = smoothstep(change, 0.004, 0.018)
         if not strength.any():
             return
@@ -60,8 +66,3 @@ class Mouth:
         window = Window.around(transform(matrices, corners), frames, margin=1)
         places = transform(invert(matrices), window.centres(points.device)).unflatten(1, (window.height, -1))
         lay_over(window.of(frames), sample(patches[:, :3], places, cubic=True), sample(patches[:, 3:], places))
-
-
-def _gaps(lips: Tensor) -> Tensor:
-    """In eye spans, along the mouth."""
-    return (lips[:, 0, 11:, 1].flip(1) - lips[:, 0, 1:10, 1]).clamp(min=0) / PIXELS_PER_SPAN

@@ -45,6 +45,11 @@ def interior(lips: Tensor) -> Tensor:
     return smoothstep(Opening.of(lips[:, 0], WIDTH).inside(HEIGHT), 0, 1.5)
 
 
+def gaps(lips: Tensor) -> Tensor:
+    """(count, 9), in eye spans, along the mouth."""
+    return (lips[:, 0, 11:, 1].flip(1) - lips[:, 0, 1:10, 1]).clamp(min=0) / PIXELS_PER_SPAN
+
+
 def reference(patches: Tensor, visible: Tensor) -> Tensor:
     """Whatever the source shows of its own teeth, for the network to copy."""
     return torch.cat([(patches * 2 - 1) * visible, visible], 1)
@@ -55,7 +60,7 @@ def appearance(patches: Tensor) -> Tensor:
 
 
 def structure(guides: Tensor, lips: Tensor, references: Tensor) -> tuple[Tensor, Tensor]:
-    """The structure encoder's input, and the mask through which the output is laid over the guide."""
+    """The structure encoder's input, and the mask through which the output is laid over the warped guide."""
     opening = Opening.of(lips[:, 0], WIDTH)
     inside = opening.inside(HEIGHT)
     below_top, above_bottom = opening.depths(HEIGHT)
@@ -68,5 +73,9 @@ def structure(guides: Tensor, lips: Tensor, references: Tensor) -> tuple[Tensor,
         (above_bottom / 12).tanh() * mask,
         Opening.of(lips[:, 1], WIDTH).inside(HEIGHT).div(2).tanh(),
     ]
-    planes = torch.cat([(guides * 2 - 1) * (1 - mask), *boundary, references.expand(len(guides), -1, -1, -1)], 1)
+    # Between the lips the warp is a hint, as far as the source had anything there to stretch.
+    source_height, height = references[:, 3:].sum(2, keepdim=True), opening.bottom - opening.top
+    trust = mask * (source_height / (height - 1.5).clamp(min=1)).clamp(max=1)
+    guides, references = guides * 2 - 1, references.expand(len(guides), -1, -1, -1)
+    planes = torch.cat([guides * (1 - mask), *boundary, references, guides * trust, trust], 1)
     return planes.contiguous(memory_format=torch.channels_last), mask

@@ -10,6 +10,7 @@ from animator import topology
 from animator.curves import smoothstep
 from animator.models.face import load_face_model
 from animator.motion.pose import Heads, align
+from animator.rendering.silhouette import Silhouette
 from animator.sampling import perpendicular, similarity, transform
 from animator.topology import MESH_POINT_COUNT, OVAL
 
@@ -27,6 +28,8 @@ class Rig:
     def __init__(self, points: Tensor, face_triangles: Tensor) -> None:
         self._template = load_face_model().mean
         head = align(points[None], self._template)
+        self._silhouette = Silhouette(self._template, face_triangles)
+        points = self._silhouette.unfold(points[None], head.angles[:, 2])[0]
         span, oval = head.scale[0], points[OVAL, :2]
         distances = torch.tensor(_RINGS)[:, None]
         outwards = functional.normalize(oval - oval.mean(0), dim=1)
@@ -42,12 +45,13 @@ class Rig:
         self._outline_on_skull = (oval - frame[:, 2]) @ frame[:, :2] / span**2
         self._depths = distances.expand(-1, len(OVAL)).flatten()
 
-        self.rest = torch.cat([points[:MESH_POINT_COUNT, :2], self._rings.flatten(0, 1)])
+        self.rest = torch.cat([points[:, :2], self._rings.flatten(0, 1)])
         self.triangles = torch.cat([face_triangles, _fillings(), _ring_triangles()])
 
     def pose(self, points: Tensor) -> Tensor:
         """(count, vertices, 3) for (count, 478, 3) landmarks."""
         head = align(points, self._template)
+        points = self._silhouette.unfold(points, head.angles[:, 2])
         frame = self._skull_frame(head)
         rings = transform(frame[:, None], self._rings_on_skull) - self._rings
         outline_with_skull = transform(frame, self._outline_on_skull) - self._points[OVAL, :2]
@@ -55,7 +59,7 @@ class Rig:
         extra = (points[:, OVAL, :2] - self._points[OVAL, :2])[:, None] - outline_with_skull[:, None] * on_head
         rings = (self._rings + rings * on_head + extra * self._on_outline[..., None]).flatten(1, 2)
         behind = points[..., 2].amax(1, keepdim=True) + self._depths * head.scale[:, None]
-        return torch.cat([points[:, :MESH_POINT_COUNT], torch.cat([rings, behind[..., None]], 2)], 1)
+        return torch.cat([points, torch.cat([rings, behind[..., None]], 2)], 1)
 
     @staticmethod
     def _skull_frame(head: Heads) -> Tensor:

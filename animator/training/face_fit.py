@@ -16,7 +16,7 @@ from animator.training.tracked import Take
 _NECK = (0, 0.75, 0.75)  # the head's origin, in eye spans from between the eyes
 _LOWER_FACE_COMPONENTS, _BROW_COMPONENTS = 20, 6
 _WIDE_GAP, _CLOSED_GAP = 0.25, 0.005
-_LANDMARK_NOISE = 0.012  # generous, so that no guess hangs on one point
+_LANDMARK_NOISE = 0.018  # generous, so that no guess hangs on one point
 
 
 def fit_face_model(takes: list[Take]) -> FaceModel:
@@ -95,7 +95,7 @@ def _smile(shapes: Tensor) -> Tensor:
 def _is_neutral(shapes: Tensor) -> Tensor:
     closed = lip_gaps(shapes)[:, 4] < _CLOSED_GAP
     awake = eye_heights(shapes).amin(1) > eye_heights(shapes).median() / 2
-    return closed & awake & (_smile(shapes) < _smile(shapes[closed]).quantile(0.8))
+    return closed & awake & (_smile(shapes) < _smile(shapes[closed]).quantile(0.5))
 
 
 def _changes(shapes: Tensor) -> Tensor:

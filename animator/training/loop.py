@@ -57,9 +57,12 @@ class _Run:
     def resume(self) -> None:
         tensors, settings = store.read(self.folder / "checkpoint.safetensors")
         moments: dict[int, dict[str, Tensor]] = defaultdict(dict)
+        parameters = list(self.trained.parameters())
         for key in [key for key in tensors if key.startswith("optimiser.")]:
             _, index, name = key.split(".")
-            moments[int(index)][name] = tensors.pop(key)
+            value = tensors.pop(key)
+            # The fused optimiser walks raw memory, so moments must be laid out as their parameters are.
+            moments[int(index)][name] = torch.empty_like(parameters[int(index)]).copy_(value) if value.ndim else value
         self.state.load_state_dict(tensors)
         self.optimiser.load_state_dict(self.optimiser.state_dict() | {"state": moments})
         self.step, self.cpu_seconds = settings["step"], settings["cpu_seconds"]

@@ -4,107 +4,125 @@ from dataclasses import dataclass
 
 import torch
 from torch import Tensor
+from torch.nn import functional
 
 from animator.batches import Batch
 from animator.curves import smoothstep
 from animator.rendering import mouth_patch
 from animator.rendering.mouth_patch import HEIGHT, PIXELS_PER_SPAN, WIDTH
 from animator.rendering.openings import Opening
-from animator.sampling import map_pixels, remap, sample
+from animator.sampling import map_pixels, pixel_centres, remap, sample
+from animator.training.pairs import Pairs, warped_pairs
 from animator.training.tracked import Take
 
-_CLIP_SHARE = 0.3  # of the samples; clips are softer than photos, and show few people
 _SHARP_PIXELS_PER_SPAN = 130
+_CLOSED_SOURCES = 0.75  # of the pretended ones: most real sources have closed lips, so teeth must be invented
 
 
 @dataclass(frozen=True)
 class Mouths(Batch):
-    pixels: Tensor  # (count, 3, HEIGHT, WIDTH) uint8
+    """Pictures are (count, 3, HEIGHT, WIDTH) uint8. For a lone photo, all three are the same."""
+
+    truth: Tensor
+    guide: Tensor  # the source, warped to the truth's landmarks
+    source: Tensor
     lips: Tensor  # (count, 2, 20, 2)
-    person: Tensor  # (count,) equal for pictures of one person in one setting; equal values are adjacent
+    source_lips: Tensor
+    alone: Tensor  # (count,) bool
+    from_clip: Tensor  # (count,) bool
     weight: Tensor  # (count,) how often to draw it
 
 
 @dataclass(frozen=True)
 class Examples(Batch):
-    truth: Tensor  # (count, 3, HEIGHT, WIDTH) from 0 to 1
-    lips: Tensor
-    source: Tensor  # the mouth of the photo that is being animated
+    """Pictures run from 0 to 1."""
+
+    truth: Tensor
+    guide: Tensor
+    source: Tensor
     visible: Tensor  # what the source shows of its interior
+    lips: Tensor
 
 
 def gather(takes: list[Take]) -> Mouths:
-    settings = [take.name if take.is_clip else take.identity for take in takes]
-    numbers = {setting: number for number, setting in enumerate(dict.fromkeys(settings))}
-    order = sorted(range(len(takes)), key=lambda index: numbers[settings[index]])
-    mouths = Mouths.join([_mouths(takes[index], numbers[settings[index]]) for index in order])
-    from_clip = torch.cat([torch.full((len(takes[index].points),), takes[index].is_clip) for index in order])
-    for chosen, share in ((from_clip, _CLIP_SHARE), (~from_clip, 1 - _CLIP_SHARE)):
-        mouths.weight[chosen] *= share / mouths.weight[chosen].sum()
-    return mouths
+    photos = (take for take in takes if not take.is_clip)
+    return Mouths.join([*map(_from_photo, photos), *map(_from_pairs, warped_pairs(takes))])
 
 
-def _mouths(take: Take, person: int) -> Mouths:
-    matrices = mouth_patch.patch_matrices(take.points)
-    lips = mouth_patch.lips_in_patch(take.points, matrices)
+def _from_photo(take: Take) -> Mouths:
+    pixels, lips = _patches(take.pictures(), take.points)
+    alone = torch.tensor([True])
+    return Mouths(pixels, pixels, pixels, lips, lips, alone, ~alone, _interest(lips) * _sharpness(take.points))
+
+
+def _from_pairs(pairs: Pairs) -> Mouths:
+    (truth, lips), (guide, _) = _patches(pairs.truth, pairs.points), _patches(pairs.warped, pairs.points)
+    source, source_lips = (
+        each.expand_as(like)
+        for each, like in zip(_patches(pairs.source[None], pairs.source_points[None]), (truth, lips), strict=True)
+    )
+    alone, from_clip = torch.full((len(lips),), False), torch.full((len(lips),), pairs.from_clip)
+    return Mouths(truth, guide, source, lips, source_lips, alone, from_clip, _interest(lips) ** 0.5)
+
+
+def _patches(pictures: Tensor, points: Tensor) -> tuple[Tensor, Tensor]:
+    matrices = mouth_patch.patch_matrices(points)
     # Bicubic at twice the size, then averaged: as sharp as the picture allows, without aliasing.
     places = map_pixels(matrices / torch.tensor([2, 2, 1]), 2 * HEIGHT, 2 * WIDTH)
-    fine = torch.cat([remap(picture, place[None]) for picture, place in zip(take.pictures(), places, strict=True)])
-    pixels = torch.nn.functional.avg_pool2d(fine.permute(0, 3, 1, 2).float(), 2).round().byte()
-    gap = (lips[:, 0, 15] - lips[:, 0, 5]).norm(dim=1) / PIXELS_PER_SPAN
-    span = matrices[:, :, 0].norm(dim=1) * PIXELS_PER_SPAN
-    weight = 0.15 + smoothstep(gap, 0.015, 0.07) + 1.5 * smoothstep(gap, 0.17, 0.3)
-    weight *= (span / _SHARP_PIXELS_PER_SPAN).clamp(0.4, 1.2) ** 2 / len(gap) ** 0.7
-    return Mouths(pixels, lips, torch.full((len(gap),), person), weight)
+    fine = torch.cat([remap(picture, place[None]) for picture, place in zip(pictures, places, strict=True)])
+    pixels = functional.avg_pool2d(fine.permute(0, 3, 1, 2).float(), 2).round().byte()
+    return pixels, mouth_patch.lips_in_patch(points, matrices)
 
 
-def draw(mouths: Mouths, count: int) -> Examples:
-    """Random examples. The source is another picture of the person where there is one."""
-    chosen = torch.multinomial(mouths.weight, count, replacement=True)
-    person = mouths.person[chosen]
-    first, end = torch.searchsorted(mouths.person, person), torch.searchsorted(mouths.person, person, right=True)
-    other = first + (torch.rand(count) * (end - first)).long()
-    target, source = mouths[chosen], mouths[other]
-    truth, source_pixels = target.pixels / 255, source.pixels / 255
-    visible = mouth_patch.interior(source.lips)
-    alone = (other == chosen)[:, None, None, None]
-    pretended, shown = _pretend_source(truth, target.lips)
-    # Most real sources have closed lips, so teeth must usually be invented.
-    hidden = torch.rand(count, 1, 1, 1) < torch.where(alone, 0.75, 0.2)
-    visible, interior = torch.where(alone, shown, visible) * ~hidden, torch.where(alone, shown, visible)
-    source_pixels = torch.where(alone, pretended, source_pixels)
-    covered = torch.where(alone, _generous_interior(target.lips), interior) * (1 - visible)
-    source_pixels = source_pixels.lerp(_lip_colour(source_pixels, source.lips), covered)
-    lips = target.lips + torch.randn(count, 1, 1, 2) * 0.4 + torch.randn_like(target.lips) * 0.2
-    return _recolour(_mirror_some(Examples(truth, lips, source_pixels, visible)))
+def _interest(lips: Tensor) -> Tensor:
+    """Closed mouths teach little, and wide ones are rare."""
+    gap = mouth_patch.gaps(lips)[:, 4]
+    return 0.15 + smoothstep(gap, 0.015, 0.07) + 1.5 * smoothstep(gap, 0.17, 0.3)
 
 
-def _generous_interior(lips: Tensor) -> Tensor:
-    return smoothstep(Opening.of(lips[:, 0], WIDTH).inside(HEIGHT), -4, -2)
+def _sharpness(points: Tensor) -> Tensor:
+    span: Tensor = mouth_patch.patch_matrices(points)[:, :, 0].norm(dim=1) * PIXELS_PER_SPAN
+    return (span / _SHARP_PIXELS_PER_SPAN).clamp(0.4, 1.2) ** 2
 
 
-def _lip_colour(pixels: Tensor, lips: Tensor) -> Tensor:
-    return sample(pixels, lips.mean(1)[:, None]).mean(3, keepdim=True)
+def draw(mouths: Mouths, photos: int, clip_frames: int) -> Examples:
+    """Random examples, the photos first. Where the data has only one kind, that stands in for the other."""
+    kinds = ((~mouths.from_clip, photos), (mouths.from_clip, clip_frames))
+    chosen = mouths[torch.cat([torch.multinomial(mouths.weight * (kind + 1e-9), count, True) for kind, count in kinds])]
+    truth, guide, source = chosen.truth / 255, chosen.guide / 255, chosen.source / 255
+    examples = Examples(truth, guide, source, mouth_patch.interior(chosen.source_lips), chosen.lips)
+    if chosen.alone.any():
+        for tensor, pretended in zip(examples.tensors(), _pretend(examples[chosen.alone]).tensors(), strict=True):
+            tensor[chosen.alone] = pretended
+    return _recolour(_mirror_some(examples))
 
 
-def _pretend_source(truth: Tensor, lips: Tensor) -> tuple[Tensor, Tensor]:
-    """The same photo, a little displaced and with only its upper interior showing."""
-    count = len(truth)
+def _pretend(photos: Examples) -> Examples:
+    """Makes a source and a warp for lone photos: the source shows none of the interior, or only its upper part."""
+    count, truth = len(photos), photos.truth
+    opening = Opening.of(photos.lips[:, 0], WIDTH)
+    below_top = opening.depths(HEIGHT)[0]
+    share = torch.rand(count, 1, 1, 1).add(0.25).clamp(max=1) * (torch.rand(count, 1, 1, 1) > _CLOSED_SOURCES)
+    shown = photos.visible * smoothstep(share * (opening.bottom - opening.top) - below_top, 0, 1.5)
+    around = smoothstep(opening.inside(HEIGHT), -4, -2)
+    lip_colour = sample(truth, photos.lips.mean(1)[:, None]).mean(3, keepdim=True)
+    source = truth.lerp(lip_colour, around * (1 - shown))
+
     scale = 1 + torch.randn(count, 1) * 0.04
     shift = torch.randn(count, 2) + (1 - scale) * torch.tensor([WIDTH / 2, HEIGHT / 3])
     places = map_pixels(torch.cat([torch.eye(2) * scale[..., None], shift[..., None]], 2), HEIGHT, WIDTH)
-    opening = Opening.of(lips[:, 0], WIDTH)
-    kept = (opening.bottom - opening.top) * torch.rand(count, 1, 1, 1).mul(1.2).add(0.3)
-    shown = mouth_patch.interior(lips) * smoothstep(kept - opening.depths(HEIGHT)[0], 0, 1.5)
-    return sample(truth, places, cubic=True), sample(shown, places)
+    squeezed = places - torch.stack([0 * below_top, below_top.clamp(min=0) * (1 - share)], -1)[:, 0]
+    guide = sample(truth, pixel_centres(HEIGHT, WIDTH).lerp(squeezed, around[:, 0, ..., None]), cubic=True)
+    lips = photos.lips + torch.randn(count, 1, 1, 2) * 0.3 + torch.randn_like(photos.lips) * 0.2
+    guide = truth.lerp(guide, smoothstep(opening.inside(HEIGHT), -1.5, -0.5))
+    return Examples(truth, guide, sample(source, places, cubic=True), sample(shown, places), lips)
 
 
 def _mirror_some(examples: Examples) -> Examples:
-    half = examples[::2]
-    lips = (half.lips * torch.tensor([-1, 1]) + torch.tensor([WIDTH, 0]))[:, :, (10 - torch.arange(20)) % 20]
-    return Examples.join(
-        [Examples(half.truth.flip(3), lips, half.source.flip(3), half.visible.flip(3)), examples[1::2]]
-    )
+    mirrored = torch.rand(len(examples), 1, 1, 1) < 0.5
+    lips = (examples.lips * torch.tensor([-1, 1]) + torch.tensor([WIDTH, 0]))[:, :, (10 - torch.arange(20)) % 20]
+    opposites = [*(planes.flip(3) for planes in examples.tensors()[:4]), lips]
+    return Examples(*(torch.where(mirrored, *both) for both in zip(opposites, examples.tensors(), strict=True)))
 
 
 def _recolour(examples: Examples) -> Examples:
@@ -117,4 +135,5 @@ def _recolour(examples: Examples) -> Examples:
     def recoloured(pixels: Tensor) -> Tensor:
         return (pixels.mean(1, keepdim=True).lerp(pixels, saturation) * gain).clamp(1e-4, 1) ** gamma
 
-    return Examples(recoloured(examples.truth), examples.lips, recoloured(examples.source), examples.visible)
+    truth, guide, source = map(recoloured, examples.tensors()[:3])
+    return Examples(truth, guide, source, examples.visible, examples.lips)

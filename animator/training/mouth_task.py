@@ -12,9 +12,10 @@ from animator.training.loop import Task
 from animator.training.losses import PatchCritic, Perceptual, adversarial
 from animator.training.mouth_data import Examples, Mouths, draw
 
-_BATCH = 16
+_PHOTOS, _CLIP_FRAMES = 9, 7  # in a batch
+_HELD_OUT_PHOTOS, _HELD_OUT_CLIP_FRAMES = 96, 192
 _CRITIC_STARTS, _CRITIC_COUNTS = 1500, 1700  # steps; the critic first learns against a generator that ignores it
-_WEIGHTS = {"pixels": 1.0, "perceptual": 1.5, "divergence": 0.02, "fooling": 0.12}
+_WEIGHTS = {"pixels": 1.0, "perceptual": 1.5, "divergence": 0.001, "fooling": 0.15}
 
 
 class MouthTask(Task):
@@ -29,37 +30,40 @@ class MouthTask(Task):
         self.settings = {"config": asdict(network.config)}
         self.training, self.device = training, device
         torch.manual_seed(0)
-        self.held_out = draw(development, 256).map(lambda tensor: tensor.to(device))
+        self.held_out = draw(development, _HELD_OUT_PHOTOS, _HELD_OUT_CLIP_FRAMES).map(lambda tensor: tensor.to(device))
         if not network.prior.centres.any():
-            network.prior.centres.copy_(_cluster(mouth_patch.shape_vector(draw(training, 1024).lips), network))
+            network.prior.centres.copy_(_cluster(mouth_patch.shape_vector(draw(training, 512, 512).lips), network))
         for module in (self.network, self.critic, self.perceptual):
             module.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     def losses(self, step: int) -> dict[str, Tensor]:
         with torch.autocast("cpu", enabled=False):
-            examples = draw(self.training, _BATCH).map(lambda tensor: tensor.to(self.device))
+            examples = draw(self.training, _PHOTOS, _CLIP_FRAMES).map(lambda tensor: tensor.to(self.device))
         made, real, mask, divergence = _paint(self.network, examples, noise=1)
         # Only the rows that hold mouths go through the loss networks.
         rows = slice(4, max(int(mask.amax((0, 1, 3)).nonzero().max()) + 5, 36) // 8 * 8 + 4)
-        made, real, mask = (_dense(planes[:, :, rows]) for planes in (made, real, mask))
+        made, real, truth, mask = (_dense(each[:, :, rows]) for each in (made, real, examples.truth * 2 - 1, mask))
         losses = {
             "pixels": (made - real).abs().mean() / mask.mean(),
             "perceptual": self.perceptual(made, real),
             "divergence": divergence,
         }
         if step >= _CRITIC_STARTS:
-            shown = (_dense(torch.cat([planes, mask], 1)) for planes in (made, real))
-            fooling, losses["critic"] = adversarial(self.critic, *shown, where=mask)
+            # Clips are soft, and would teach the critic that blur is real.
+            shown = (_dense(torch.cat([planes, mask], 1)[:_PHOTOS]) for planes in (made, truth))
+            fooling, losses["critic"] = adversarial(self.critic, *shown, where=mask[:_PHOTOS])
             losses["fooling"] = fooling * (step >= _CRITIC_COUNTS)
         return {name: loss * _WEIGHTS.get(name, 1) for name, loss in losses.items()}
 
     def evaluate(self, network: CVAE) -> tuple[dict[str, float], Tensor]:
         made, real, mask, _ = _paint(network, self.held_out, noise=0)
+        errors = (made - real).abs().mean((1, 2, 3)) / mask.mean((1, 2, 3)) / 2
         figures = {
-            "development_l1": ((made - real).abs().mean() / mask.mean() / 2).item(),
+            "development_photos_l1": errors[:_HELD_OUT_PHOTOS].mean().item(),
+            "development_clips_l1": errors[_HELD_OUT_PHOTOS:].mean().item(),
             "development_perceptual": self.perceptual(made, real).item(),
         }
-        triples = torch.cat([self.held_out.source * 2 - 1, made, real], 3)[:40]
+        triples = torch.cat([self.held_out.source * 2 - 1, made, real], 3)[_HELD_OUT_PHOTOS - 28 :][:40]
         sheet = torch.cat([torch.cat(list(row), 2) for row in triples.split(4)], 1)
         return figures, to_bytes((sheet[None] + 1) * 127.5)[0].cpu()
 
@@ -70,12 +74,12 @@ def _dense(planes: Tensor) -> Tensor:
 
 def _paint(network: CVAE, examples: Examples, *, noise: float) -> tuple[Tensor, Tensor, Tensor, Tensor]:
     reference = mouth_patch.reference(examples.source, examples.visible)
-    structure, mask = mouth_patch.structure(examples.truth, examples.lips, reference)
+    structure, mask = mouth_patch.structure(examples.guide, examples.lips, reference)
     mean, log_variance = network.encode(_dense(mouth_patch.appearance(examples.source)))
     painted = network.decode(structure, mean + noise * torch.randn_like(mean) * (log_variance / 2).exp())
-    real = examples.truth * 2 - 1
+    guide = examples.guide * 2 - 1
     divergence = network.divergence(mean, log_variance, mouth_patch.shape_vector(examples.lips))
-    return real.lerp(painted, mask), real, mask, divergence
+    return guide.lerp(painted, mask), guide.lerp(examples.truth * 2 - 1, mask), mask, divergence
 
 
 def _cluster(shapes: Tensor, network: CVAE) -> Tensor:

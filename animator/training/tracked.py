@@ -48,7 +48,8 @@ def load_takes(root: Path, split: corpus.Split, cache: Path) -> list[Take]:
     origins: dict[str, corpus.Clip | corpus.Portrait] = {
         clip.path.relative_to(root).as_posix(): clip for clip in corpus.clips(root, split)
     }
-    origins |= {portrait.key: portrait for portrait in corpus.portraits(root, split)}
+    # In a profile the tracker takes the ear for the face.
+    origins |= {photo.key: photo for photo in corpus.portraits(root, split) if not photo.key.endswith("_profile")}
     path = cache / f"landmarks-{split}.safetensors"
     known = safetensors.torch.load(path.read_bytes()) if path.exists() else {}
     if missing := [name for name in origins if name not in known]:
