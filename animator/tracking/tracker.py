@@ -1,6 +1,7 @@
 """Follows one face through frames."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 
 import torch
 from torch import Tensor
@@ -21,6 +22,11 @@ _MOST_CANDIDATES = 4
 _SAME_PLACE = 0.6  # in region sides: further away, a face may be somebody else
 _PATIENCE = 4  # groups without the face, after which any face is taken
 _TILE_EVERY = 4  # groups; tiles cost several times the whole view
+
+
+@dataclass(frozen=True)
+class Planned(Frames):
+    regions: Tensor  # (frames, 3, 4), to try in turn
 
 
 class Tracker:
@@ -49,11 +55,18 @@ class Tracker:
 
     def track(self, batches: Iterable[Frames]) -> Iterator[Landmarks]:
         """Landmarks for every frame. Crops depend only on a frame's place in the stream, never on the batch size."""
+        return map(self.track_planned, self.plan(batches))
+
+    def plan(self, batches: Iterable[Frames]) -> Iterator[Planned]:
+        """The first third of tracking, which can be a stage of its own: where to look in each frame."""
         state = _State()
         for frames in whole_groups(batches, GROUP):
             pictures = frames.pixels[..., :3].contiguous()
-            plans = [self._plan(group, state) for group in pictures.split(GROUP)]
-            yield self._run(pictures, torch.cat(plans), frames.times)
+            plans = [self._plan(group, state) for group in torch.split(pictures, GROUP)]
+            yield Planned(pictures, frames.times, torch.cat(plans))
+
+    def track_planned(self, frames: Planned) -> Landmarks:
+        return self._run(frames.pixels, frames.regions, frames.times)
 
     def _plan(self, group: Tensor, state: "_State") -> Tensor:
         """(frames, 3, 4): each frame's interpolated region, then the key regions before and after. NaN if lost."""
@@ -68,7 +81,7 @@ class Tracker:
             return torch.full((len(group), 3, 4), torch.nan, device=group.device)
         after = before if after is None else after
         share = torch.arange(1, len(group) + 1, device=group.device)[:, None] / len(group)
-        return torch.stack(torch.broadcast_tensors(before.lerp(after, share), before, after), 1)
+        return torch.stack([each.expand(len(group), 4) for each in (before.lerp(after, share), before, after)], 1)
 
     def _follow(self, picture: Tensor, state: "_State") -> Tensor | None:
         points = None if state.region is None else self._settle(picture, state.region)
