@@ -1,0 +1,1 @@
+"""Action units, how consistent two performances are in them, and the report."""

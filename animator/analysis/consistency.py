@@ -1,0 +1,132 @@
+"""Whether a result made the same facial actions as its driver."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from animator.analysis.agreement import ACTIVE_RANGE, Moments, concordance_interval, is_active
+from animator.analysis.matching import Matched, match, nearest_frames, resample
+from animator.analysis.table import Flags, Floats, UnitTable
+from animator.analysis.units import CODES, UNITS
+from animator.errors import AnimatorError
+
+_MOST_LAG_SECONDS = 1.0
+_MOST_LAG_STEPS = 60
+_LEAST_LAG_CORRELATION = 0.5  # under this, the best of many shifts is luck
+_MOMENT_COUNT = 4
+_MOMENTS_APART_SECONDS = 1.0
+
+
+@dataclass(frozen=True, kw_only=True)
+class UnitScore:
+    """An inactive unit has no scores. A lag is positive where the result is late, and None where no shift fits."""
+
+    name: str
+    active: bool
+    weak: bool  # the built-in estimator, which is unreliable for this unit, measured one of the files
+    driver_range: float
+    r: float | None = None
+    concordance: float | None = None
+    mean_error: float | None = None
+    amplitude_ratio: float | None = None
+    lag_seconds: float | None = None
+    lag_frames: int | None = None  # the driver's frames
+
+
+@dataclass(frozen=True)
+class Moment:
+    """A time at which the active units differ most, and the unit that differs most there."""
+
+    seconds: float
+    driver_frame: int  # counted from 0
+    result_frame: int
+    unit: str
+    driver_intensity: float
+    result_intensity: float
+
+
+@dataclass(frozen=True)
+class Report:
+    consistency: float  # the mean concordance of the active units
+    interval: tuple[float, float]  # 95%
+    measured_share: float  # of the driver's frames
+    lag_seconds: float | None
+    lag_frames: int | None
+    units: dict[str, UnitScore]
+    worst_moments: tuple[Moment, ...]
+    matched: Matched  # the two tables, and the curves that were compared
+
+
+def compare(driver: UnitTable, result: UnitTable) -> Report:
+    matched = match(driver, result)
+    # Judged on the driver alone: a result must not be excused a unit by losing its face when that unit moves.
+    ranges = np.ptp(driver.intensities[matched.shared], axis=0)
+    if not (active := is_active(ranges)).any():
+        raise AnimatorError(
+            f"{driver.path} has no active action unit in the time that the files share, so there is no score: the "
+            f"widest range is {ranges.max():.2f}, and {ACTIVE_RANGE:g} is needed. Use a driver whose face moves."
+        )
+    led, followed = driver.intensities[matched.measured], matched.result_intensities[matched.measured]
+    moments, errors = Moments.of(led, followed), np.abs(followed - led).mean(0)
+    shifts, correlations = _shifted_correlations(matched)
+    by_estimator = any(table.origin in ("built-in", "animate aus table") for table in (driver, result))
+    units = {}
+    for index, unit in enumerate(UNITS):
+        weak = unit.weak and by_estimator
+        score = UnitScore(name=unit.name, active=bool(active[index]), weak=weak, driver_range=float(ranges[index]))
+        if score.active:
+            lag_seconds, lag_frames = _lag(shifts, correlations[:, index], driver)
+            score = replace(
+                score,
+                r=float(moments.correlation[index]),
+                concordance=float(moments.concordance[index]),
+                mean_error=float(errors[index]),
+                amplitude_ratio=float(moments.amplitude_ratio[index]),
+                lag_seconds=lag_seconds,
+                lag_frames=lag_frames,
+            )
+        units[unit.code] = score
+    return Report(
+        float(moments.concordance[active].mean()),
+        concordance_interval(led[:, active], followed[:, active], driver.frame_seconds),
+        float(matched.measured.mean()),
+        *_lag(shifts, correlations[:, active].mean(1), driver),
+        units,
+        _worst_moments(matched, active),
+        matched,
+    )
+
+
+def _shifted_correlations(matched: Matched) -> tuple[list[int], Floats]:
+    """Delays in the driver's frames, the smallest first, and every unit's correlation once each is undone."""
+    times, led = matched.driver.times[matched.shared], matched.driver.intensities[matched.shared]
+    step = matched.driver.frame_seconds
+    most = min(round(_MOST_LAG_SECONDS / step), _MOST_LAG_STEPS, int(matched.measured.sum()) // 4)
+    shifts = sorted(range(-most, most + 1), key=abs)
+    correlations = np.zeros((len(shifts), len(UNITS)))
+    for row, shift in zip(correlations, shifts, strict=True):
+        followed = resample(matched.result, times + shift * step)
+        if (found := np.isfinite(followed[:, 0])).sum() > matched.measured.sum() / 2:
+            row[:] = Moments.of(led[found], followed[found]).correlation
+    return shifts, correlations
+
+
+def _lag(shifts: list[int], correlations: Floats, driver: UnitTable) -> tuple[float | None, int | None]:
+    best = int(correlations.round(3).argmax())  # rounded, so that a repeating movement gets its smallest lag
+    if correlations[best] < _LEAST_LAG_CORRELATION:
+        return None, None
+    return shifts[best] * driver.frame_seconds, shifts[best]
+
+
+def _worst_moments(matched: Matched, active: Flags) -> tuple[Moment, ...]:
+    times, led, followed = matched.driver.times, matched.driver.intensities, matched.result_intensities
+    errors = np.nan_to_num(np.abs(followed - led)) * active
+    badness = np.square(errors).sum(1)
+    moments: list[Moment] = []
+    while len(moments) < _MOMENT_COUNT and badness.max() > 1e-4:
+        frame = int(badness.argmax())
+        unit, shown = int(errors[frame].argmax()), int(nearest_frames(matched.result, times[frame, None])[0])
+        intensities = float(led[frame, unit]), float(followed[frame, unit])
+        moments.append(Moment(float(times[frame]), frame, shown, CODES[unit], *intensities))
+        badness[np.abs(times - times[frame]) < _MOMENTS_APART_SECONDS] = 0
+    return tuple(moments)

@@ -1,0 +1,31 @@
+"""What the engine needs of anything that reads action units from frames."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+from torch import Tensor
+
+from animator.analysis.table import Floats
+from animator.batches import Batch
+
+Stage = Callable[[Iterable[Any]], Iterator[Any]]
+
+
+@dataclass(frozen=True)
+class Readings(Batch):
+    """On the CPU, and NaN where there is no face."""
+
+    scores: Tensor  # (frames, 17)
+    faces: Tensor  # (frames, 3) centre x, centre y and side, in pixels
+    times: Tensor  # (frames,) float64 seconds
+
+
+class Detector(Protocol):
+    """Reads one video."""
+
+    def stages(self) -> Mapping[str, Stage]:
+        """By name and in order, from batches of `Frames` to `Readings` with one row for every frame."""
+
+    def calibrate(self, scores: Floats) -> Floats:
+        """Intensities from 0 to 5, from the scores of a whole video that has a face somewhere."""

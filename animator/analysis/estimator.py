@@ -1,0 +1,75 @@
+"""The built-in detector."""
+
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import torch
+from safetensors import SafetensorError
+
+from animator.analysis.aligned import align_faces
+from animator.analysis.detector import Readings, Stage
+from animator.analysis.table import Floats
+from animator.analysis.units import CODES, MOST_INTENSITY
+from animator.batches import Frames, Landmarks
+from animator.errors import AnimatorError
+from animator.models import store
+from animator.models.action_units import ActionUnitNetwork
+from animator.tracking.tracker import Planned, Tracker
+
+SHIPPED_WEIGHTS = store.SHIPPED / "action_units.safetensors"
+# OpenFace reads these from one picture, so their labels keep an expression that is held throughout.
+IS_ABSOLUTE = np.isin(CODES, ("AU04", "AU06", "AU07", "AU10", "AU12", "AU14"))
+
+_MOST_ABSOLUTE_REST = 1.0  # more than this is a held expression, not the person's own face
+
+
+def load_network(path: Path, device: torch.device) -> ActionUnitNetwork:
+    network = ActionUnitNetwork()
+    try:
+        network.load_state_dict(store.read(path)[0])
+    except (SafetensorError, KeyError, TypeError, ValueError, RuntimeError) as error:
+        remedy = "Use the weights.safetensors that `animate train action-units` wrote."
+        raise AnimatorError(f"{path} does not hold an action-unit network that can be read. {remedy}") from error
+    return network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload, no-any-return]
+
+
+class Estimator:
+    """Always in fp32, so that a video's score does not depend on the machine."""
+
+    def __init__(self, device: torch.device, weights: Path | None = None) -> None:
+        self._network = load_network(weights or SHIPPED_WEIGHTS, device).eval()
+        self._tracker = Tracker(device)
+
+    def stages(self) -> dict[str, Stage]:
+        return {"plan": self._tracker.plan, "track": partial(map, self._track), "read": partial(map, self._read)}
+
+    def _track(self, frames: Planned) -> tuple[Frames, Landmarks]:
+        return frames, self._tracker.track_planned(frames)
+
+    def _read(self, found: tuple[Frames, Landmarks]) -> Readings:
+        frames, landmarks = found
+        seen = landmarks.found.cpu()
+        scores, faces = torch.full((len(frames), len(CODES)), torch.nan), torch.full((len(frames), 3), torch.nan)
+        if seen.any():
+            pictures, points = frames.pixels if seen.all() else frames.pixels[seen], landmarks.points[seen]
+            aligned = align_faces(pictures, points, self._network.template)
+            scores[seen] = self._network(aligned.pixels / 255, aligned.geometry).cpu()
+            low, high = points[..., :2].aminmax(dim=1)
+            faces[seen] = torch.cat([(low + high) / 2, (high - low).amax(1, keepdim=True)], 1).cpu()
+        return Readings(scores, faces, frames.times)
+
+    def calibrate(self, scores: Floats) -> Floats:
+        return to_intensities(scores, self._network)
+
+
+def to_intensities(scores: Floats, network: ActionUnitNetwork) -> Floats:
+    """One video's scores, less those of its own rest face, and smoothed over three frames as OpenFace's are."""
+    found = np.isfinite(scores[:, :1])
+    quantiles = zip(scores[found[:, 0]].T, network.rest_quantiles.tolist(), strict=True)
+    rest = np.array([np.quantile(curve, share) for curve, share in quantiles])
+    rest = np.where(IS_ABSOLUTE, rest.clip(0, _MOST_ABSOLUTE_REST), rest)
+    intensities = np.clip((scores - rest) * network.gains.numpy(force=True), 0, MOST_INTENSITY)
+    padded = np.pad(intensities, ((1, 1), (0, 0)), constant_values=np.nan)
+    before, after = (np.where(np.isnan(beside), intensities, beside) for beside in (padded[:-2], padded[2:]))
+    return np.asarray((before + intensities + after) / 3)

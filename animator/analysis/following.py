@@ -1,0 +1,35 @@
+"""Keeps to one person where py-feat lists several faces in a frame."""
+
+import numpy as np
+
+from animator.analysis.table import Floats
+
+BOX_COLUMNS = ("FaceRectX", "FaceRectY", "FaceRectWidth", "FaceRectHeight")
+
+_SAME_PLACE = 1.0  # in face sides: further away, a face may be somebody else
+_PATIENCE = 32  # frames without the face, after which any face is taken
+
+
+def squares(boxes: Floats) -> Floats:
+    """Centre x, centre y and side, from py-feat's boxes."""
+    return np.column_stack([boxes[:, :2] + boxes[:, 2:] / 2, boxes[:, 2:].max(1)])
+
+
+class Follower:
+    """The largest face at first, then that same face for as long as it is there, as the tracker does."""
+
+    def __init__(self) -> None:
+        self._last: Floats | None = None
+        self._missed = 0
+
+    def choose(self, faces: Floats) -> int | None:
+        """Which of the next frame's `squares` to use. py-feat gives a frame with no face one row of NaN."""
+        merits = faces[:, 2]
+        if self._last is not None and self._missed < _PATIENCE:
+            merits = _SAME_PLACE - np.linalg.norm(faces - self._last, axis=1) / self._last[2]
+        if not (merits > 0).any():
+            self._missed += 1
+            return None
+        chosen = int(np.nanargmax(merits))
+        self._last, self._missed = faces[chosen], 0
+        return chosen

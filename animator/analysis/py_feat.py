@@ -1,0 +1,62 @@
+"""py-feat's multitask model as a detector."""
+
+from functools import partial
+from importlib.util import find_spec
+
+import numpy as np
+import torch
+
+from animator.analysis.detector import Readings, Stage
+from animator.analysis.following import BOX_COLUMNS, Follower, squares
+from animator.analysis.table import Floats
+from animator.analysis.units import MOST_INTENSITY, PY_FEAT_COLUMNS
+from animator.batches import Frames
+from animator.errors import AnimatorError
+
+_INSTALL = 'In animator\'s folder, run: pip install ".[py-feat]"'
+
+
+def check_installed() -> None:
+    if find_spec("feat") is None:
+        raise AnimatorError(f"The py-feat detector is not installed. {_INSTALL}")
+
+
+class PyFeat:
+    def __init__(self, device: torch.device) -> None:
+        check_installed()
+        try:
+            from feat import Detectorv2
+        except (ImportError, OSError, RuntimeError) as error:  # the last two: a torchvision or torchcodec that misfits
+            raise AnimatorError(f"py-feat cannot be imported ({_gist(error)}). {_INSTALL}") from error
+        try:
+            with torch.no_grad():  # restores the mode, as py-feat turns gradients off for good
+                self._detector = Detectorv2(device=device, identity_model=None)
+        except OSError as error:
+            remedy = "Check that Hugging Face can be reached, or use the built-in detector."
+            raise AnimatorError(f"py-feat's weights could not be fetched ({_gist(error)}). {remedy}") from error
+        self._follower = Follower()
+
+    def stages(self) -> dict[str, Stage]:
+        return {"py-feat": partial(map, self._read)}
+
+    def _read(self, frames: Frames) -> Readings:
+        planes = frames.pixels[..., :3].permute(0, 3, 1, 2)
+        fex = self._detector.detect(planes, data_type="tensor", batch_size=len(frames), progress_bar=False)
+        # A row for each face, with frames counted from the start of the batch.
+        numbers = fex["frame"].to_numpy()
+        boxes, units = (np.column_stack([fex[name] for name in names]) for names in (BOX_COLUMNS, PY_FEAT_COLUMNS))
+        listed = np.column_stack([squares(boxes), units])
+        rows = torch.full((len(frames), listed.shape[1]), torch.nan)
+        for number, row in enumerate(rows):
+            candidates = listed[numbers == number]
+            if (chosen := self._follower.choose(candidates[:, :3])) is not None:
+                row[:] = torch.from_numpy(candidates[chosen])
+        return Readings(rows[:, 3:], rows[:, :3], frames.times)
+
+    def calibrate(self, scores: Floats) -> Floats:
+        """py-feat gives the probability that a unit is present, which needs no rest face."""
+        return scores * MOST_INTENSITY
+
+
+def _gist(error: Exception) -> str:
+    return str(error).strip().partition("\n")[0]

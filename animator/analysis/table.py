@@ -1,0 +1,60 @@
+"""One face's action units, frame by frame."""
+
+import csv
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from animator.analysis.units import CODES, UNITS
+from animator.files import atomic_output
+
+Floats = NDArray[np.float64]
+Flags = NDArray[np.bool_]
+Origin = Literal["built-in", "py-feat", "animate aus table", "OpenFace table", "py-feat table"]
+
+
+@dataclass(frozen=True)
+class UnitTable:
+    """`table["AU12"]` is one unit's curve."""
+
+    path: Path  # the video or table that it was made from
+    origin: Origin
+    times: Floats  # (frames,) seconds, rising; a video's first frame is at 0
+    intensities: Floats  # (frames, 17) from 0 to 5; NaN where there is no face
+    faces: Floats | None = None  # (frames, 3) centre x, centre y and side, in pixels; only for a video
+
+    def __len__(self) -> int:
+        return len(self.times)
+
+    def __getitem__(self, code: str) -> Floats:
+        if code not in CODES:
+            raise KeyError(f"{code!r} is not one of {', '.join(CODES)}")
+        return self.intensities[:, CODES.index(code)]
+
+    @property
+    def success(self) -> Flags:
+        """Which frames have a face."""
+        return np.asarray(np.isfinite(self.intensities[:, 0]))
+
+    @property
+    def frames_without_face(self) -> tuple[range, ...]:
+        """Counted from 0."""
+        edges = np.flatnonzero(np.diff(self.success, prepend=True, append=True))
+        return tuple(range(start, stop) for start, stop in edges.reshape(-1, 2).tolist())
+
+    @property
+    def frame_seconds(self) -> float:
+        """The usual time from one frame to the next."""
+        return float(np.median(np.diff(self.times))) if len(self) > 1 else 0.0
+
+
+def write_table(path: Path, table: UnitTable) -> None:
+    """OpenFace's names and order, with frames counted from 1. A frame with no face has empty cells."""
+    with atomic_output(path) as partial, partial.open("w", newline="", encoding="utf-8") as file:
+        writer = csv.writer(file, lineterminator="\n")
+        writer.writerow(["frame", "timestamp", "success", *(unit.column for unit in UNITS)])
+        for frame, (time, found, row) in enumerate(zip(table.times, table.success, table.intensities, strict=True), 1):
+            writer.writerow([frame, f"{time:.4f}", int(found), *(f"{value:.3f}" if found else "" for value in row)])

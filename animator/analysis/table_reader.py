@@ -1,0 +1,133 @@
+"""Reads the CSV files of OpenFace, py-feat and `animate aus`."""
+
+import logging
+import re
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from animator.analysis.following import BOX_COLUMNS, Follower, squares
+from animator.analysis.sheet import Parser, Sheet, flag, number, plain, read_sheet
+from animator.analysis.table import Floats, Origin, UnitTable
+from animator.analysis.units import CODES, MOST_INTENSITY, PY_FEAT_COLUMNS, UNITS
+from animator.errors import AnimatorError
+
+TABLE_SUFFIXES = (".csv", ".tsv", ".txt")
+
+_OPENFACE_COLUMNS = tuple(unit.column for unit in UNITS)
+_OVERSHOOT = 0.01  # of the scale, for rounding
+
+
+def _minutes_and_seconds(cell: str) -> float:
+    """Spreadsheets take py-feat's mm:ss for hours and minutes, and add :00."""
+    if not (match := re.fullmatch(r"(\d+):(\d\d)(:00)?", cell)):
+        raise ValueError(cell)
+    return int(match[1]) * 60 + int(match[2])
+
+
+_NUMBER_COLUMNS = (
+    "frame",
+    "timestamp",
+    "face_id",
+    "confidence",
+    *BOX_COLUMNS,
+    *_OPENFACE_COLUMNS,
+    *CODES,
+    *PY_FEAT_COLUMNS,
+)
+_PARSERS: dict[str, Parser] = dict.fromkeys(map(plain, _NUMBER_COLUMNS), number)
+_PARSERS |= {"success": flag, "approxtime": _minutes_and_seconds}
+
+
+def is_table(path: Path) -> bool:
+    return path.suffix.lower() in TABLE_SUFFIXES
+
+
+def read_table(path: Path, frame_rate: float | None = None) -> UnitTable:
+    """`frame_rate` times a table that has frame numbers but no timestamps."""
+    sheet = read_sheet(path, _PARSERS)
+    names = _unit_columns(sheet)
+    is_openface = names == _OPENFACE_COLUMNS
+    intensities = _intensities(sheet, names, MOST_INTENSITY if is_openface else 1)
+    if np.isnan(intensities).all():
+        cause = "no row with a face" if len(intensities) else "no rows under its header"
+        raise AnimatorError(f"{path} has {cause}. Use the table of a video with a clear face.")
+    times = _times(sheet, frame_rate, counts_from_one=is_openface)
+    rows = _one_face(sheet, times, intensities)
+    if len(stalled := np.flatnonzero(np.diff(times[rows]) <= 0)):
+        cause = "its time is not after the row before. Keep one video and one face in a table, sorted by frame."
+        raise sheet.refuse(rows[stalled[0] + 1], cause)
+    writer: Origin = "OpenFace table" if "confidence" in sheet.columns else "animate aus table"
+    return UnitTable(path, writer if is_openface else "py-feat table", times[rows], intensities[rows])
+
+
+def _unit_columns(sheet: Sheet) -> tuple[str, ...]:
+    def missing(names: tuple[str, ...]) -> list[str]:
+        return [name for name in names if plain(name) not in sheet.columns]
+
+    names = min(_OPENFACE_COLUMNS, CODES, PY_FEAT_COLUMNS, key=lambda layout: len(missing(layout)))
+    if absent := missing(names):
+        cause = f"lacks the column{'s' * (len(absent) > 1)} {', '.join(absent)}"
+        if len(absent) == len(names):
+            cause = "has no action-unit columns, such as AU01_r or AU01"
+        raise AnimatorError(f"{sheet.path} {cause}. Use a whole CSV file from OpenFace, py-feat or `animate aus`.")
+    return names
+
+
+def _intensities(sheet: Sheet, names: tuple[str, ...], scale: float) -> Floats:
+    values = np.column_stack([sheet.columns[plain(name)] for name in names])
+    if "success" in sheet.columns:
+        values[sheet.columns["success"] == 0] = np.nan  # OpenFace writes zeros there
+    blank = np.isnan(values)
+    for row, column in np.argwhere(blank & ~blank.all(1, keepdims=True))[:1]:
+        raise sheet.refuse(row, f"{names[column]} is empty, though other units are not. Fill or remove the row.")
+    for row, column in np.argwhere(np.abs(values / scale - 0.5) > 0.5 + _OVERSHOOT)[:1]:
+        remedy = "Correct the value" if scale > 1 else f"Name columns of intensities like {names[column]}_r"
+        raise sheet.refuse(row, f"{names[column]} is {values[row, column]:g}, outside 0 to {scale:g}. {remedy}.")
+    return values * (MOST_INTENSITY / scale)
+
+
+def _times(sheet: Sheet, frame_rate: float | None, *, counts_from_one: bool) -> Floats:
+    name = next((name for name in ("timestamp", "frame") if name in sheet.columns), None)
+    if name is None:
+        raise AnimatorError(f"{sheet.path} lacks a timestamp or frame column. Add one, so that frames can be matched.")
+    values = sheet.columns[name]
+    for row in np.flatnonzero(np.isnan(values))[:1]:
+        raise sheet.refuse(row, f"{name} is empty. Fill or remove the row.")
+    if name == "timestamp":
+        return values
+    for row in np.flatnonzero(values % 1)[:1]:
+        raise sheet.refuse(row, f"frame {values[row]:g} is not a whole number. Save it without thousands separators.")
+    frames = values - (counts_from_one and values.min() >= 1)
+    return np.asarray(frames / (frame_rate or _implied_rate(sheet, frames)))
+
+
+def _implied_rate(sheet: Sheet, frames: Floats) -> float:
+    """py-feat's approx_time is rounded down to seconds, so each row bounds the rate from above."""
+    seconds = sheet.columns.get("approxtime", np.zeros(len(frames)))
+    if not (bounding := (seconds > 0) & (frames > 0)).any():
+        raise AnimatorError(f"{sheet.path} lacks a timestamp column. Give its video's rate with --frame-rate.")
+    return float((frames[bounding] / seconds[bounding]).min())
+
+
+def _one_face(sheet: Sheet, times: Floats, intensities: Floats) -> NDArray[np.intp]:
+    """The rows to keep. Blanks, in place, the frames that show only other people."""
+    rows = np.arange(len(times))
+    if not (np.diff(times) == 0).any():
+        return rows
+    if "faceid" in sheet.columns:
+        people = np.nan_to_num(sheet.columns["faceid"])
+        seen, counts = np.unique(people[np.isfinite(intensities[:, 0])], return_counts=True)
+        person = seen[counts.argmax()]
+        if len(seen) > 1:
+            logging.getLogger(__name__).warning("%s has several faces. Using face_id %g.", sheet.path, person)
+        return np.flatnonzero(people == person)
+    if not all(plain(name) in sheet.columns for name in BOX_COLUMNS):
+        return rows
+    faces, follower, kept = squares(np.column_stack([sheet.columns[plain(n)] for n in BOX_COLUMNS])), Follower(), []
+    for frame in np.split(rows, np.flatnonzero(np.diff(times)) + 1):
+        if (chosen := follower.choose(faces[frame])) is None:
+            intensities[frame] = np.nan
+        kept.append(frame[chosen or 0])
+    return np.array(kept)
