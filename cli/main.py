@@ -8,8 +8,9 @@ from typing import Any, get_args
 import click
 
 import animator
-from animator.cli import options
+from animator.cli import analysis, options
 from animator.cli.feedback import announce, progress_bar
+from animator.cli.train import train
 from animator.options import MotionMode, RendererName
 
 
@@ -66,13 +67,34 @@ def commands() -> None:
     help="hybrid paints the inside of the mouth; warp only moves the photo's pixels.",
 )
 @click.option("--weights", type=options.PATH, help="A mouth network from `animate train`, in place of the shipped one.")
+@click.option(
+    "--report",
+    is_flag=False,
+    flag_value="",
+    metavar="[FILE]",
+    help="Also score the result, as the report command does.  [FILE's default: OUTPUT.report.html]",
+)
+@analysis.fail_under_option
 @options.device
 @options.precision
 @options.overwrite
-def run(source: Path, driver: Path, output: Path | None, **settings: Any) -> None:
+def run(
+    source: Path, driver: Path, output: Path | None, report: str | None, fail_under: float | None, **settings: Any
+) -> None:
+    if report is None and fail_under is not None:
+        raise click.UsageError("--fail-under needs --report.")
+    if report is not None:
+        from animator.engine.reports import check_report_job  # slow to import, for --help
+
+        output = output or Path(f"{source.stem}--{driver.stem}.mp4")
+        report = report or str(output.parent / analysis.report_name(output))
+        check_report_job(driver, Path(report), inputs=[source], overwrite=settings["overwrite"])
     with progress_bar("Animating") as progress:
         outcome = animator.animate(source, driver, output, progress=progress, **settings)
     announce(outcome)
+    if report is not None:
+        shared = {name: settings[name] for name in ("device", "overwrite")}
+        analysis.write_report(driver, outcome.path, [Path(report)], fail_under, **shared)
 
 
 @commands.command()
@@ -85,6 +107,10 @@ def track(driver: Path, output: Path | None, **settings: Any) -> None:
     with progress_bar("Tracking") as progress:
         outcome = animator.track(driver, output, progress=progress, **settings)
     announce(outcome)
+
+
+for command in (analysis.aus, analysis.report, train):
+    commands.add_command(command)
 
 
 def main() -> None:

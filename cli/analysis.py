@@ -1,0 +1,94 @@
+"""`animate aus` and `animate report`."""
+
+import math
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, get_args
+
+import click
+
+import animator
+from animator.analysis.options import DetectorName
+from animator.cli import options
+from animator.cli.feedback import announce, progress_bar
+
+
+class _FiniteRange(click.FloatRange):
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        if not math.isfinite(number := super().convert(value, param, ctx)):  # no score is under NaN
+            self.fail(f"{value} is not a number.", param, ctx)
+        return number
+
+
+fail_under_option = click.option(
+    "--fail-under", type=_FiniteRange(-1, 1), metavar="X", help="Exit with status 1 if the consistency is lower."
+)
+_detector = click.option(
+    "--detector",
+    type=click.Choice(get_args(DetectorName)),
+    default="built-in",
+    show_default=True,
+    help="What reads the action units. py-feat is an extra.",
+)
+_weights = click.option(
+    "--weights", type=options.PATH, help="An action-unit network from `animate train`, in place of the shipped one."
+)
+
+
+@click.command()
+@click.argument("video", type=options.PATH)
+@options.output("VIDEO.aus.csv")
+@_detector
+@_weights
+@options.device
+@options.overwrite
+def aus(video: Path, output: Path | None, **settings: Any) -> None:
+    """Write a video's action units, a row a frame, as OpenFace does."""
+    output = output or Path(f"{video.stem}.aus.csv")
+    with progress_bar("Measuring") as progress:
+        table = animator.action_units(video, output, progress=progress, **settings)
+    announce(animator.Outcome(output, len(table), table.frames_without_face))
+
+
+@click.command()
+@click.argument("driver", type=options.PATH)
+@click.argument("result", type=options.PATH)
+@click.option(
+    "-o",
+    "--output",
+    "outputs",
+    type=options.PATH,
+    multiple=True,
+    help="A file to write: .html, .json, .csv, .png, .svg or .pdf. May be repeated.  [default: RESULT.report.html]",
+)
+@fail_under_option
+@click.option("--frame-rate", type=_FiniteRange(0, min_open=True), metavar="FPS", help="For a CSV with no timestamps.")
+@_detector
+@_weights
+@options.device
+@options.overwrite
+def report(driver: Path, result: Path, outputs: Sequence[Path], **settings: Any) -> None:
+    """Score how well RESULT makes DRIVER's facial actions.
+
+    Each is a video, or a CSV file from OpenFace, py-feat or `animate aus`.
+    """
+    write_report(driver, result, outputs or [Path(report_name(result))], **settings)
+
+
+def report_name(result: Path) -> str:
+    return f"{result.stem}.report.html"
+
+
+def write_report(
+    driver: Path, result: Path, outputs: Sequence[Path], fail_under: float | None, **settings: Any
+) -> None:
+    from animator.analysis import wording  # slow to import, for --help
+
+    with progress_bar("Measuring") as progress:
+        outcome = animator.report(driver, result, outputs, progress=progress, **settings)
+    click.echo("\n".join([wording.verdict(outcome), wording.summary(outcome), *wording.cautions(outcome)]))
+    click.echo(f"Wrote {', '.join(map(str, outputs))}.", err=True)
+    if fail_under is not None and outcome.consistency < fail_under:
+        raise click.ClickException(
+            f"{result} has a consistency of {outcome.consistency:z.4f}, under {fail_under:g}. See {outputs[0]}."
+        )
