@@ -6,14 +6,26 @@ PIP := "$(BIN)/python" -m pip
 TORCH := torch==2.13.0
 TORCH_CPU_INDEX ?= https://download.pytorch.org/whl/cpu
 INSTALLED := $(VENV)/.installed
+PY_FEAT_VENV ?= .venv-py-feat
 
-.PHONY: demo test lint examples install
+.PHONY: demo test test-py-feat lint examples install
 
 demo: examples
 	"$(BIN)/animate" examples/source.jpg examples/driver.mp4 -o examples/demo.mp4 --overwrite
 
 test: examples
 	"$(BIN)/python" -m pytest
+
+# py-feat needs torchvision, which does not load beside the torch above, so it has an environment of its own (6 GB).
+test-py-feat: $(PY_FEAT_VENV)/.installed
+	"$(PY_FEAT_VENV)/bin/python" -c "import feat"
+	"$(PY_FEAT_VENV)/bin/python" -m pytest tests/test_py_feat.py
+
+$(PY_FEAT_VENV)/.installed: setup.cfg
+	$(PYTHON) -m venv "$(PY_FEAT_VENV)"
+	"$(PY_FEAT_VENV)/bin/python" -m pip install --no-compile torch==2.14.1 torchvision==0.29.1 py-feat==2.1.5 \
+		pytest ffmpeg-python --editable ".[py-feat]"
+	touch $@
 
 # mypy does not follow setup.cfg's package_dir, so it checks an installed copy.
 lint: install
