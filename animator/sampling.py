@@ -3,13 +3,16 @@
 Coordinates are continuous pixels, (x, y), with the first pixel's centre at 0.5. Edges are repeated outwards.
 """
 
+from typing import Any
+
 import cv2
-import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn import functional
 
 _MOST_SUPERSAMPLING = 4
+_MOST_BYTES_TO_ENLARGE = 12_000_000
 
 
 def similarity(origin: Tensor, x_axis: Tensor) -> Tensor:
@@ -34,7 +37,7 @@ def transform(matrices: Tensor, points: Tensor) -> Tensor:
 
 def invert(matrices: Tensor) -> Tensor:
     a, b, c, d = matrices[..., :2].flatten(-2).unbind(-1)
-    linear = torch.stack([d, -b, -c, a], -1).unflatten(-1, (2, 2)) / (a * d - b * c)[..., None, None]
+    linear = torch.unflatten(torch.stack([d, -b, -c, a], -1), -1, (2, 2)) / (a * d - b * c)[..., None, None]
     return torch.cat([linear, -linear @ matrices[..., 2:]], -1)
 
 
@@ -59,16 +62,40 @@ def sample(planes: Tensor, coordinates: Tensor, *, cubic: bool = False) -> Tenso
     return functional.grid_sample(planes, grid, mode=mode, padding_mode="border", align_corners=False)
 
 
+class Texture:
+    """A uint8 (H, W, channels) picture that will be resampled many times."""
+
+    def __init__(self, picture: Tensor) -> None:
+        self._picture = picture
+        # Bilinear samples of a bicubic enlargement are as sharp as bicubic ones, at a fifth of the cost.
+        # An odd factor keeps every original pixel.
+        self._enlarged = None
+        if picture.is_cpu and picture.shape[2] <= 4 and picture.numel() <= _MOST_BYTES_TO_ENLARGE:
+            self._enlarged = cv2.resize(picture.numpy(), None, fx=3, fy=3, interpolation=cv2.INTER_CUBIC)
+
+    def at(self, coordinates: Tensor) -> Tensor:
+        """At (count, h, w, 2) coordinates."""
+        if self._enlarged is None:
+            return remap(self._picture, coordinates)
+        return _remap_array(self._enlarged, coordinates, 3, cv2.INTER_LINEAR)
+
+
 def remap(picture: Tensor, coordinates: Tensor) -> Tensor:
     """One uint8 (H, W, channels) picture, bicubically, at (count, h, w, 2) coordinates."""
     return (remap_opencv if picture.is_cpu else remap_torch)(picture, coordinates)
 
 
 def remap_opencv(picture: Tensor, coordinates: Tensor) -> Tensor:
-    result = picture.new_empty((*coordinates.shape[:3], picture.shape[2]))
+    if picture.shape[2] > 4:  # more than OpenCV takes at once
+        return torch.cat([remap_opencv(part.contiguous(), coordinates) for part in picture.chunk(2, 2)], 3)
+    return _remap_array(picture.numpy(), coordinates, 1, cv2.INTER_CUBIC)
+
+
+def _remap_array(picture: NDArray[Any], coordinates: Tensor, zoom: int, interpolation: int) -> Tensor:
+    result = torch.empty((*coordinates.shape[:3], picture.shape[2]), dtype=torch.uint8)
     for places, frame in zip(coordinates.numpy(), result.numpy(), strict=True):
-        indices = places - np.float32(0.5)
-        cv2.remap(picture.numpy(), indices, None, cv2.INTER_CUBIC, frame, cv2.BORDER_REPLICATE)
+        indices = cv2.addWeighted(places, zoom, places, 0, -0.5)
+        cv2.remap(picture, indices, None, interpolation, frame, cv2.BORDER_REPLICATE)
     return result
 
 

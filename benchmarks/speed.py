@@ -13,8 +13,8 @@ from typing import Any
 
 import click
 import torch
-from animator.models.cvae import CVAE, PRESETS
 
+from animator.models.cvae import CVAE, PRESETS
 from benchmarks import workload
 from benchmarks.footage import read_picture, read_pictures
 from benchmarks.judge import find_face

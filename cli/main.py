@@ -84,9 +84,10 @@ def run(
     if report is None and fail_under is not None:
         raise click.UsageError("--fail-under needs --report.")
     if report is not None:
-        from animator.engine.reports import check_report_job  # slow to import, for --help
+        from animator.engine.animation import default_output  # slow to import, for --help
+        from animator.engine.reports import check_report_job
 
-        output = output or Path(f"{source.stem}--{driver.stem}.mp4")
+        output = output or default_output(source, driver)
         report = report or str(output.parent / analysis.report_name(output))
         check_report_job(driver, Path(report), inputs=[source], overwrite=settings["overwrite"])
     with progress_bar("Animating") as progress:

@@ -20,6 +20,10 @@ class FaceModel:
     guesser: Tensor  # (478 * 3, coefficients): the likeliest expression of a stranger, from the difference to the mean
     drift: Tensor  # (5, 478, 3), by `view_terms`
 
+    @property
+    def jaw(self) -> Tensor:
+        return self.basis[0]
+
     def expression(self, shapes: Tensor, rest: Tensor) -> Tensor:
         return (shapes - rest).flatten(1) @ self.reader
 

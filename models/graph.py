@@ -95,8 +95,19 @@ class Graph(nn.Module):
             for index, step in enumerate(program["steps"])
         ]
 
+    def only(self, *outputs: int) -> "Graph":
+        """The part of the graph that these outputs need."""
+        kept = [self.program["outputs"][index] for index in outputs]
+        needed, steps = set(kept), list[Step]()
+        for step in reversed(self.program["steps"]):
+            if step["output"] in needed:
+                needed.update(step["inputs"])
+                steps.append(step)
+        constants = {name: value for name, value in self.named_buffers() if name in needed}
+        return Graph(Program(input=self.program["input"], outputs=kept, steps=steps[::-1]), constants)
+
     def forward(self, planes: Tensor) -> list[Tensor]:
-        values = dict(self.named_buffers())
+        values: dict[str, Any] = dict(self._buffers)
         values[self.program["input"]] = planes.contiguous(memory_format=torch.channels_last)
         for step, spent in zip(self.program["steps"], self._spent, strict=True):
             inputs = [values[name] for name in step["inputs"]]

@@ -164,11 +164,14 @@ def animate(
     """
     source, driver = Path(source), Path(driver)
     check_input(source)
-    if output is None:
-        output = f"{source.stem}--{driver.stem.removesuffix('.motion')}{'.png' if is_still(driver) else '.mp4'}"
+    output = output or default_output(source, driver)
     _check_job(driver, Path(output), [source], overwrite)  # before the wait for the models
     prepared = Animator(source, renderer=renderer, device=device, precision=precision, weights=weights)
     return prepared.write(driver, output, motion=motion, overwrite=overwrite, progress=progress)
+
+
+def default_output(source: Path, driver: Path) -> Path:
+    return Path(f"{source.stem}--{driver.stem.removesuffix('.motion')}{'.png' if is_still(driver) else '.mp4'}")
 
 
 def track(

@@ -3,16 +3,18 @@
 import torch
 from torch import Tensor
 
-from animator.topology import IRISES, LOWER_LIDS, LOWER_LIP, UPPER_LIDS, UPPER_LIP
+from animator.topology import ABOVE_LIPS, BELOW_LIPS, IRISES, LOWER_LIDS, LOWER_LIP, UPPER_LIDS, UPPER_LIP
 
 _UPPER_LIDS, _LOWER_LIDS = torch.tensor(UPPER_LIDS)[..., 1:-1], torch.tensor(LOWER_LIDS)[..., 1:-1]
-_UPPER_LIP, _LOWER_LIP = torch.tensor(UPPER_LIP)[:, 1:-1], torch.tensor(LOWER_LIP)[:, 1:-1]
+_UPPER_LIP, _LOWER_LIP = torch.tensor(UPPER_LIP + ABOVE_LIPS)[:, 1:-1], torch.tensor(LOWER_LIP + BELOW_LIPS)[:, 1:-1]
 _EYE_CORNERS = torch.tensor(UPPER_LIDS)[:, 0, [0, -1]]
 _IRIS_POINTS = torch.tensor(IRISES)[:, None] + torch.arange(5)
 
 # How much of a change in the gap each row takes, from the opening outwards.
 _UPPER_LID_SHARES, _LOWER_LID_SHARES = torch.tensor([0.85, 0.3, 0.08]), torch.tensor([0.15, 0.1, 0.03])
-_UPPER_LIP_SHARES, _LOWER_LIP_SHARES = torch.tensor([0.3, 0.3, 0.28, 0.25]), torch.tensor([0.7, 0.68, 0.65, 0.6])
+_UPPER_LIP_SHARES = torch.tensor([0.3, 0.28, 0.25, 0.2, 0.1])
+_LOWER_LIP_SHARES = torch.tensor([0.7, 0.66, 0.6, 0.52, 0.4, 0.2])
+_JAW_SHARE = 0.75
 
 
 def lid_gaps(shapes: Tensor) -> Tensor:
@@ -42,7 +44,10 @@ def with_lid_gaps(shapes: Tensor, gaps: Tensor) -> Tensor:
     return shapes
 
 
-def with_lip_gaps(shapes: Tensor, gaps: Tensor) -> Tensor:
+def with_lip_gaps(shapes: Tensor, gaps: Tensor, jaw: Tensor) -> Tensor:
+    """Most of the change is made by the (478, 3) `jaw` movement, so that the lower lip never overtakes the chin."""
+    drop = (gaps - lip_gaps(shapes))[:, 3:6].mean(1) / lip_gaps(jaw[None])[0, 3:6].mean()
+    shapes = shapes + _JAW_SHARE * drop[:, None, None] * jaw
     change, shapes = (gaps - lip_gaps(shapes))[:, None], shapes.clone()
     shapes[:, _UPPER_LIP, 1] -= change * _UPPER_LIP_SHARES[:, None]
     shapes[:, _LOWER_LIP, 1] += change * _LOWER_LIP_SHARES[:, None]

@@ -18,6 +18,7 @@ class Rest:
     head: Heads  # one; its shape is neutral and as seen from the front
     eye_heights: Tensor  # (2,)
     gaze: Tensor  # (2,)
+    usual_yaws: Tensor  # (2,) the range that the head mostly stays in
 
 
 def estimate_rest(heads: Heads, model: FaceModel) -> Rest:
@@ -26,9 +27,10 @@ def estimate_rest(heads: Heads, model: FaceModel) -> Rest:
     expressions = model.offsets(model.guess_expression(shapes))
     calmest = expressions.flatten(1).norm(dim=1).argsort(stable=True)[: max(round(len(heads) * _CALM_SHARE), 1)]
     shape = (shapes - expressions)[calmest].mean(0, keepdim=True)
-    shape = openness.with_lip_gaps(shape, openness.lip_gaps(model.mean[None]))
+    shape = openness.with_lip_gaps(shape, openness.lip_gaps(model.mean[None]), model.jaw)
     heights = openness.eye_heights(shapes).quantile(0.6, 0)
     # A lid far lower than the other is a wink.
     heights = torch.where(heights < 0.6 * heights.max(), heights.max(), heights).clamp(min=_NARROWEST_OPEN_EYE)
     pose = (values.median(0, keepdim=True).values for values in (heads.angles, heads.position, heads.scale))
-    return Rest(Heads(shape, *pose), heights, openness.gaze(shapes).median(0).values)
+    yaws = heads.angles[:, 0].quantile(torch.tensor([0.15, 0.85]))
+    return Rest(Heads(shape, *pose), heights, openness.gaze(shapes).median(0).values, yaws)

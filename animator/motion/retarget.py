@@ -18,8 +18,10 @@ _FREE_TURN, _MOST_TURN = torch.tensor([[26.0, 18, 25], [40, 28, 40]]).deg2rad()
 _FREE_SHIFT, _MOST_SHIFT = 0.06, 0.2  # of the neck, in eye spans; the shoulders do not follow it
 _FREE_SHIFT_ABSOLUTE, _MOST_SHIFT_ABSOLUTE = 1.5, 2.5
 _FORGET_SECONDS = 1.5  # a driver who has moved over, or nearer, soon counts as being at rest there
-_SHUT, _AJAR = 0.3, 0.75  # of an open eye's height; the tracker leaves a gap between shut lids
+_SHUT, _AJAR = 0.28, 0.65  # of an open eye's height; the tracker leaves a gap between shut lids
 _WIDEST_EYE = 1.3
+# The tracker reads less than a face does, and a warp shows less again; these make up for it.
+_EXPRESSION_GAIN, _LIP_GAP_GAIN, _TURN_GAIN = torch.tensor([1.3, 1, 1]), 1.05, torch.tensor([1.1, 1, 1])
 _MOST_GAZE = torch.tensor([0.06, 0.025])
 _NOISE = 0.006  # in eye spans: where no point moves further, nothing has moved
 
@@ -52,14 +54,25 @@ def _closing(openness_: Tensor) -> Tensor:
     return saturate(torch.minimum(openness_.clamp(min=0), closing), 1.1, _WIDEST_EYE)
 
 
+def _in_step(opened: Tensor, yaw: Tensor) -> Tensor:
+    """Lids move together unless they clearly differ. In a turn the far eye is misread, so the near one leads."""
+    right = smoothstep(yaw, -0.6, 0.6)
+    together = opened[:, :1].lerp(opened[:, 1:], right)
+    wink = smoothstep(opened.diff(dim=1).abs(), 0.2, 0.45) * smoothstep(yaw.abs(), 0.6, 0.35)
+    return together.lerp(opened, wink)
+
+
 class Relative(Retargeter):
     """Expression as coefficients of the face model, and pose as a change from the driver's rest."""
 
     def __init__(self, source: Tensor, model: FaceModel, driver_rest: Rest, *, still: bool) -> None:
         super().__init__(source, model)
-        if still:  # a photo has no other pose to differ from
-            head = replace(driver_rest.head, angles=self.source.angles)
-            driver_rest = replace(driver_rest, head=head, gaze=self.source_rest.gaze)
+        # Of the driver's usual poses, the one most like the source's stands for it. A photo has only one.
+        yaw = self.source.angles[:, :1].clamp(*driver_rest.usual_yaws)
+        self._rest_angles = self.source.angles if still else torch.cat([yaw, driver_rest.head.angles[:, 1:]], 1)
+        self._turn_gain = 1 if still else _TURN_GAIN
+        if still:
+            driver_rest = replace(driver_rest, gaze=self.source_rest.gaze)
         self.driver_rest = driver_rest
         self._frontal = self.source.shape - model.view_offsets(self.source.angles)
         self._own_expression = model.expression(self._frontal, self.source_rest.head.shape)
@@ -69,7 +82,7 @@ class Relative(Retargeter):
 
     def __call__(self, driver: Landmarks) -> Tensor:
         heads = align(driver.points, self.model.mean)
-        angles = self._limited(heads.angles - self.driver_rest.head.angles)
+        angles = self._limited((heads.angles - self._rest_angles) * self._turn_gain)
         moved = self._movement(heads, driver.times)
         shift = saturate(moved[:, :3] / heads.scale[:, None], _FREE_SHIFT, _MOST_SHIFT)
         scale = self.source.scale * saturate(moved[:, 3] / 2, 0.02, 0.06).exp()
@@ -89,12 +102,18 @@ class Relative(Retargeter):
         model = self.model
         seen = heads.shape - model.view_offsets(heads.angles)
         expression = saturate(model.expression(seen, rest.head.shape), 0.7 * model.limits, model.limits)
-        shape = self._frontal + model.offsets(expression - self._own_expression) + model.view_offsets(angles)
+        shape = (
+            self._frontal
+            + _EXPRESSION_GAIN * model.offsets(expression - self._own_expression)
+            + model.view_offsets(angles)
+        )
 
         closed = openness.lip_gaps(self.source.shape).clamp(max=0)
-        shape = openness.with_lip_gaps(shape, openness.lip_gaps(heads.shape).maximum(closed))
+        shape = openness.with_lip_gaps(
+            shape, (_LIP_GAP_GAIN * openness.lip_gaps(heads.shape)).maximum(closed), model.jaw
+        )
 
-        opened = _closing(openness.eye_heights(seen) / rest.eye_heights)
+        opened = _closing(_in_step(openness.eye_heights(seen) / rest.eye_heights, heads.angles[:, :1]))
         own = openness.eye_heights(self._frontal)
         # A photo holds no more of an eye than it shows.
         wanted = (opened * self.source_rest.eye_heights).minimum(own.clamp(min=0) * _WIDEST_EYE)

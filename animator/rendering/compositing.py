@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Self
 
 import cv2
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -44,11 +45,15 @@ def lay_over(pictures: Tensor, colours: Tensor, opacity: Tensor) -> None:
     pictures[..., :3] = to_bytes(pictures[..., :3].permute(0, 3, 1, 2).float().lerp(colours, opacity))
 
 
-def blend(front: Tensor, matte: Tensor, back: Tensor) -> Tensor:
-    """uint8 (count, H, W, channels) pictures over one uint8 background, through (count, H, W) uint8 mattes."""
+def blend(front: Tensor, back: Tensor) -> Tensor:
+    """uint8 (count, H, W, channels + 1) pictures, whose last channel is their matte, over one uint8 background."""
     if not front.is_cpu:
-        return back.float().lerp(front.float(), matte[..., None] / 255).round().byte()
-    result = torch.empty_like(front)
-    for picture, opacity, blended in zip(front.numpy(), matte.div(255).numpy(), result.numpy(), strict=True):
-        cv2.blendLinear(picture, back.numpy(), opacity, 1 - opacity, blended)
+        return back.float().lerp(front[..., :-1].float(), front[..., -1:] / 255).round().byte()
+    result = front.new_empty((len(front), *back.shape))
+    colours = np.empty_like(back.numpy())
+    pairs = [channel for channel in range(back.shape[2]) for _ in range(2)]
+    for picture, blended in zip(front.numpy(), result.numpy(), strict=True):
+        cv2.mixChannels([picture], [colours], pairs)
+        opacity = picture[..., -1] / np.float32(255)
+        cv2.blendLinear(colours, back.numpy(), opacity, 1 - opacity, blended)
     return result

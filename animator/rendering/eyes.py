@@ -88,7 +88,10 @@ class Eye:
         # The lid lies on a ball: it is darkest at the lashes.
         skin = self._skin * (0.68 + 0.3 * smoothstep(height, 1, 7))
         plain = smoothstep(height, _LASHES - 1.2, _LASHES + 1)
-        return torch.cat([grid[..., 0].expand_as(y), y, opacity, plain, skin], 1)
+        # Lashes that pointed up now hang over the opening, and read as a dark line.
+        lashes = 0.65 * smoothstep(drop, 2, 6) * smoothstep(height, 2, 0.3)
+        skin = skin.lerp(self._skin * 0.2, lashes * (1 - plain) / (plain + lashes * (1 - plain)).clamp(min=1e-3))
+        return torch.cat([grid[..., 0].expand_as(y), y, opacity, plain + lashes * (1 - plain), skin], 1)
 
 
 def _window(matrices: Tensor, pictures: Tensor) -> Window:

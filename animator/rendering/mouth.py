@@ -14,9 +14,11 @@ from animator.models.cvae import CVAE, Config
 from animator.rendering import mouth_patch
 from animator.rendering.compositing import Window, lay_over
 from animator.rendering.mouth_patch import HEIGHT, WIDTH
+from animator.rendering.openings import Opening
 from animator.sampling import crop, invert, sample, transform
 
 SHIPPED_WEIGHTS = store.SHIPPED / "mouth.safetensors"
+_CAVITY_SHADE = 0.35
 
 
 def read_network(path: Path) -> CVAE:
@@ -59,6 +61,7 @@ class Mouth:
         painted = self._network.decode(structure.to(self._dtype), self._code)
         # A card that overflows in half precision leaves the warp, never a black mouth.
         painted = torch.where(painted.isfinite(), (painted + 1) / 2, guides)
+        painted = painted * _cavity_light(lips)
         patches = torch.cat([painted * 255, mask * strength[:, None, None, None]], 1)
 
         reach = torch.stack([lips[:, 0].amin(1) - 4, lips[:, 0].amax(1) + 4], 1)
@@ -66,3 +69,14 @@ class Mouth:
         window = Window.around(transform(matrices, corners), frames, margin=1)
         places = transform(invert(matrices), window.centres(points.device)).unflatten(1, (window.height, -1))
         lay_over(window.of(frames), sample(patches[:, :3], places, cubic=True), sample(patches[:, 3:], places))
+
+
+def _cavity_light(lips: Tensor) -> Tensor:
+    """Darkens the mouth below the upper teeth.
+
+    Most open mouths in photos are laughs and yawns with a lit tongue, which in speech reads as a second lower lip.
+    """
+    opening = Opening.of(lips[:, 0], WIDTH)
+    return 1 - _CAVITY_SHADE * smoothstep(opening.inside(HEIGHT), -0.5, 2) * smoothstep(
+        opening.depths(HEIGHT)[0], 6, 15
+    )

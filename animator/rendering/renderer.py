@@ -12,7 +12,7 @@ from animator.rendering.eyes import Eye
 from animator.rendering.mouth import Mouth
 from animator.rendering.raster import rasterise
 from animator.rendering.rig import Rig
-from animator.sampling import remap
+from animator.sampling import Texture
 from animator.tracking.networks import load_networks
 
 
@@ -29,7 +29,7 @@ class Renderer:
         matte, background = layers.split(region, head, networks.matte)
 
         self._picture = picture.to(device)
-        self._person = torch.cat([region, matte[..., None]], 2).to(device)
+        self._person = Texture(torch.cat([region, matte[..., None]], 2).to(device))
         self._background = background.contiguous().to(device)
         self._origins = (self._rig.rest - self._window.corner).to(device)
         self._triangles = self._rig.triangles.to(device)
@@ -42,9 +42,8 @@ class Renderer:
         device = self._picture.device
         vertices = (self._rig.pose(points) - self._corner).to(device)
         origins = rasterise(vertices, self._origins, self._triangles, self._window.height, self._window.width)
-        moved = remap(self._person, origins)
         frames = self._picture.repeat(len(points), 1, 1, 1)
-        self._window.of(frames)[:] = blend(moved[..., :-1].contiguous(), moved[..., -1], self._background)
+        self._window.of(frames)[:] = blend(self._person.at(origins), self._background)
         for part in self._parts:
             part.draw(frames, points.to(device))
         return frames

@@ -18,6 +18,8 @@ from animator.topology import MESH_POINT_COUNT, OVAL
 _RINGS = (0.07, 0.16, 0.27, 0.4, 0.55, 0.75, 1.0, 1.3, 1.65, 2.0)  # outside the face's outline; the last holds still
 _SKULL_CENTRE = (0, -0.8, -0.05)  # in the head's frame
 _HAIR_REACH, _NECK_REACH = 1.0, 0.7  # how far out the outline's own movement is felt
+_LIP_AND_BELOW = torch.tensor([topology.LOWER_LIP[3], *topology.BELOW_LIPS])[:, 1:-1]
+_LEAST_ROOM = 0.6  # between those rows, as a share of the source's
 
 
 class Rig:
@@ -38,6 +40,8 @@ class Rig:
         self._rings_on_skull = (self._rings - frame[:, 2]) @ frame[:, :2] / span**2
 
         down = perpendicular(frame[:, 0]) / span
+        room = points[_LIP_AND_BELOW, :2].diff(dim=0) @ down
+        self._room_below_lip = room.minimum(room * _LEAST_ROOM)
         below_chin = (self._rings - points[topology.CHIN, :2]) @ down / span
         self._on_head = smoothstep(below_chin, 0.3, -0.75) * smoothstep(distances, _RINGS[-1], 1.0)
         reach = torch.tensor(_HAIR_REACH).lerp(torch.tensor(_NECK_REACH), smoothstep(outwards @ down, -0.2, 0.6))
@@ -53,6 +57,7 @@ class Rig:
         head = align(points, self._template)
         points = self._silhouette.unfold(points, head.angles[:, 2])
         frame = self._skull_frame(head)
+        self._make_room_for_lip(points, functional.normalize(frame[:, None, :, 1], dim=2))
         rings = transform(frame[:, None], self._rings_on_skull) - self._rings
         outline_with_skull = transform(frame, self._outline_on_skull) - self._points[OVAL, :2]
         on_head = self._on_head[..., None]
@@ -60,6 +65,12 @@ class Rig:
         rings = (self._rings + rings * on_head + extra * self._on_outline[..., None]).flatten(1, 2)
         behind = points[..., 2].amax(1, keepdim=True) + self._depths * head.scale[:, None]
         return torch.cat([points, torch.cat([rings, behind[..., None]], 2)], 1)
+
+    def _make_room_for_lip(self, points: Tensor, down: Tensor) -> None:
+        """A full lower lip would otherwise fold over the skin below it, with a jagged edge."""
+        for (above, below), room in zip(pairwise(_LIP_AND_BELOW), self._room_below_lip, strict=True):
+            gap = ((points[:, below, :2] - points[:, above, :2]) * down).sum(2)
+            points[:, below, :2] += (room - gap).clamp(min=0)[..., None] * down
 
     @staticmethod
     def _skull_frame(head: Heads) -> Tensor:

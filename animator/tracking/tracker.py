@@ -19,8 +19,8 @@ _WELL_FRAMED = 0.08  # a crop further than this from its own landmarks' region i
 _STILL = 0.025  # a key region that moved less is kept, so a still face gives still landmarks
 _STEADYING_SHIFT = 0.007
 _MOST_CANDIDATES = 4
-_SAME_PLACE = 0.6  # in region sides: further away, a face may be somebody else
-_PATIENCE = 4  # groups without the face, after which any face is taken
+_SAME_PLACE = 0.5  # in region sides
+_LOOK_AROUND_EVERY = 8  # groups; faces seen beside the followed one are never taken for it
 _TILE_EVERY = 4  # groups; tiles cost several times the whole view
 
 
@@ -39,7 +39,7 @@ class Tracker:
     def locate(self, picture: Tensor) -> Tensor | None:
         """(478, 3) landmarks of the largest face in one uint8 picture."""
         picture = picture[..., :3].contiguous()
-        if (points := self._search(picture, None, tiles=True)) is None:
+        if (points := self._search(picture, _State())) is None:
             return None
         # The network's answer wanders by a pixel as its crop shifts; the mean over shifted crops does not.
         region = region_around(points)
@@ -86,8 +86,9 @@ class Tracker:
     def _follow(self, picture: Tensor, state: "_State") -> Tensor | None:
         points = None if state.region is None else self._settle(picture, state.region)
         if points is None:
-            near = state.region if state.missed < _PATIENCE else None
-            points = self._search(picture, near, tiles=state.missed % _TILE_EVERY == 0)
+            points = self._search(picture, state)
+        elif state.groups % _LOOK_AROUND_EVERY == _LOOK_AROUND_EVERY - 1:
+            state.note_bystanders(detect(self._detector, picture), points)
         if points is None:
             return None
         region = region_around(points)[0]
@@ -116,7 +117,7 @@ class Tracker:
     def _settle(self, picture: Tensor, region: Tensor, tolerance: float = 2 * _WELL_FRAMED) -> Tensor | None:
         """Crop again around the landmarks until they sit well in their crop."""
         for _ in range(4):
-            points, found = self._mesh(picture[None], region[None])
+            points, found = self._mesh(picture[None], region[None], rough=True)
             if not found:
                 return None
             region, used = region_around(points)[0], region
@@ -124,23 +125,22 @@ class Tracker:
                 break
         return points
 
-    def _search(self, picture: Tensor, near: Tensor | None, *, tiles: bool) -> Tensor | None:
-        for tiled in (False, True) if tiles else (False,):
+    def _search(self, picture: Tensor, state: "_State") -> Tensor | None:
+        for tiled in (False, True) if state.missed % _TILE_EVERY == 0 else (False,):
             regions = detect(self._detector, picture, tiled=tiled)
-            if near is not None and len(regions) > 0:
-                distances = (regions[:, :2] - near[:2]).norm(dim=1) / near[2:].norm()
-                regions = regions[distances < _SAME_PLACE]
-            for region in regions[:_MOST_CANDIDATES]:
+            for region in state.candidates(regions)[:_MOST_CANDIDATES]:
                 if (points := self._settle(picture, region, tolerance=_STILL)) is not None:
+                    state.note_bystanders(regions, points)
                     return points
         return None
 
 
 class _State:
-    """Where the face was last seen, and how many key frames ago."""
+    """Where the face was last seen, how many key frames ago, and where other people were."""
 
     def __init__(self) -> None:
         self.region: Tensor | None = None
+        self.bystanders: Tensor | None = None
         self.missed = 0
         self.groups = 0
 
@@ -148,3 +148,18 @@ class _State:
         self.groups += 1
         self.missed = self.missed + 1 if region is None else 0
         self.region = self.region if region is None else region
+
+    def note_bystanders(self, regions: Tensor, face: Tensor) -> None:
+        self.bystanders = regions[region_distance(regions, region_around(face)) > _SAME_PLACE]
+
+    def candidates(self, regions: Tensor) -> Tensor:
+        """The regions that may hold the face, likeliest first. Bystanders are followed as they move."""
+        if self.region is None or self.bystanders is None or not len(regions):
+            return regions
+        distances = region_distance(regions, self.region)
+        taken = torch.zeros_like(distances, dtype=torch.bool)
+        for bystander in self.bystanders:
+            distance, nearest = region_distance(regions, bystander).min(0)
+            if distance < min(_SAME_PLACE, float(distances[nearest])):
+                bystander[:], taken[nearest] = regions[nearest], True
+        return regions[~taken][distances[~taken].argsort()]

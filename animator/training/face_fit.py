@@ -1,34 +1,33 @@
 """Learns the face model from landmarks, in closed form."""
 
-from collections import defaultdict
-
 import torch
 from torch import Tensor
 from torch.nn import functional
 
 from animator import topology
 from animator.curves import smoothstep
+from animator.errors import AnimatorError
 from animator.models.face import FaceModel, view_terms
 from animator.motion.openness import eye_heights, lip_gaps, with_lid_gaps
 from animator.motion.pose import Heads, align
-from animator.training.tracked import Take
+from animator.training.tracked import Take, settings_of
 
 _NECK = (0, 0.75, 0.75)  # the head's origin, in eye spans from between the eyes
 _LOWER_FACE_COMPONENTS, _BROW_COMPONENTS = 20, 6
+_LEAST_PEOPLE = 16  # counting mirror images
 _WIDE_GAP, _CLOSED_GAP = 0.25, 0.005
 _LANDMARK_NOISE = 0.018  # generous, so that no guess hangs on one point
 
 
 def fit_face_model(takes: list[Take]) -> FaceModel:
-    photos = torch.cat([take.points for take in takes if not take.is_clip])
+    photos = torch.cat([take.points for take in takes if not take.is_clip] or [take.points for take in takes])
     template, mirror = _template(photos)
-    people = defaultdict(list)
-    for take in takes:
-        people[take.name if take.is_clip else take.identity].append(take.points[::2])
-    groups = [torch.cat(points) for points in people.values()]
+    groups = [torch.cat([take.points[::2] for take in setting]) for setting in settings_of(takes)]
     groups = [points for group in groups if len(group) > 1 for points in (group, _mirrored(group, mirror))]
     heads = [align(points, template) for points in groups]
     heads = [group[_seen_well(group)] for group in heads if _seen_well(group).sum() > 1]
+    if len(heads) < _LEAST_PEOPLE:
+        raise AnimatorError("The face model needs clips, or several photos, of more people. Add some to the data.")
     drift = _drift(heads)
 
     def frontal(group: Heads) -> Tensor:
@@ -38,7 +37,8 @@ def fit_face_model(takes: list[Take]) -> FaceModel:
     shapes = frontal(strangers[_seen_well(strangers)])
     neutral = shapes[_is_neutral(shapes)]
     mean = neutral.mean(0)
-    yawn = shapes[lip_gaps(shapes)[:, 4] > _WIDE_GAP].mean(0) - mean
+    gaps = lip_gaps(shapes)[:, 4]
+    yawn = shapes[gaps >= gaps.quantile(0.98).clamp(max=_WIDE_GAP)].mean(0) - mean
     changes = torch.cat([*(_changes(frontal(group)) for group in heads), yawn.expand(len(heads) // 10, -1, -1)])
     # Lids are set by their own gaps.
     changes = with_lid_gaps(changes, torch.zeros(()))

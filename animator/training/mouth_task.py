@@ -50,8 +50,8 @@ class MouthTask(Task):
         }
         if step >= _CRITIC_STARTS:
             # Clips are soft, and would teach the critic that blur is real.
-            shown = (_dense(torch.cat([planes, mask], 1)[:_PHOTOS]) for planes in (made, truth))
-            fooling, losses["critic"] = adversarial(self.critic, *shown, where=mask[:_PHOTOS])
+            judged, real_ones = (_dense(torch.cat([planes, mask], 1)[:_PHOTOS]) for planes in (made, truth))
+            fooling, losses["critic"] = adversarial(self.critic, judged, real_ones, where=mask[:_PHOTOS])
             losses["fooling"] = fooling * (step >= _CRITIC_COUNTS)
         return {name: loss * _WEIGHTS.get(name, 1) for name, loss in losses.items()}
 

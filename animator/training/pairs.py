@@ -1,6 +1,5 @@
 """The real task: one picture of a person, warped by the product's own rig to another picture of them."""
 
-from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -10,7 +9,7 @@ from torch import Tensor
 from animator.models.face import load_face_model
 from animator.motion.pose import align
 from animator.rendering.renderer import Renderer
-from animator.training.tracked import Take
+from animator.training.tracked import Take, settings_of
 
 _SOURCES, _TARGETS = 4, 12  # per clip, and per source
 _MOST_YAW, _MOST_TURN = 0.85, 0.45  # radians: of any picture, and between the two of a pair
@@ -28,14 +27,6 @@ class Pairs:
     from_clip: bool
 
 
-def settings_of(takes: list[Take]) -> list[list[Take]]:
-    """Takes grouped so that each group shows one person in one setting."""
-    groups = defaultdict(list)
-    for take in takes:
-        groups[take.name if take.is_clip else take.identity].append(take)
-    return list(groups.values())
-
-
 def warped_pairs(takes: list[Take]) -> Iterator[Pairs]:
     generator = torch.Generator().manual_seed(0)
     for group in settings_of(takes):
@@ -50,8 +41,12 @@ def warped_pairs(takes: list[Take]) -> Iterator[Pairs]:
             usable = seen_well & ((angles - angles[source]).norm(dim=1) < _MOST_TURN)
             usable[source] = False
             order = torch.randperm(len(points), generator=generator)
-            if targets := order[usable[order]][:_TARGETS].tolist():
+            # The warp has the source's size, and is compared with the truth pixel by pixel.
+            targets = [each for each in order[usable[order]].tolist() if pictures[each].shape == pictures[source].shape]
+            if targets := targets[:_TARGETS]:
                 with torch.no_grad():
                     warped = Renderer(pictures[source], points[source], torch.device("cpu"), None)(points[targets])
                 truth = [pictures[target] for target in targets]
-                yield Pairs(pictures[source], points[source], warped, torch.stack(truth), points[targets], group[0].is_clip)
+                yield Pairs(
+                    pictures[source], points[source], warped, torch.stack(truth), points[targets], group[0].is_clip
+                )

@@ -1,5 +1,6 @@
 """The corpus with its landmarks, which are found once and cached."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -37,6 +38,14 @@ class Take:
         if isinstance(self.origin, corpus.Portrait):
             return media.decode_photo(self.origin.data, self.name)[None, ..., :3]
         return Frames.join(list(_frames(self.origin.path))).pixels[self.frames]
+
+
+def settings_of(takes: list[Take]) -> list[list[Take]]:
+    """Takes grouped so that each group shows one person in one setting."""
+    groups = defaultdict(list)
+    for take in takes:
+        groups[take.name if take.is_clip else take.identity].append(take)
+    return list(groups.values())
 
 
 def _frames(path: Path) -> Iterator[Frames]:

@@ -1,0 +1,76 @@
+"""Faces and performances for tests."""
+
+import functools
+from fractions import Fraction
+
+import torch
+
+from animator import media
+from animator.batches import Frames, Landmarks
+from animator.models.face import load_face_model
+from animator.motion import openness
+from animator.motion.pose import Heads, align
+from animator.motion.stream import follow
+from animator.tracking import Tracker
+
+CPU = torch.device("cpu")
+
+
+@functools.cache
+def portrait(path):
+    picture = media.read_photo(path)
+    return picture, Tracker(CPU).locate(picture)
+
+
+def head_of(points):
+    return align(points.view(-1, 478, 3), load_face_model().mean)
+
+
+def acted(points, *, jaw=0.0, lids=(1.0, 1.0), degrees=(0, 0, 0), gaze=(0, 0)):
+    """The same face with its jaw dropped, its lids scaled and its head turned."""
+    head, model = head_of(points), load_face_model()
+    shape = head.shape + jaw * model.basis[0]
+    shape = openness.with_lid_gaps(shape, openness.lid_gaps(shape) * torch.tensor(lids)[:, None])
+    shape = openness.with_gaze(shape, openness.gaze(shape) + torch.tensor(gaze))
+    angles = head.angles + torch.tensor(degrees).deg2rad()
+    shape = shape + model.view_offsets(angles) - model.view_offsets(head.angles)
+    return Heads(shape, angles, head.position, head.scale).points()[0]
+
+
+def clock(count):
+    return torch.arange(count, dtype=torch.float64) / 30
+
+
+def performance(faces):
+    """Landmarks at 30 fps; None is a frame without a face."""
+    points = torch.stack([torch.zeros(478, 3) if face is None else face for face in faces])
+    return Landmarks(points, torch.tensor([face is not None for face in faces]), clock(len(faces)))
+
+
+def in_batches(whole, size):
+    return [whole[start : start + size] for start in range(0, len(whole), size)]
+
+
+def followed(source, faces, mode="relative", batch_size=8):
+    return Landmarks.join(list(follow(source, in_batches(performance(faces), batch_size), mode))).points
+
+
+def tracked(pictures, batch_size=8):
+    frames = Frames(torch.stack(list(pictures)), clock(len(pictures)))
+    return Landmarks.join(list(Tracker(CPU).track(in_batches(frames, batch_size))))
+
+
+def read_video(path):
+    with media.VideoReader(path) as reader:
+        return Frames.join(list(reader.batches(16)))
+
+
+def write_video(path, pictures):
+    height, width = pictures[0].shape[:2]
+    with media.VideoWriter(path, width=width, height=height, frame_rate=Fraction(30)) as writer:
+        writer.write(Frames(torch.stack(list(pictures)), clock(len(pictures))))
+    return path
+
+
+def psnr(first, second):
+    return -10 * ((first.double() - second.double()) / 255).square().mean().log10()

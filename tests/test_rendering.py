@@ -1,0 +1,128 @@
+import cv2
+import numpy as np
+import pytest
+import torch
+from faces import CPU, acted, followed, head_of, portrait
+
+from animator import sampling, topology
+from animator.motion import openness
+from animator.rendering import mouth, raster
+from animator.rendering.renderer import Renderer
+from animator.rendering.rig import Rig
+from animator.tracking import Tracker
+from animator.tracking.networks import load_networks
+
+
+def render(picture, points, target, *, painted=True, dtype=torch.float32):
+    network = mouth.load_network(mouth.SHIPPED_WEIGHTS, CPU, dtype) if painted else None
+    return Renderer(picture, points, CPU, network)(target[None])[0]
+
+
+def between_lips(picture, points):
+    mask = np.zeros(picture.shape[:2], np.uint8)
+    line = points[topology.outline(topology.UPPER_LIP[0], topology.LOWER_LIP[0]), :2]
+    return picture[torch.from_numpy(cv2.fillPoly(mask, [line.int().numpy()], 1)).bool()].float()
+
+
+@pytest.mark.parametrize("name", ["source", "source2"])
+def test_no_motion_gives_the_source_exactly(examples, name):
+    picture, points = portrait(examples / f"{name}.jpg")
+    assert torch.equal(render(picture, points, points), picture)
+
+
+@pytest.mark.parametrize("degrees", [(18, 0, 0), (-18, 0, 0), (0, 12, 0), (0, 0, 15)])
+def test_the_face_is_seen_to_turn(source_path, degrees):
+    picture, points = portrait(source_path)
+    seen = Tracker(CPU).locate(render(picture, points, acted(points, degrees=degrees)))
+    turn = (head_of(seen).angles - head_of(points).angles)[0].rad2deg()
+    assert turn.tolist() == pytest.approx(degrees, abs=5)
+
+
+def test_hair_moves_while_background_and_shoulders_hold_still(source_path):
+    picture, points = portrait(source_path)
+    changed = (render(picture, points, acted(points, degrees=(10, 0, 10))) != picture).any(2)
+    assert changed[25:55, 190:260].float().mean() > 0.9  # hair
+    assert not changed[240:].any()  # shoulders
+    assert not changed[:140, :130].any()  # the flag
+    assert not changed[:, 345:].any()  # the shuttle
+
+
+def test_a_closed_lipped_source_gets_teeth(source_path, source2_path):
+    picture, points = portrait(source2_path)
+    target = followed(points, [portrait(source_path)[1]] * 3)[1]
+    painted, warped = (between_lips(render(picture, points, target, painted=each), target) for each in (True, False))
+
+    def pale(colours):
+        return (colours.amin(1) > 110).float().mean()
+
+    assert pale(painted) > 0.3
+    assert pale(warped) < 0.05
+
+
+def test_bf16_paints_as_fp32_does(source2_path):
+    picture, points = portrait(source2_path)
+    half, full = (render(picture, points, acted(points, jaw=0.5), dtype=d) for d in (torch.bfloat16, torch.float32))
+    assert (half.int() - full.int()).abs().max() <= 12
+
+
+def test_a_network_that_overflows_leaves_the_warp(source2_path):
+    picture, points = portrait(source2_path)
+    broken = mouth.read_network(mouth.SHIPPED_WEIGHTS).requires_grad_(False)
+    broken.embedding.bias.fill_(torch.nan)
+    target = acted(points, jaw=0.5)
+    result = Renderer(picture, points, CPU, broken)(target[None])[0]
+    warp = render(picture, points, target, painted=False)
+    assert between_lips(result, target).mean() == pytest.approx(between_lips(warp, target).mean(), rel=0.25)
+
+
+def test_one_lid_is_seen_to_shut(source_path):
+    picture, points = portrait(source_path)
+    seen = Tracker(CPU).locate(render(picture, points, acted(points, lids=(0.0, 1.0))))
+    shut, other = (openness.eye_heights(head_of(seen).shape) / openness.eye_heights(head_of(points).shape))[0]
+    assert shut < 0.5 < 0.7 < other
+
+
+def test_alpha_moves_with_the_face(source_path):
+    picture, points = portrait(source_path)
+    alpha = torch.full((512, 512, 1), 255, dtype=torch.uint8)
+    column, row = points[151, :2].int()
+    alpha[row - 4 : row + 5, column - 4 : column + 5] = 0
+    target = acted(points, degrees=(0, 0, 15))
+    result = render(torch.cat([picture, alpha], 2), points, target)
+    assert (result[..., 3] < 128).nonzero().float().mean(0).flip(0).tolist() == pytest.approx(target[151, :2], abs=1.5)
+
+
+def test_a_head_cut_by_the_frame_still_renders(source_path):
+    picture, points = portrait(source_path)
+    corner = torch.tensor([185, 75, 0])
+    result = render(picture[75:190, 185:300].contiguous(), points - corner, acted(points - corner, degrees=(0, 0, -25)))
+    whole = render(picture, points, acted(points, degrees=(0, 0, -25)))
+    assert (result[40:90, 15:45].float() - whole[115:165, 200:230]).abs().mean() < 4
+
+
+def test_both_rasterisers_agree(source_path):
+    points = portrait(source_path)[1]
+    rig = Rig(points, load_networks(CPU).triangles)
+    vertices = rig.pose(torch.stack([points, acted(points, jaw=1, degrees=(35, 10, 5))]))
+    first, second = (
+        each(vertices, rig.rest, rig.triangles, 300, 330) for each in (raster.rasterise_numba, raster.rasterise_torch)
+    )
+    torch.testing.assert_close(first[0], sampling.pixel_centres(300, 330), atol=0.01, rtol=0)
+    assert ((first - second).abs().amax(3) > 0.05).float().mean() < 2e-4
+
+
+@pytest.mark.parametrize("rasterise", [raster.rasterise_numba, raster.rasterise_torch])
+@pytest.mark.parametrize("order", [[0, 1], [1, 0]])
+def test_the_nearer_triangle_wins(rasterise, order):
+    vertices = torch.tensor([[[x, y, z] for z in (1.0, 2.0) for x, y in ((-5, -5), (30, -5), (-5, 30))]])
+    values = torch.tensor([[7.0, 7]] * 3 + [[9.0, 9]] * 3)
+    assert (rasterise(vertices, values, torch.arange(6).view(2, 3)[order], 8, 8) == 7).all()
+
+
+def test_both_resamplers_agree(source_path):
+    picture = portrait(source_path)[0]
+    matrices = sampling.square(torch.tensor([[200.0, 150], [30, 400]]), torch.tensor([[70.0, 20], [300, -90]]), 64)
+    pictures, places = picture.expand(2, -1, -1, -1), sampling.map_pixels(matrices, 48, 64)
+    crops = sampling.crop_opencv(pictures, matrices, 48, 64), sampling.crop_torch(pictures, matrices, 48, 64)
+    assert (crops[0] - crops[1]).abs().max() < 4 / 255
+    assert (sampling.remap_opencv(picture, places).int() - sampling.remap_torch(picture, places)).abs().max() <= 5
