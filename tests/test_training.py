@@ -55,8 +55,8 @@ def test_an_interrupted_run_resumes_to_the_same_weights(tmp_path):
 
 
 def test_each_adversarial_loss_reaches_only_its_own_side():
-    critic, made = PatchCritic(3), torch.randn(2, 3, 32, 32, requires_grad=True)
-    fooling, judging = adversarial(critic, made, torch.randn(2, 3, 32, 32), torch.ones(2, 1, 32, 32))
+    critic, made = PatchCritic(3), torch.rand(2, 3, 32, 32, requires_grad=True)
+    fooling, judging = adversarial(critic, made, torch.rand(3, 3, 32, 32))
     for loss, reached in ((fooling, [True, False]), (judging, [False, True])):
         gradients = torch.autograd.grad(loss, [made, critic.score.weight], allow_unused=True)
         assert [gradient is not None for gradient in gradients] == reached

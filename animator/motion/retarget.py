@@ -15,6 +15,7 @@ from animator.topology import EYE_CORNERS
 
 # Yaw, pitch and roll away from the source's own: followed exactly, and never passed.
 _FREE_TURN, _MOST_TURN = torch.tensor([[26.0, 18, 25], [40, 28, 40]]).deg2rad()
+_TURNED_SOURCE_COST = torch.tensor([0.6, 0.3, 0])
 _FREE_SHIFT, _MOST_SHIFT = 0.06, 0.2  # of the neck, in eye spans; the shoulders do not follow it
 _FREE_SHIFT_ABSOLUTE, _MOST_SHIFT_ABSOLUTE = 1.5, 2.5
 _FORGET_SECONDS = 1.5  # a driver who has moved over, or nearer, soon counts as being at rest there
@@ -40,7 +41,9 @@ class Retargeter:
 
     def _limited(self, turn: Tensor) -> Tensor:
         wrapped = (turn + torch.pi) % (2 * torch.pi) - torch.pi
-        return self.source.angles + saturate(wrapped, _FREE_TURN, _MOST_TURN)
+        # A source that is already turned shows little of its far side, and so has less room either way.
+        room = 1 - _TURNED_SOURCE_COST * smoothstep(self.source.angles.abs(), 0.15, 0.75)
+        return self.source.angles + saturate(wrapped, room * _FREE_TURN, room * _MOST_TURN)
 
     def _without_noise(self, points: Tensor, unmoved: Tensor) -> Tensor:
         """`unmoved` is what the source driving itself would give."""

@@ -1,5 +1,6 @@
 """Perceptual and adversarial losses."""
 
+import os
 from itertools import pairwise
 from pathlib import Path
 
@@ -10,11 +11,21 @@ from torch.func import functional_call
 from torch.nn import functional
 from torch.nn.utils.parametrizations import weight_norm
 
+from animator.errors import AnimatorError
+
+_RESNET = "timm/resnet18.a1_in1k"
+
 
 def download_resnet() -> Path:
-    from huggingface_hub import hf_hub_download  # the `train` extra
+    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+    try:
+        from huggingface_hub import hf_hub_download
 
-    return Path(hf_hub_download("timm/resnet18.a1_in1k", "model.safetensors"))
+        return Path(hf_hub_download(_RESNET, "model.safetensors"))
+    except ImportError as error:
+        raise AnimatorError('Training the mouth needs the train extra: pip install ".[train]".') from error
+    except OSError as error:
+        raise AnimatorError(f"{_RESNET} could not be downloaded from Hugging Face. Check the network.") from error
 
 
 class Perceptual(nn.Module):
@@ -70,12 +81,16 @@ class PatchCritic(nn.Module):
         return scores
 
 
-def adversarial(critic: nn.Module, made: Tensor, real: Tensor, where: Tensor) -> tuple[Tensor, Tensor]:
-    """Least-squares losses inside the mask `where`: one that reaches only the generator, and one only the critic."""
+def adversarial(critic: nn.Module, made: Tensor, real: Tensor) -> tuple[Tensor, Tensor]:
+    """Least-squares losses: one that reaches only the generator, and one only the critic.
+
+    The last channel of each picture is the mask inside which scores count.
+    """
+
+    def error(scores: Tensor, wanted: float, pictures: Tensor) -> Tensor:
+        weights = functional.adaptive_max_pool2d(pictures[:, -1:].detach(), scores.shape[2:])
+        return ((scores - wanted).square() * weights).sum() / weights.sum()
+
     frozen = {name: value.detach() for name, value in critic.named_parameters()}
-    fooled = functional_call(critic, frozen, made)
-    made_scores, real_scores = critic(torch.cat([made.detach(), real])).chunk(2)
-    weights = functional.adaptive_max_pool2d(where, fooled.shape[2:])
-    weights = weights / weights.sum()
-    judging = (made_scores.square() + (real_scores - 1).square()) / 2
-    return ((fooled - 1).square() * weights).sum(), (judging * weights).sum()
+    judging = (error(critic(made.detach()), 0, made) + error(critic(real), 1, real)) / 2
+    return error(functional_call(critic, frozen, made), 1, made), judging

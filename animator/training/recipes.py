@@ -19,7 +19,7 @@ from animator.training.losses import Perceptual, download_resnet
 from animator.training.mouth_task import MouthTask
 from animator.training.tracked import Take, load_takes
 
-_STEPS = {"mouth": 19000, "action-units": action_unit_task.STEPS}
+_STEPS = {"mouth": 16500, "action-units": action_unit_task.STEPS}
 
 
 def train_model(
@@ -39,13 +39,16 @@ def train_model(
         check_input(start)
     if weights.exists() and not (folder / "checkpoint.safetensors").exists():
         raise AnimatorError(f"{weights} already exists, and there is no run to resume. Choose another folder.")
-    _takes(data, "training", cache)
+    takes = _takes(data, "training", cache)
     if model == "face":
-        fitted = fit_face_model(_takes(data, "training", cache))
+        fitted = fit_face_model(takes)
         with atomic_output(weights) as temporary:
             temporary.write_bytes(store.serialise(asdict(fitted), {}, torch.float32))
         return weights
-    task = (_mouth_task if model == "mouth" else action_unit_task.action_unit_task)(data, cache, compute.device, start)
+    if model == "mouth":
+        task = _mouth_task(takes, _takes(data, "development", cache), compute.device, start)
+    else:
+        task = action_unit_task.action_unit_task(data, cache, compute.device, start)
     with explain_write_errors(folder):
         train(task, folder, compute, steps=steps or _STEPS[model])
     return weights
@@ -59,8 +62,7 @@ def _takes(data: Path, split: corpus.Split, cache: Path) -> list[Take]:
     return takes
 
 
-def _mouth_task(data: Path, cache: Path, device: torch.device, start: Path | None) -> Task:
+def _mouth_task(training: list[Take], development: list[Take], device: torch.device, start: Path | None) -> Task:
     network = read_network(start) if start else CVAE(PRESETS["mouth"])
-    development, training = _takes(data, "development", cache), _takes(data, "training", cache)
     perceptual = Perceptual(download_resnet())
     return MouthTask(network, perceptual, mouth_data.gather(training), mouth_data.gather(development), device)
