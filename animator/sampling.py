@@ -32,7 +32,8 @@ def square(centre: Tensor, side: Tensor, size: int) -> Tensor:
 
 def transform(matrices: Tensor, points: Tensor) -> Tensor:
     """Apply (..., 2, 3) matrices to (..., points, 2)."""
-    return points @ matrices[..., :2].mT + matrices[..., None, :, 2]
+    # The shift goes in as a third coordinate: adding it afterwards, two numbers at a time, is slow.
+    return functional.pad(points, (0, 1), value=1) @ matrices.mT
 
 
 def invert(matrices: Tensor) -> Tensor:

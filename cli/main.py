@@ -1,17 +1,21 @@
 """The `animate` command."""
 
-import logging
-import signal
 from pathlib import Path
 from typing import Any, get_args
 
 import click
 
 import animator
-from animator.cli import analysis, options
+from animator.cli import analysis, options, process
 from animator.cli.feedback import announce, progress_bar
 from animator.cli.train import train
 from animator.options import MotionMode, RendererName
+
+
+class _Unnamed(click.Context):
+    @property
+    def command_path(self) -> str:
+        return super().command_path.rstrip()
 
 
 class _Commands(click.Group):
@@ -110,12 +114,11 @@ def track(driver: Path, output: Path | None, **settings: Any) -> None:
     announce(outcome)
 
 
+run.context_class = _Unnamed
 for command in (analysis.aus, analysis.report, train):
     commands.add_command(command)
 
 
 def main() -> None:
-    logging.basicConfig(format="%(message)s")
-    logging.getLogger("animator").setLevel(logging.INFO)
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # cleans up as Ctrl-C does
+    process.set_up()
     commands()

@@ -131,7 +131,7 @@ class Animator:
     def _render(
         self, driver: Iterable[Landmarks], pipeline: Pipeline, motion: MotionMode, scale: float
     ) -> Iterator[Frames]:
-        """Starts the motion and rendering stage."""
+        """Starts the stages that move, warp and paint."""
         width, height = self._size(scale)
         across, down = width / self._picture.shape[1], height / self._picture.shape[0]
         points = self._points * torch.tensor([across, down, across])
@@ -139,10 +139,12 @@ class Animator:
             picture = torch.from_numpy(cv2.resize(self._picture.numpy(), (width, height), interpolation=cv2.INTER_AREA))
             with torch.no_grad():
                 self._renderers[scale] = Renderer(picture, points, self._compute.device, self._network)
+                self._renderers[scale](points[None])  # loads the kernels while the driver's first frames are tracked
         render, transfers = self._renderers[scale], Transfers(self._compute.device)
         targets = rebatch(follow(points, driver, motion), self._compute.batch_size(width, height))
-        rendered = (transfers.download(Frames(render(batch.points), batch.times)) for batch in targets)
-        return map(InFlight.arrive, pipeline.stage("render", rendered))
+        warped = pipeline.stage("warp", ((render.warp(batch.points), batch) for batch in targets))
+        painted = (Frames(render.paint(frames, batch.points), batch.times) for frames, batch in warped)
+        return map(InFlight.arrive, pipeline.stage("paint", map(transfers.download, painted)))
 
 
 def animate(

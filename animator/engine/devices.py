@@ -18,7 +18,7 @@ class Compute:
 
     def batch_size(self, width: int, height: int) -> int:
         """Fewer frames as they get larger, so that memory stays bounded. Always a power of two."""
-        most_frames, most_pixels = (16, 2_400_000) if self.device.type == "cpu" else (64, 8_400_000)
+        most_frames, most_pixels = (16, 4_200_000) if self.device.type == "cpu" else (64, 8_400_000)
         return min(1 << max(most_pixels // (width * height), 1).bit_length() - 1, most_frames)
 
 

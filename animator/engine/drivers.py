@@ -66,7 +66,8 @@ def is_still(path: Path) -> bool:
 def track_frames(frames: Iterable[Frames], pipeline: Pipeline, compute: Compute) -> Iterator[Landmarks]:
     """Starts the decoding and tracking stages."""
     uploaded = pipeline.stage("decode", map(Transfers(compute.device).upload, frames))
-    tracked = Tracker(compute.device).track(map(InFlight.arrive, uploaded))
+    tracker = Tracker(compute.device)
+    tracked = map(tracker.track_planned, pipeline.stage("plan", tracker.plan(map(InFlight.arrive, uploaded))))
     return pipeline.stage("track", (batch.map(Tensor.cpu) for batch in tracked))
 
 

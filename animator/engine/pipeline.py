@@ -10,7 +10,7 @@ import torch
 
 Item = TypeVar("Item")
 
-_DEPTH = 2
+_DEPTH = 1  # with the batch that a stage holds, it runs two ahead of the next
 _POLL_SECONDS = 0.05
 
 

@@ -51,10 +51,10 @@ class Retargeter:
         return self.source.points().lerp(points, smoothstep(distance, _NOISE, 3 * _NOISE)[:, None, None])
 
 
-def _closing(openness_: Tensor) -> Tensor:
-    """The openness to show for a measured one."""
-    closing = ((openness_ - _SHUT) * _AJAR / (_AJAR - _SHUT)).clamp(min=0)
-    return saturate(torch.minimum(openness_.clamp(min=0), closing), 1.1, _WIDEST_EYE)
+def _closing(opened: Tensor, gain: Tensor | float = 1) -> Tensor:
+    """The openness to show for a measured one. `gain` scales small changes; shut is always shut."""
+    near_rest = 1 + gain * (opened.clamp(min=_AJAR) - 1)
+    return saturate(near_rest * ((opened - _SHUT) / (_AJAR - _SHUT)).clamp(0, 1), 1.1, _WIDEST_EYE)
 
 
 def _in_step(opened: Tensor, yaw: Tensor) -> Tensor:
@@ -116,7 +116,9 @@ class Relative(Retargeter):
             shape, (_LIP_GAP_GAIN * openness.lip_gaps(heads.shape)).maximum(closed), model.jaw
         )
 
-        opened = _closing(_in_step(openness.eye_heights(seen) / rest.eye_heights, heads.angles[:, :1]))
+        # A narrow-eyed driver's flutter is not enlarged on wide eyes.
+        gain = (rest.eye_heights / self.source_rest.eye_heights).mean().clamp(max=1.3)
+        opened = _closing(_in_step(openness.eye_heights(seen) / rest.eye_heights, heads.angles[:, :1]), gain)
         own = openness.eye_heights(self._frontal)
         # A photo holds no more of an eye than it shows.
         wanted = (opened * self.source_rest.eye_heights).minimum(own.clamp(min=0) * _WIDEST_EYE)
@@ -140,7 +142,9 @@ class Absolute(Retargeter):
     def __init__(self, source: Tensor, model: FaceModel, driver_rest: Rest, first: Tensor) -> None:
         super().__init__(source, model)
         self.driver_rest = driver_rest
-        self._first = align(first[None], model.mean)
+        # Where the source is the driver's own frame, lining the two up would only add the tracker's noise.
+        is_in_place = (first - source).norm(dim=1).mean() < 3 * _NOISE * self.source.scale
+        self._first = self.source if is_in_place else align(first[None], model.mean)
         self._eyes = model.mean[EYE_CORNERS, :].mean(0)[None, None]
 
     def __call__(self, driver: Landmarks) -> Tensor:

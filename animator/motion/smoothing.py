@@ -47,7 +47,7 @@ def _smoothed(window: Landmarks, template: Tensor, look_ahead: int) -> Landmarks
         return values + ((weights[:, None] @ change)[:, 0] / weights.sum(1, keepdim=True)).view_as(values)
 
     shape = filtered(heads.shape, 0.045, 0.008)
-    shape[:, _MOUTH] = filtered(heads.shape[:, _MOUTH], 0.03, 0.006)
+    shape[:, _MOUTH] = filtered(heads.shape[:, _MOUTH], 0.03, 0.004)
     for eye in _EYES:
         shape[:, eye] = filtered(heads.shape[:, eye], 0.035, 0.004)
     size = heads.scale[:, None]

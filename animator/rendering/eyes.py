@@ -52,13 +52,18 @@ class Eye:
         matrix, lids, iris = self._measure(points)
         opening, looked = Opening.of(lids, _WIDTH), iris - self._gaze
         changed = torch.maximum((lids - self._lids).norm(dim=2).amax(1), looked.norm(dim=1))
-        window = _window(matrix, frames)
-        places = transform(invert(matrix), window.centres(points.device)).unflatten(1, (window.height, -1))
         ball, lid = self._eyeball(opening, looked), self._lid(opening)
         ball[:, 2] *= smoothstep(changed, 0.3, 1.2)[:, None, None]
-        ball, lid = sample(ball, places), sample(lid, places)
-        lay_over(window.of(frames), self._photo_at(lid[:, :2]).lerp(lid[:, 4:], lid[:, 3:4]), lid[:, 2:3])
-        lay_over(window.of(frames), self._photo_at(ball[:, :2]) * ball[:, 3:], ball[:, 2:3])
+
+        def spread(planes: Tensor, window: Window) -> tuple[Tensor, Tensor]:
+            places = transform(invert(matrix), window.centres(points.device)).unflatten(1, (window.height, -1))
+            return window.of(frames), sample(planes, places)
+
+        if lid[:, 2].any():
+            pixels, lid = spread(lid, _window(matrix, frames))
+            lay_over(pixels, self._photo_at(lid[:, :2]).lerp(lid[:, 4:], lid[:, 3:4]), lid[:, 2:3])
+        pixels, ball = spread(ball, Window.around(points[:, self._outline, :2], frames, margin=1))
+        lay_over(pixels, self._photo_at(ball[:, :2]) * ball[:, 3:], ball[:, 2:3])
 
     def _photo_at(self, cells: Tensor) -> Tensor:
         return sample(self._colours, transform(self._matrix[:, None], cells.permute(0, 2, 3, 1)), cubic=True)

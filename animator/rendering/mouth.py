@@ -18,7 +18,7 @@ from animator.rendering.openings import Opening
 from animator.sampling import crop, invert, sample, transform
 
 SHIPPED_WEIGHTS = store.SHIPPED / "mouth.safetensors"
-_CAVITY_SHADE = 0.35
+_CAVITY_SHADE = 0.55
 
 
 def read_network(path: Path) -> CVAE:
@@ -53,7 +53,7 @@ class Mouth:
         lips = mouth_patch.lips_in_patch(points, matrices)
         # Near the source's own opening, its own pixels are better than any painted ones.
         change = (mouth_patch.gaps(lips) - self._gaps).abs().amax(1) / (1 + 8 * self._gaps.max())
-        strength = smoothstep(change, 0.004, 0.018)
+        strength = smoothstep(change, 0.002, 0.01)
         if not strength.any():
             return
         guides = crop(frames, matrices, HEIGHT, WIDTH)[:, :3]
@@ -61,7 +61,7 @@ class Mouth:
         painted = self._network.decode(structure.to(self._dtype), self._code)
         # A card that overflows in half precision leaves the warp, never a black mouth.
         painted = torch.where(painted.isfinite(), (painted + 1) / 2, guides)
-        painted = painted * _cavity_light(lips)
+        painted = painted * (1 - _cavity_shade(painted, guides, lips) * (1 - mouth_patch.trust_in(structure)))
         patches = torch.cat([painted * 255, mask * strength[:, None, None, None]], 1)
 
         reach = torch.stack([lips[:, 0].amin(1) - 4, lips[:, 0].amax(1) + 4], 1)
@@ -71,12 +71,12 @@ class Mouth:
         lay_over(window.of(frames), sample(patches[:, :3], places, cubic=True), sample(patches[:, 3:], places))
 
 
-def _cavity_light(lips: Tensor) -> Tensor:
-    """Darkens the mouth below the upper teeth.
+def _cavity_shade(painted: Tensor, guides: Tensor, lips: Tensor) -> Tensor:
+    """How much to darken a guessed mouth below the upper teeth. What is much paler than the lips is teeth too.
 
     Most open mouths in photos are laughs and yawns with a lit tongue, which in speech reads as a second lower lip.
     """
     opening = Opening.of(lips[:, 0], WIDTH)
-    return 1 - _CAVITY_SHADE * smoothstep(opening.inside(HEIGHT), -0.5, 2) * smoothstep(
-        opening.depths(HEIGHT)[0], 6, 15
-    )
+    deep = smoothstep(opening.inside(HEIGHT), -0.5, 2) * smoothstep(opening.depths(HEIGHT)[0], 6, 15)
+    lip_green = sample(guides[:, 1:2], lips[:, 0].lerp(lips[:, 1], 0.65)[:, None]).mean(3, keepdim=True)
+    return _CAVITY_SHADE * deep * smoothstep(painted[:, 1:2] / (lip_green + 0.02), 1.3, 0.95)

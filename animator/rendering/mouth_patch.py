@@ -79,3 +79,8 @@ def structure(guides: Tensor, lips: Tensor, references: Tensor) -> tuple[Tensor,
     guides, references = guides * 2 - 1, references.expand(len(guides), -1, -1, -1)
     planes = torch.cat([guides * (1 - mask), *boundary, references, guides * trust, trust], 1)
     return planes.contiguous(memory_format=torch.channels_last), mask
+
+
+def trust_in(structure: Tensor) -> Tensor:
+    """How much of each painted pixel rests on what the source shows."""
+    return structure[:, -1:]

@@ -39,11 +39,18 @@ class Renderer:
 
     def __call__(self, points: Tensor) -> Tensor:
         """(count, H, W, channels) uint8 frames on the device, for (count, 478, 3) landmarks on the CPU."""
+        return self.paint(self.warp(points), points)
+
+    def warp(self, points: Tensor) -> Tensor:
         device = self._picture.device
         vertices = (self._rig.pose(points) - self._corner).to(device)
         origins = rasterise(vertices, self._origins, self._triangles, self._window.height, self._window.width)
         frames = self._picture.repeat(len(points), 1, 1, 1)
         self._window.of(frames)[:] = blend(self._person.at(origins), self._background)
+        return frames
+
+    def paint(self, frames: Tensor, points: Tensor) -> Tensor:
+        """Finishes the eyes and the mouth of warped frames, in place."""
         for part in self._parts:
-            part.draw(frames, points.to(device))
+            part.draw(frames, points.to(frames.device))
         return frames

@@ -31,9 +31,13 @@ class MouthTask(Task):
         self.settings = {"config": asdict(network.config)}
         self.training, self.device = training, device
         torch.manual_seed(0)
-        self.held_out = draw(development, {PHOTO: _HELD_OUT_PHOTOS, CLIP: _HELD_OUT_CLIP_FRAMES}).map(lambda tensor: tensor.to(device))
+        self.held_out = draw(development, {PHOTO: _HELD_OUT_PHOTOS, CLIP: _HELD_OUT_CLIP_FRAMES}).map(
+            lambda tensor: tensor.to(device)
+        )
         if not network.prior.centres.any():
-            network.prior.centres.copy_(_cluster(mouth_patch.shape_vector(draw(training, {PHOTO: 512, CLIP: 512}).lips), network))
+            network.prior.centres.copy_(
+                _cluster(mouth_patch.shape_vector(draw(training, {PHOTO: 512, CLIP: 512}).lips), network)
+            )
         for module in (self.network, self.critic, self.perceptual):
             module.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
 

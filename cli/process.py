@@ -1,0 +1,23 @@
+"""Process-wide settings, which suit a command and would be rude in a library."""
+
+import atexit
+import ctypes
+import gc
+import logging
+import platform
+import signal
+
+_TRIM_THRESHOLD, _MMAP_THRESHOLD = -1, -3  # glibc's numbers for them
+
+
+def set_up() -> None:
+    logging.basicConfig(format="%(message)s")
+    logging.getLogger("animator").setLevel(logging.INFO)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # cleans up as Ctrl-C does
+    gc.set_threshold(50_000)  # importing torch otherwise sets off hundreds of collections
+    atexit.register(gc.freeze)  # and the last ones would delay the exit by half a second
+    if platform.libc_ver()[0] == "glibc":
+        # By default every batch's buffers go back to the system, and the next batch faults them in again.
+        libc = ctypes.CDLL(None)
+        libc.mallopt(_MMAP_THRESHOLD, 32 << 20)
+        libc.mallopt(_TRIM_THRESHOLD, 128 << 20)
