@@ -166,3 +166,9 @@ def test_a_wrong_motion_file_names_its_fault(tmp_path, change, cause):
     np.savez(path := tmp_path / "wrong.npz", **{name: value for name, value in arrays.items() if value is not None})
     with pytest.raises(AnimatorError, match=rf"wrong\.npz.*{cause}"):
         list(MotionFile(path).batches(2))
+
+
+def test_a_driver_who_starts_with_shut_eyes_does_not_stare_later(smiling, serious):
+    heights = eye_heights(followed(serious, [acted(smiling, lids=(0.15, 0.15))] * 100 + [smiling] * 40))
+    assert heights[50].abs().max() < 0.003
+    torch.testing.assert_close(heights[-1], eye_heights(serious)[0], rtol=0.08, atol=0)

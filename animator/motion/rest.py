@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
+from animator.curves import smoothstep
 from animator.models.face import FaceModel
 from animator.motion import openness
 from animator.motion.pose import Heads
@@ -28,9 +29,15 @@ def estimate_rest(heads: Heads, model: FaceModel) -> Rest:
     calmest = expressions.flatten(1).norm(dim=1).argsort(stable=True)[: max(round(len(heads) * _CALM_SHARE), 1)]
     shape = (shapes - expressions)[calmest].mean(0, keepdim=True)
     shape = openness.with_lip_gaps(shape, openness.lip_gaps(model.mean[None]), model.jaw)
-    heights = openness.eye_heights(shapes).quantile(0.6, 0)
-    # A lid far lower than the other is a wink.
-    heights = torch.where(heights < 0.6 * heights.max(), heights.max(), heights).clamp(min=_NARROWEST_OPEN_EYE)
+    heights = _open_eyes(openness.eye_heights(shapes), openness.eye_heights(model.mean[None])[0])
     pose = (values.median(0, keepdim=True).values for values in (heads.angles, heads.position, heads.scale))
     yaws = heads.angles[:, 0].quantile(torch.tensor([0.15, 0.85]))
     return Rest(Heads(shape, *pose), heights, openness.gaze(shapes).median(0).values, yaws)
+
+
+def _open_eyes(heights: Tensor, average: Tensor) -> Tensor:
+    """The (2,) heights of a person's open eyes, from (frames, 2) in which they may mostly, or always, be shut."""
+    both = heights.sum(1)
+    usual = heights[both >= both.quantile(0.95) - 0.4 * average.sum()].quantile(0.6, 0)
+    usual = torch.where(usual < 0.6 * usual.max(), usual.max(), usual)  # a lid far lower than the other is a wink
+    return usual.clamp(min=_NARROWEST_OPEN_EYE).lerp(average, smoothstep(usual, 0.055, 0.035))

@@ -1,5 +1,6 @@
 """Puts a driver's expression and pose on the source's own face."""
 
+from abc import ABC, abstractmethod
 from dataclasses import replace
 
 import torch
@@ -11,7 +12,7 @@ from animator.models.face import FaceModel
 from animator.motion import openness
 from animator.motion.pose import Heads, align
 from animator.motion.rest import Rest, estimate_rest
-from animator.topology import EYE_CORNERS
+from animator.topology import EYE_CORNERS, UPPER_LIP
 
 # Yaw, pitch and roll away from the source's own: followed exactly, and never passed.
 _FREE_TURN, _MOST_TURN = torch.tensor([[26.0, 18, 25], [40, 28, 40]]).deg2rad()
@@ -22,12 +23,13 @@ _FORGET_SECONDS = 1.5  # a driver who has moved over, or nearer, soon counts as 
 _SHUT, _AJAR = 0.28, 0.65  # of an open eye's height; the tracker leaves a gap between shut lids
 _WIDEST_EYE = 1.3
 # The tracker reads less than a face does, and a warp shows less again; these make up for it.
-_EXPRESSION_GAIN, _LIP_GAP_GAIN, _TURN_GAIN = torch.tensor([1.3, 1, 1]), 1.05, torch.tensor([1.1, 1, 1])
+_SMILE_GAIN, _LIP_GAP_GAIN, _TURN_GAIN = 1.3, 1.05, torch.tensor([1.1, 1, 1])
 _MOST_GAZE = torch.tensor([0.06, 0.025])
+_CORNERS = [UPPER_LIP[3][0], UPPER_LIP[3][-1]]
 _NOISE = 0.006  # in eye spans: where no point moves further, nothing has moved
 
 
-class Retargeter:
+class Retargeter(ABC):
     """The parts that both modes share."""
 
     def __init__(self, source: Tensor, model: FaceModel) -> None:
@@ -35,9 +37,9 @@ class Retargeter:
         self.source = align(source[None], model.mean)
         self.source_rest = estimate_rest(self.source, model)
 
+    @abstractmethod
     def __call__(self, driver: Landmarks) -> Tensor:
         """The source's (count, 478, 3) landmarks for consecutive frames that all have a face."""
-        raise NotImplementedError
 
     def _limited(self, turn: Tensor) -> Tensor:
         wrapped = (turn + torch.pi) % (2 * torch.pi) - torch.pi
@@ -105,11 +107,10 @@ class Relative(Retargeter):
         model = self.model
         seen = heads.shape - model.view_offsets(heads.angles)
         expression = saturate(model.expression(seen, rest.head.shape), 0.7 * model.limits, model.limits)
-        shape = (
-            self._frontal
-            + _EXPRESSION_GAIN * model.offsets(expression - self._own_expression)
-            + model.view_offsets(angles)
-        )
+        offsets, corners = model.offsets(expression - self._own_expression), model.offsets(expression)[:, _CORNERS, 0]
+        not_puckered = smoothstep(corners.diff(dim=1), -0.15, -0.03)  # a pucker is strong enough as it is
+        offsets[..., 0] *= 1 + (_SMILE_GAIN - 1) * not_puckered
+        shape = self._frontal + offsets + model.view_offsets(angles)
 
         closed = openness.lip_gaps(self.source.shape).clamp(max=0)
         shape = openness.with_lip_gaps(

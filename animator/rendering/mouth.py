@@ -6,6 +6,7 @@ from pathlib import Path
 import torch
 from safetensors import SafetensorError
 from torch import Tensor
+from torch.nn import functional
 
 from animator.curves import smoothstep
 from animator.errors import AnimatorError
@@ -79,4 +80,6 @@ def _cavity_shade(painted: Tensor, guides: Tensor, lips: Tensor) -> Tensor:
     opening = Opening.of(lips[:, 0], WIDTH)
     deep = smoothstep(opening.inside(HEIGHT), -0.5, 2) * smoothstep(opening.depths(HEIGHT)[0], 6, 15)
     lip_green = sample(guides[:, 1:2], lips[:, 0].lerp(lips[:, 1], 0.65)[:, None]).mean(3, keepdim=True)
-    return _CAVITY_SHADE * deep * smoothstep(painted[:, 1:2] / (lip_green + 0.02), 1.3, 0.95)
+    # Judged over a few teeth at once, or their edges would turn ragged.
+    green = functional.avg_pool2d(painted[:, 1:2], (3, 13), 1, (1, 6))
+    return _CAVITY_SHADE * deep * smoothstep(green / (lip_green + 0.02), 1.5, 0.8)

@@ -12,10 +12,9 @@ from animator.rendering import mouth_patch
 from animator.rendering.mouth_patch import HEIGHT, PIXELS_PER_SPAN, WIDTH
 from animator.rendering.openings import Opening
 from animator.sampling import map_pixels, pixel_centres, remap, sample
-from animator.training.pairs import Pairs, driven_photos, warped_pairs
+from animator.training.pairs import Pairs, warped_pairs
 from animator.training.tracked import Take
 
-DRIVEN, PHOTO, CLIP = range(3)  # a driven photo has no truth: only the critic can judge it
 _SHARP_PIXELS_PER_SPAN = 130
 _CLOSED_SOURCES = 0.75  # of the pretended ones: most real sources have closed lips, so teeth must be invented
 
@@ -30,7 +29,7 @@ class Mouths(Batch):
     lips: Tensor  # (count, 2, 20, 2)
     source_lips: Tensor
     alone: Tensor  # (count,) bool
-    kind: Tensor  # (count,) DRIVEN, PHOTO or CLIP
+    from_clip: Tensor  # (count,) bool
     weight: Tensor  # (count,) how often to draw it
 
 
@@ -47,25 +46,23 @@ class Examples(Batch):
 
 def gather(takes: list[Take]) -> Mouths:
     photos = (take for take in takes if not take.is_clip)
-    paired = (_from_pairs(pairs, CLIP if pairs.from_clip else PHOTO) for pairs in warped_pairs(takes))
-    driven = (_from_pairs(pairs, DRIVEN) for pairs in driven_photos(takes))
-    return Mouths.join([*map(_from_photo, photos), *paired, *driven])
+    return Mouths.join([*map(_from_photo, photos), *map(_from_pairs, warped_pairs(takes))])
 
 
 def _from_photo(take: Take) -> Mouths:
     pixels, lips = _patches(take.pictures(), take.points)
-    alone, kind = torch.tensor([True]), torch.tensor([PHOTO])
-    return Mouths(pixels, pixels, pixels, lips, lips, alone, kind, _interest(lips) * _sharpness(take.points))
+    alone = torch.tensor([True])
+    return Mouths(pixels, pixels, pixels, lips, lips, alone, ~alone, _interest(lips) * _sharpness(take.points))
 
 
-def _from_pairs(pairs: Pairs, kind: int) -> Mouths:
+def _from_pairs(pairs: Pairs) -> Mouths:
     (truth, lips), (guide, _) = _patches(pairs.truth, pairs.points), _patches(pairs.warped, pairs.points)
     source, source_lips = (
         each.expand_as(like)
         for each, like in zip(_patches(pairs.source[None], pairs.source_points[None]), (truth, lips), strict=True)
     )
-    alone, kinds = torch.full((len(lips),), False), torch.full((len(lips),), kind)
-    return Mouths(truth, guide, source, lips, source_lips, alone, kinds, _interest(lips) ** 0.5)
+    alone, from_clip = torch.full((len(lips),), False), torch.full((len(lips),), pairs.from_clip)
+    return Mouths(truth, guide, source, lips, source_lips, alone, from_clip, _interest(lips) ** 0.5)
 
 
 def _patches(pictures: Tensor, points: Tensor) -> tuple[Tensor, Tensor]:
@@ -88,10 +85,10 @@ def _sharpness(points: Tensor) -> Tensor:
     return (span / _SHARP_PIXELS_PER_SPAN).clamp(0.4, 1.2) ** 2
 
 
-def draw(mouths: Mouths, counts: dict[int, int]) -> Examples:
-    """So many random examples of each kind, in that order. Others stand in for a kind that the data lacks."""
-    weights = {kind: mouths.weight * ((mouths.kind == kind) + 1e-9 * (mouths.kind != DRIVEN)) for kind in counts}
-    chosen = mouths[torch.cat([torch.multinomial(weights[kind], count, True) for kind, count in counts.items()])]
+def draw(mouths: Mouths, photos: int, clip_frames: int) -> Examples:
+    """Random examples, the photos first. Where the data has only one kind, that stands in for the other."""
+    kinds = ((~mouths.from_clip, photos), (mouths.from_clip, clip_frames))
+    chosen = mouths[torch.cat([torch.multinomial(mouths.weight * (kind + 1e-9), count, True) for kind, count in kinds])]
     truth, guide, source = chosen.truth / 255, chosen.guide / 255, chosen.source / 255
     examples = Examples(truth, guide, source, mouth_patch.interior(chosen.source_lips), chosen.lips)
     if chosen.alone.any():

@@ -10,13 +10,12 @@ from animator.rendering import mouth_patch
 from animator.sampling import to_bytes
 from animator.training.loop import Task
 from animator.training.losses import PatchCritic, Perceptual, adversarial
-from animator.training.mouth_data import CLIP, DRIVEN, PHOTO, Examples, Mouths, draw
+from animator.training.mouth_data import Examples, Mouths, draw
 
-_BATCH = {DRIVEN: 3, PHOTO: 8, CLIP: 5}
-_WITH_TRUTH, _SHARP = slice(_BATCH[DRIVEN], None), slice(-_BATCH[CLIP])
+_PHOTOS, _CLIP_FRAMES = 9, 7  # in a batch
 _HELD_OUT_PHOTOS, _HELD_OUT_CLIP_FRAMES = 96, 192
 _CRITIC_STARTS, _CRITIC_COUNTS = 1500, 1700  # steps; the critic first learns against a generator that ignores it
-_WEIGHTS = {"pixels": 1.0, "perceptual": 1.5, "divergence": 0.001, "fooling": 0.18}
+_WEIGHTS = {"pixels": 1.0, "perceptual": 1.5, "divergence": 0.001, "fooling": 0.15}
 
 
 class MouthTask(Task):
@@ -31,32 +30,28 @@ class MouthTask(Task):
         self.settings = {"config": asdict(network.config)}
         self.training, self.device = training, device
         torch.manual_seed(0)
-        self.held_out = draw(development, {PHOTO: _HELD_OUT_PHOTOS, CLIP: _HELD_OUT_CLIP_FRAMES}).map(
-            lambda tensor: tensor.to(device)
-        )
+        self.held_out = draw(development, _HELD_OUT_PHOTOS, _HELD_OUT_CLIP_FRAMES).map(lambda tensor: tensor.to(device))
         if not network.prior.centres.any():
-            network.prior.centres.copy_(
-                _cluster(mouth_patch.shape_vector(draw(training, {PHOTO: 512, CLIP: 512}).lips), network)
-            )
+            network.prior.centres.copy_(_cluster(mouth_patch.shape_vector(draw(training, 512, 512).lips), network))
         for module in (self.network, self.critic, self.perceptual):
             module.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     def losses(self, step: int) -> dict[str, Tensor]:
         with torch.autocast("cpu", enabled=False):
-            examples = draw(self.training, _BATCH).map(lambda tensor: tensor.to(self.device))
+            examples = draw(self.training, _PHOTOS, _CLIP_FRAMES).map(lambda tensor: tensor.to(self.device))
         made, real, mask, divergence = _paint(self.network, examples, noise=1)
         # Only the rows that hold mouths go through the loss networks.
         rows = slice(4, max(int(mask.amax((0, 1, 3)).nonzero().max()) + 5, 36) // 8 * 8 + 4)
         made, real, truth, mask = (_dense(each[:, :, rows]) for each in (made, real, examples.truth * 2 - 1, mask))
         losses = {
-            "pixels": (made - real)[_WITH_TRUTH].abs().mean() / mask[_WITH_TRUTH].mean(),
-            "perceptual": self.perceptual(made[_WITH_TRUTH], real[_WITH_TRUTH]),
+            "pixels": (made - real).abs().mean() / mask.mean(),
+            "perceptual": self.perceptual(made, real),
             "divergence": divergence,
         }
         if step >= _CRITIC_STARTS:
             # Clips are soft, and would teach the critic that blur is real.
-            judged, photos = (_dense(torch.cat([planes, mask], 1)[_SHARP]) for planes in (made, truth))
-            fooling, losses["critic"] = adversarial(self.critic, judged, photos[_WITH_TRUTH])
+            judged, real_ones = (_dense(torch.cat([planes, mask], 1)[:_PHOTOS]) for planes in (made, truth))
+            fooling, losses["critic"] = adversarial(self.critic, judged, real_ones)
             losses["fooling"] = fooling * (step >= _CRITIC_COUNTS)
         return {name: loss * _WEIGHTS.get(name, 1) for name, loss in losses.items()}
 

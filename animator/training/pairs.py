@@ -2,21 +2,16 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import cycle
 
 import torch
 from torch import Tensor
 
-from animator.batches import Landmarks
 from animator.models.face import load_face_model
-from animator.motion.openness import lip_gaps
 from animator.motion.pose import align
-from animator.motion.stream import follow
 from animator.rendering.renderer import Renderer
 from animator.training.tracked import Take, settings_of
 
 _SOURCES, _TARGETS = 4, 12  # per clip, and per source
-_DRIVEN_PHOTOS, _DRIVEN_FRAMES = 700, 4
 _MOST_YAW, _MOST_TURN = 0.85, 0.45  # radians: of any picture, and between the two of a pair
 
 
@@ -55,21 +50,3 @@ def warped_pairs(takes: list[Take]) -> Iterator[Pairs]:
                 yield Pairs(
                     pictures[source], points[source], warped, torch.stack(truth), points[targets], group[0].is_clip
                 )
-
-
-def driven_photos(takes: list[Take]) -> Iterator[Pairs]:
-    """The sharpest closed-lipped photos, animated by clips to open their mouths. Their warps stand in for a truth."""
-    mean, clips = load_face_model().mean, [take for take in takes if take.is_clip]
-    photos = [(take, align(take.points, mean)) for take in takes if not take.is_clip]
-    closed = [(take, float(head.scale)) for take, head in photos if lip_gaps(head.shape)[0, 4] < 0.01]
-    closed.sort(key=lambda photo: -photo[1])
-    generator = torch.Generator().manual_seed(0)
-    for (photo, _), clip in zip(closed[:_DRIVEN_PHOTOS], cycle(clips), strict=False):
-        picture, source, driver = photo.pictures()[0], photo.points[0], clip.points[::3]
-        landmarks = Landmarks(driver, torch.ones(len(driver), dtype=torch.bool), torch.arange(len(driver)).double())
-        points = Landmarks.join(list(follow(source, [landmarks], "relative"))).points
-        opened = lip_gaps(align(points, mean).shape)[:, 4].clamp(1e-4, 0.12) ** 2
-        points = points[torch.multinomial(opened, min(_DRIVEN_FRAMES, len(points)), generator=generator)]
-        with torch.no_grad():
-            warped = Renderer(picture, source, torch.device("cpu"), None)(points)
-        yield Pairs(picture, source, warped, warped, points, from_clip=False)

@@ -19,7 +19,7 @@ from animator.training.losses import Perceptual, download_resnet
 from animator.training.mouth_task import MouthTask
 from animator.training.tracked import Take, load_takes
 
-_STEPS = {"mouth": 16500, "action-units": action_unit_task.STEPS}
+_STEPS = {"mouth": 13500, "action-units": action_unit_task.STEPS}
 
 
 def train_model(
