@@ -31,7 +31,7 @@ def load_network(path: Path, device: torch.device) -> ActionUnitNetwork:
     except (SafetensorError, KeyError, TypeError, ValueError, RuntimeError) as error:
         remedy = "Use the weights.safetensors that `animate train action-units` wrote."
         raise AnimatorError(f"{path} does not hold an action-unit network that can be read. {remedy}") from error
-    return network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload, no-any-return]
+    return network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
 
 
 class Estimator:
