@@ -2,11 +2,16 @@
 
 from dataclasses import dataclass
 from itertools import pairwise
+from pathlib import Path
 
 import torch
+from safetensors import SafetensorError
 from torch import Tensor, nn
 from torch.nn import functional
 from torch.nn.utils.parametrizations import weight_norm
+
+from animator.errors import AnimatorError
+from animator.models import store
 
 
 @dataclass(frozen=True)
@@ -108,3 +113,14 @@ class CVAE(nn.Module):
         """KL(posterior || prior), per sample and dimension."""
         distance = functional.mse_loss(mean, self.prior(shapes).float())
         return (distance + (log_variance.exp() - log_variance - 1).mean()) / 2
+
+
+def read_cvae(path: Path) -> CVAE:
+    try:
+        tensors, settings = store.read(path)
+        network = CVAE(Config(**settings["config"] | {"widths": tuple(settings["config"]["widths"])}))
+        network.load_state_dict(tensors)
+    except (SafetensorError, KeyError, TypeError, ValueError, RuntimeError) as error:
+        remedy = "Use the weights.safetensors that `animate train` writes"
+        raise AnimatorError(f"{path} holds no C-VAE that this version can read. {remedy}.") from error
+    return network

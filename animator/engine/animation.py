@@ -24,7 +24,7 @@ from animator.files import check_input, check_output
 from animator.motion.file import write_motion
 from animator.motion.stream import follow
 from animator.options import MotionMode, Precision, RendererName, check_choice
-from animator.rendering import mouth
+from animator.rendering.painters import load_painters
 from animator.rendering.renderer import Renderer
 
 AnyPath = str | PathLike[str]
@@ -65,10 +65,8 @@ class Animator:
         self._name = "The source" if isinstance(source, np.ndarray) else str(source)
         self._picture = _as_tensor(source) if isinstance(source, np.ndarray) else media.read_photo(Path(source))
         self._points = locate_face(self._picture, self._name, self._compute)
-        self._network = None
-        if renderer == "hybrid":
-            path = Path(weights or mouth.SHIPPED_WEIGHTS)
-            self._network = mouth.load_network(path, self._compute.device, self._compute.dtype)
+        own = [Path(weights)] if weights else []
+        self._painters = load_painters(renderer, self._compute.device, self._compute.dtype, own)
         self._renderers: dict[float, Renderer] = {}
 
     def frames(
@@ -138,7 +136,7 @@ class Animator:
         if scale not in self._renderers:
             picture = torch.from_numpy(cv2.resize(self._picture.numpy(), (width, height), interpolation=cv2.INTER_AREA))
             with torch.no_grad():
-                self._renderers[scale] = Renderer(picture, points, self._compute.device, self._network)
+                self._renderers[scale] = Renderer(picture, points, self._compute.device, self._painters)
                 self._renderers[scale](points[None])  # loads the kernels while the driver's first frames are tracked
         render, transfers = self._renderers[scale], Transfers(self._compute.device)
         targets = rebatch(follow(points, driver, motion), self._compute.batch_size(width, height))

@@ -1,41 +1,18 @@
 """Paints the inside of the mouth with the C-VAE."""
 
-import functools
-from pathlib import Path
-
 import torch
-from safetensors import SafetensorError
 from torch import Tensor
 from torch.nn import functional
 
 from animator.curves import smoothstep
-from animator.errors import AnimatorError
-from animator.models import store
-from animator.models.cvae import CVAE, Config
+from animator.models.cvae import CVAE
 from animator.rendering import mouth_patch
 from animator.rendering.compositing import Window, lay_over
 from animator.rendering.mouth_patch import HEIGHT, WIDTH
 from animator.rendering.openings import Opening
 from animator.sampling import crop, invert, sample, transform
 
-SHIPPED_WEIGHTS = store.SHIPPED / "mouth.safetensors"
 _CAVITY_SHADE = 0.55
-
-
-def read_network(path: Path) -> CVAE:
-    try:
-        tensors, settings = store.read(path)
-        network = CVAE(Config(**settings["config"] | {"widths": tuple(settings["config"]["widths"])}))
-        network.load_state_dict(tensors)
-    except (SafetensorError, KeyError, TypeError, ValueError, RuntimeError) as error:
-        remedy = "Use the weights.safetensors that `animate train mouth` writes"
-        raise AnimatorError(f"{path} holds no mouth weights that this version can read. {remedy}.") from error
-    return network
-
-
-@functools.cache
-def load_network(path: Path, device: torch.device, dtype: torch.dtype) -> CVAE:
-    return store.for_inference(read_network(path), device).to(dtype)
 
 
 class Mouth:

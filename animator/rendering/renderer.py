@@ -3,13 +3,13 @@
 import torch
 from torch import Tensor
 
-from animator.models.cvae import CVAE
 from animator.models.face import load_face_model
 from animator.motion.pose import align
 from animator.rendering import layers
 from animator.rendering.compositing import Window, blend
 from animator.rendering.eyes import Eye
 from animator.rendering.mouth import Mouth
+from animator.rendering.painters import Painters
 from animator.rendering.raster import rasterise
 from animator.rendering.rig import Rig
 from animator.sampling import Texture
@@ -17,9 +17,9 @@ from animator.tracking.networks import load_networks
 
 
 class Renderer:
-    """Holds all that depends only on the source. Without a mouth network it is the plain warp."""
+    """Holds all that depends only on the source."""
 
-    def __init__(self, picture: Tensor, points: Tensor, device: torch.device, mouth_network: CVAE | None) -> None:
+    def __init__(self, picture: Tensor, points: Tensor, device: torch.device, painters: Painters) -> None:
         networks = load_networks(device)
         self._rig = Rig(points, networks.triangles)
         self._window = Window.around(self._rig.rest, picture)
@@ -34,8 +34,8 @@ class Renderer:
         self._origins = (self._rig.rest - self._window.corner).to(device)
         self._triangles = self._rig.triangles.to(device)
         self._parts: list[Eye | Mouth] = [Eye(side, self._picture, points) for side in (0, 1)]
-        if mouth_network is not None:
-            self._parts.append(Mouth(mouth_network, self._picture, points))
+        if painters.mouth is not None:
+            self._parts.append(Mouth(painters.mouth, self._picture, points))
 
     def __call__(self, points: Tensor) -> Tensor:
         """(count, H, W, channels) uint8 frames on the device, for (count, 478, 3) landmarks on the CPU."""

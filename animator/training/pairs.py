@@ -8,6 +8,7 @@ from torch import Tensor
 
 from animator.models.face import load_face_model
 from animator.motion.pose import align
+from animator.rendering.painters import Painters
 from animator.rendering.renderer import Renderer
 from animator.training.tracked import Take, settings_of
 
@@ -45,7 +46,9 @@ def warped_pairs(takes: list[Take]) -> Iterator[Pairs]:
             targets = [each for each in order[usable[order]].tolist() if pictures[each].shape == pictures[source].shape]
             if targets := targets[:_TARGETS]:
                 with torch.no_grad():
-                    warped = Renderer(pictures[source], points[source], torch.device("cpu"), None)(points[targets])
+                    warped = Renderer(pictures[source], points[source], torch.device("cpu"), Painters())(
+                        points[targets]
+                    )
                 truth = [pictures[target] for target in targets]
                 yield Pairs(
                     pictures[source], points[source], warped, torch.stack(truth), points[targets], group[0].is_clip

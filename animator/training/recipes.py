@@ -9,9 +9,8 @@ from animator.engine.devices import choose_compute
 from animator.errors import AnimatorError
 from animator.files import atomic_output, check_input, explain_write_errors
 from animator.models import store
-from animator.models.cvae import CVAE, PRESETS
+from animator.models.cvae import CVAE, PRESETS, read_cvae
 from animator.options import ModelName, Precision, check_choice
-from animator.rendering.mouth import read_network
 from animator.training import action_unit_task, corpus, mouth_data
 from animator.training.face_fit import fit_face_model
 from animator.training.loop import Task, train
@@ -63,6 +62,6 @@ def _takes(data: Path, split: corpus.Split, cache: Path) -> list[Take]:
 
 
 def _mouth_task(training: list[Take], development: list[Take], device: torch.device, start: Path | None) -> Task:
-    network = read_network(start) if start else CVAE(PRESETS["mouth"])
+    network = read_cvae(start) if start else CVAE(PRESETS["mouth"])
     perceptual = Perceptual(download_resnet())
     return MouthTask(network, perceptual, mouth_data.gather(training), mouth_data.gather(development), device)
