@@ -64,14 +64,14 @@ def sample(planes: Tensor, coordinates: Tensor, *, cubic: bool = False) -> Tenso
 
 
 class Texture:
-    """A uint8 (H, W, channels) picture that will be resampled many times."""
+    """A uint8 (H, W, channels) picture to resample."""
 
-    def __init__(self, picture: Tensor) -> None:
+    def __init__(self, picture: Tensor, *, reused: bool) -> None:
         self._picture = picture
         # Bilinear samples of a bicubic enlargement are as sharp as bicubic ones, at a fifth of the cost.
         # An odd factor keeps every original pixel.
         self._enlarged = None
-        if picture.is_cpu and picture.shape[2] <= 4 and picture.numel() <= _MOST_BYTES_TO_ENLARGE:
+        if reused and picture.is_cpu and picture.shape[2] <= 4 and picture.numel() <= _MOST_BYTES_TO_ENLARGE:
             self._enlarged = cv2.resize(picture.numpy(), None, fx=3, fy=3, interpolation=cv2.INTER_CUBIC)
 
     def at(self, coordinates: Tensor) -> Tensor:
@@ -107,6 +107,18 @@ def remap_torch(picture: Tensor, coordinates: Tensor) -> Tensor:
 def to_bytes(planes: Tensor) -> Tensor:
     """Float (count, channels, H, W) from 0 to 255, as uint8 (count, H, W, channels)."""
     return planes.round().clamp_(0, 255).to(torch.uint8).permute(0, 2, 3, 1)
+
+
+def dense(planes: Tensor) -> Tensor:
+    """The layout in which convolutions are fastest."""
+    return planes.contiguous(memory_format=torch.channels_last)
+
+
+def tiled(planes: Tensor, columns: int) -> Tensor:
+    """(count, 3, H, W) pictures from -1 to 1, as one uint8 sheet. A short last row ends in white."""
+    planes = functional.pad(planes, (0, 0, 0, 0, 0, 0, 0, -len(planes) % columns), value=1)
+    sheet = torch.cat([torch.cat(list(row), 2) for row in planes.split(columns)], 1)
+    return to_bytes((sheet[None] + 1) * 127.5)[0]
 
 
 def crop(pictures: Tensor, matrices: Tensor, height: int, width: int) -> Tensor:

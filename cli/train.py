@@ -6,7 +6,7 @@ from typing import Any, get_args
 import click
 
 from animator.cli import options
-from animator.options import ModelName
+from animator.training.options import ModelName
 
 
 @click.command()

@@ -1,6 +1,6 @@
 """The conditional variational autoencoder of Make a Face."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import pairwise
 from pathlib import Path
 
@@ -13,90 +13,133 @@ from torch.nn.utils.parametrizations import weight_norm
 from animator.errors import AnimatorError
 from animator.models import store
 
+Scheme = dict[str, list[list[int]]]  # each part's curves, as landmark numbers; one that ends where it starts is filled
+
 
 @dataclass(frozen=True)
 class Config:
-    widths: tuple[int, ...]  # channels after each halving
-    structure_channels: int
+    widths: list[int]  # channels after each halving
     code_size: int
-    shape_size: int  # landmark coordinates that the prior depends on
+    structure_channels: int = 3
+    shape_size: int = 0  # landmark coordinates that the prior depends on
+    size: int = 0  # the side of a whole picture; 0 for a network that paints part of one
+    scheme: Scheme = field(default_factory=dict)  # of a whole picture's boundary map
+    grid: int = 1  # cells a side through which the code passes
     clusters: int = 8
     compact: bool = True  # strided convolutions and residual blocks, in place of the paper's pooling
+    weight_norm: bool = True
+    pixel_shuffle: bool = True
 
 
 PRESETS = {
-    "paper": Config((64, 128, 256, 512, 512, 512), structure_channels=3, code_size=512, shape_size=136, compact=False),
-    "mouth": Config((32, 64, 96, 128), structure_channels=16, code_size=32, shape_size=40),
+    "paper": Config([64, 128, 256, 512, 512, 512], code_size=512, size=256, grid=4, compact=False),
+    "small": Config([24, 48, 64, 96, 96], code_size=192, size=128, grid=4),
+    "tiny": Config([16, 32, 48, 64], code_size=64, size=64, grid=4, compact=False),
+    "mouth": Config([32, 64, 96, 128], code_size=32, structure_channels=16, shape_size=40),
 }
 
 
-def _convolution(inputs: int, outputs: int, kernel: int = 3, stride: int = 1) -> nn.Module:
-    layer = nn.Conv2d(inputs, outputs, kernel, stride, (kernel - 1) // 2)
-    nn.init.kaiming_normal_(layer.weight, a=0.5)
-    return weight_norm(layer)
-
-
 class _Residual(nn.Module):
-    def __init__(self, width: int) -> None:
+    def __init__(self, branch: nn.Module) -> None:
         super().__init__()
-        self.branch = nn.Sequential(_convolution(width, width), nn.PReLU(width))
+        self.branch = branch
 
     def forward(self, planes: Tensor) -> Tensor:
         return torch.add(planes, self.branch(planes), alpha=0.5)
 
 
-def _halving(inputs: int, outputs: int, compact: bool) -> nn.Module:
-    if compact:
-        return nn.Sequential(_convolution(inputs, outputs, 4, 2), nn.PReLU(outputs), _Residual(outputs))
-    return nn.Sequential(_convolution(inputs, outputs), nn.PReLU(outputs), nn.AvgPool2d(2))
+@dataclass(frozen=True)
+class _Blocks:
+    config: Config
 
+    def convolution(self, inputs: int, outputs: int, kernel: int = 3, stride: int = 1) -> nn.Module:
+        layer = nn.Conv2d(inputs, outputs, kernel, stride, (kernel - 1) // 2)
+        nn.init.kaiming_normal_(layer.weight, a=0.5)
+        return weight_norm(layer) if self.config.weight_norm else layer
 
-def _doubling(inputs: int, outputs: int, compact: bool) -> nn.Module:
-    if compact:
-        mix = [_convolution(inputs, inputs // 2), nn.PReLU(inputs // 2), _convolution(inputs // 2, 4 * outputs, 1)]
-        return nn.Sequential(*mix, nn.PixelShuffle(2), nn.PReLU(outputs), _Residual(outputs))
-    return nn.Sequential(_convolution(inputs, 4 * outputs), nn.PixelShuffle(2), nn.PReLU(outputs))
+    def residual(self, width: int) -> nn.Module:
+        return _Residual(nn.Sequential(self.convolution(width, width), nn.PReLU(width)))
+
+    def enlarging(self, inputs: int, outputs: int, kernel: int = 3) -> nn.Module:
+        if self.config.pixel_shuffle:
+            return nn.Sequential(self.convolution(inputs, 4 * outputs, kernel), nn.PixelShuffle(2))
+        return nn.Sequential(nn.Upsample(scale_factor=2), self.convolution(inputs, outputs, kernel))
+
+    def halving(self, inputs: int, outputs: int) -> nn.Module:
+        if self.config.compact:
+            return nn.Sequential(self.convolution(inputs, outputs, 4, 2), nn.PReLU(outputs), self.residual(outputs))
+        return nn.Sequential(self.convolution(inputs, outputs), nn.PReLU(outputs), nn.AvgPool2d(2))
+
+    def doubling(self, inputs: int, outputs: int) -> nn.Module:
+        if self.config.compact:
+            mix = [self.convolution(inputs, inputs // 2), nn.PReLU(inputs // 2)]
+            return nn.Sequential(
+                *mix, self.enlarging(inputs // 2, outputs, 1), nn.PReLU(outputs), self.residual(outputs)
+            )
+        return nn.Sequential(self.enlarging(inputs, outputs), nn.PReLU(outputs))
+
+    def encoder(self, channels: int) -> list[nn.Module]:
+        return [self.halving(*sizes) for sizes in pairwise((channels, *self.config.widths))]
 
 
 class Prior(nn.Module):
     """p(z | shape): a unit Gaussian whose mean mixes learned means by the shape's likeness to cluster centres."""
 
     centres: Tensor
+    spread: Tensor  # of real pictures' codes about that mean: a root of their covariance
 
     def __init__(self, config: Config) -> None:
         super().__init__()
+        self.register_buffer("spread", torch.eye(config.code_size))
         self.register_buffer("centres", torch.zeros(config.clusters, config.shape_size))
         self.means = nn.Parameter(torch.zeros(config.clusters, config.code_size))
 
     def forward(self, shapes: Tensor) -> Tensor:
-        spread = torch.pdist(self.centres).square().mean() / 4 + 1e-8
-        return (-torch.cdist(shapes, self.centres).square() / spread).softmax(1) @ self.means
+        centres = self.centres.float()
+        spread = torch.pdist(centres).square().mean() / 4 + 1e-8
+        return (-torch.cdist(shapes, centres).square() / spread).softmax(1) @ self.means.float()
+
+    def sample(self, shapes: Tensor, noise: Tensor) -> Tensor:
+        """Codes for standard normal `noise`. A weak KL term leaves real codes far from a unit Gaussian."""
+        return self(shapes) + noise @ self.spread.float()  # type: ignore[no-any-return]
+
+    def fit_spread(self, codes: Tensor, shapes: Tensor) -> None:
+        residuals = (codes - self(shapes)).float()
+        variances, axes = torch.linalg.eigh(residuals.T @ residuals / len(codes))
+        self.spread.copy_(axes * variances.clamp(min=0).sqrt() @ axes.T)
+
+    def cluster(self, shapes: Tensor) -> None:
+        """Place the centres by k-means."""
+        centres = shapes[torch.arange(len(self.centres)) % len(shapes)]
+        for _ in range(20):
+            nearest = torch.cdist(shapes, centres).argmin(1, keepdim=True).expand_as(shapes)
+            centres = centres.scatter_reduce(0, nearest, shapes, "mean", include_self=False)
+        self.centres.copy_(centres)
 
 
 class CVAE(nn.Module):
     """Pictures run from -1 to 1, and their sides are multiples of 2 ** len(widths)."""
 
+    template: Tensor  # the average shape, in a picture of side 1
+
     def __init__(self, config: Config) -> None:
         super().__init__()
         self.config = config
-        widths = config.widths
-
-        def encoder(channels: int) -> list[nn.Module]:
-            return [_halving(*sizes, config.compact) for sizes in pairwise((channels, *widths))]
-
-        self.appearance = nn.Sequential(*encoder(3))
-        self.posterior = nn.Linear(widths[-1], 2 * config.code_size)
+        widths, blocks = config.widths, _Blocks(config)
+        self.appearance = nn.Sequential(*blocks.encoder(3), nn.AdaptiveAvgPool2d(config.grid), nn.Flatten())
+        self.posterior = nn.Linear(widths[-1] * config.grid**2, 2 * config.code_size)
         # Starting with little noise keeps the decoder from learning to ignore the code.
         nn.init.constant_(self.posterior.bias[config.code_size :], -4)
-        self.structure = nn.ModuleList(encoder(config.structure_channels))
-        self.embedding = nn.Linear(config.code_size, widths[-1])
-        self.decoder = nn.ModuleList(_doubling(2 * deep, wide, config.compact) for deep, wide in pairwise(widths[::-1]))
-        self.colour = nn.Sequential(_convolution(2 * widths[0], 12), nn.PixelShuffle(2))
+        self.structure = nn.ModuleList(blocks.encoder(config.structure_channels))
+        self.embedding = nn.Linear(config.code_size, widths[-1] * config.grid**2)
+        self.decoder = nn.ModuleList(blocks.doubling(2 * deep, wide) for deep, wide in pairwise(widths[::-1]))
+        self.colour = blocks.enlarging(2 * widths[0], 3)
         self.prior = Prior(config)
+        self.register_buffer("template", torch.zeros(config.shape_size // 2, 2))
 
     def encode(self, pictures: Tensor) -> tuple[Tensor, Tensor]:
         """The mean and log variance of the appearance code."""
-        mean, log_variance = self.posterior(self.appearance(pictures).mean((2, 3))).float().chunk(2, 1)
+        mean, log_variance = self.posterior(self.appearance(pictures)).float().chunk(2, 1)
         return mean, log_variance
 
     def decode(self, structure: Tensor, code: Tensor) -> Tensor:
@@ -104,7 +147,8 @@ class CVAE(nn.Module):
         for level in self.structure:
             structure = level(structure)
             skips.append(structure)
-        planes = torch.zeros_like(structure) + self.embedding(code)[..., None, None]
+        cells = self.embedding(code).unflatten(1, (-1, self.config.grid, self.config.grid))
+        planes = torch.zeros_like(structure) + cells
         for level in [*self.decoder, self.colour]:
             planes = level(torch.cat([planes, skips.pop()], 1))
         return planes.float() / 4  # keeps an untrained network's output within range
@@ -118,7 +162,7 @@ class CVAE(nn.Module):
 def read_cvae(path: Path) -> CVAE:
     try:
         tensors, settings = store.read(path)
-        network = CVAE(Config(**settings["config"] | {"widths": tuple(settings["config"]["widths"])}))
+        network = CVAE(Config(**settings["config"]))
         network.load_state_dict(tensors)
     except (SafetensorError, KeyError, TypeError, ValueError, RuntimeError) as error:
         remedy = "Use the weights.safetensors that `animate train` writes"

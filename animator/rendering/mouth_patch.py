@@ -6,7 +6,7 @@ from torch.nn import functional
 
 from animator.curves import smoothstep
 from animator.rendering.openings import Opening
-from animator.sampling import invert, perpendicular, transform
+from animator.sampling import dense, invert, perpendicular, transform
 from animator.topology import EYE_CORNERS, LOWER_LIP, UPPER_LIP, outline
 
 HEIGHT, WIDTH = 64, 96
@@ -78,7 +78,7 @@ def structure(guides: Tensor, lips: Tensor, references: Tensor) -> tuple[Tensor,
     trust = mask * (source_height / (height - 1.5).clamp(min=1)).clamp(max=1)
     guides, references = guides * 2 - 1, references.expand(len(guides), -1, -1, -1)
     planes = torch.cat([guides * (1 - mask), *boundary, references, guides * trust, trust], 1)
-    return planes.contiguous(memory_format=torch.channels_last), mask
+    return dense(planes), mask
 
 
 def trust_in(structure: Tensor) -> Tensor:

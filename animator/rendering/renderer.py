@@ -17,20 +17,27 @@ from animator.tracking.networks import load_networks
 
 
 class Renderer:
-    """Holds all that depends only on the source."""
+    """Holds all that depends only on the source.
 
-    def __init__(self, picture: Tensor, points: Tensor, device: torch.device, painters: Painters) -> None:
-        networks = load_networks(device)
-        self._rig = Rig(points, networks.triangles)
+    With `still_head` only the expression will change. That needs no background, and is cheap enough for every frame
+    of a video.
+    """
+
+    def __init__(
+        self, picture: Tensor, points: Tensor, device: torch.device, painters: Painters, *, still_head: bool = False
+    ) -> None:
+        self._rig = Rig(points)
         self._window = Window.around(self._rig.rest, picture)
         self._corner = torch.nn.functional.pad(self._window.corner, (0, 1))
         region = self._window.of(picture)
-        head = align((points - self._corner)[None], load_face_model().mean)
-        matte, background = layers.split(region, head, networks.matte)
+        self._background: Tensor | None = None
+        if not still_head:
+            head = align((points - self._corner)[None], load_face_model().mean)
+            matte, background = layers.split(region, head, load_networks(device).matte)
+            region, self._background = torch.cat([region, matte[..., None]], 2), background.contiguous().to(device)
 
         self._picture = picture.to(device)
-        self._person = Texture(torch.cat([region, matte[..., None]], 2).to(device))
-        self._background = background.contiguous().to(device)
+        self._person = Texture(region.contiguous().to(device), reused=not still_head)
         self._origins = (self._rig.rest - self._window.corner).to(device)
         self._triangles = self._rig.triangles.to(device)
         self._parts: list[Eye | Mouth] = [Eye(side, self._picture, points) for side in (0, 1)]
@@ -46,7 +53,8 @@ class Renderer:
         vertices = (self._rig.pose(points) - self._corner).to(device)
         origins = rasterise(vertices, self._origins, self._triangles, self._window.height, self._window.width)
         frames = self._picture.repeat(len(points), 1, 1, 1)
-        self._window.of(frames)[:] = blend(self._person.at(origins), self._background)
+        person = self._person.at(origins)
+        self._window.of(frames)[:] = person if self._background is None else blend(person, self._background)
         return frames
 
     def paint(self, frames: Tensor, points: Tensor) -> Tensor:

@@ -1,5 +1,6 @@
 """The mesh that carries the photo: the face, and rings around it for skull, hair, ears and neck."""
 
+import functools
 from itertools import pairwise
 
 import torch
@@ -13,6 +14,7 @@ from animator.motion.pose import Heads, align
 from animator.rendering.silhouette import Silhouette
 from animator.sampling import perpendicular, similarity, transform
 from animator.topology import MESH_POINT_COUNT, OVAL
+from animator.tracking.networks import load_networks
 
 # Lengths are in eye spans.
 _RINGS = (0.07, 0.16, 0.27, 0.4, 0.55, 0.75, 1.0, 1.3, 1.65, 2.0)  # outside the face's outline; the last holds still
@@ -27,10 +29,10 @@ class Rig:
     centre as one flat picture, and only near the face take up the movement of its outline.
     """
 
-    def __init__(self, points: Tensor, face_triangles: Tensor) -> None:
+    def __init__(self, points: Tensor) -> None:
         self._template = load_face_model().mean
         head = align(points[None], self._template)
-        self._silhouette = Silhouette(self._template, face_triangles)
+        self._silhouette = _silhouette()
         points = self._silhouette.unfold(points[None], head.angles[:, 2])[0]
         span, oval = head.scale[0], points[OVAL, :2]
         distances = torch.tensor(_RINGS)[:, None]
@@ -50,7 +52,7 @@ class Rig:
         self._depths = distances.expand(-1, len(OVAL)).flatten()
 
         self.rest = torch.cat([points[:, :2], self._rings.flatten(0, 1)])
-        self.triangles = torch.cat([face_triangles, _fillings(), _ring_triangles()])
+        self.triangles = _triangles()
 
     def pose(self, points: Tensor) -> Tensor:
         """(count, vertices, 3) for (count, 478, 3) landmarks."""
@@ -77,6 +79,16 @@ class Rig:
         roll = head.angles[:, 2]
         centre = head.place(torch.tensor([[_SKULL_CENTRE]]))[:, 0, :2]
         return similarity(centre, torch.stack([roll.cos(), roll.sin()], 1) * head.scale[:, None])
+
+
+@functools.cache
+def _silhouette() -> Silhouette:
+    return Silhouette(load_face_model().mean, load_networks(torch.device("cpu")).triangles)
+
+
+@functools.cache
+def _triangles() -> Tensor:
+    return torch.cat([load_networks(torch.device("cpu")).triangles, _fillings(), _ring_triangles()])
 
 
 def _strip(first: list[int], second: list[int]) -> list[tuple[int, int, int]]:

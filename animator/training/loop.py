@@ -121,5 +121,5 @@ def train(task: Task, folder: Path, compute: Compute, *, steps: int, report_ever
         for name, loss in losses.items():
             history[name].append(loss.detach().float())
         if run.step % report_every == 0 or run.step == steps:
-            run.save()
             run.report({name: torch.stack(history.pop(name)).mean().item() for name in list(history)})
+            run.save()

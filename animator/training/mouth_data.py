@@ -126,14 +126,18 @@ def _mirror_some(examples: Examples) -> Examples:
 
 
 def _recolour(examples: Examples) -> Examples:
-    """Other lights, and monochrome or toned prints."""
+    """Other lights, monochrome or toned prints, and the flat colours and hard contrast of paint and pencil."""
     count = len(examples)
     saturation = torch.where(torch.rand(count, 1, 1, 1) < 0.08, 0, 1 + 0.12 * torch.randn(count, 1, 1, 1))
     gain = 1 + 0.08 * torch.randn(count, 1, 1, 1) + 0.03 * torch.randn(count, 3, 1, 1)
     gamma = (0.12 * torch.randn(count, 1, 1, 1)).exp()
+    is_art = torch.rand(count, 1, 1, 1) < 0.08
+    gamma = torch.where(is_art, gamma * (0.4 + torch.rand(count, 1, 1, 1)), gamma)
+    levels = (3 + 4 * torch.rand(count, 1, 1, 1)) * 2 * torch.pi
 
     def recoloured(pixels: Tensor) -> Tensor:
-        return (pixels.mean(1, keepdim=True).lerp(pixels, saturation) * gain).clamp(1e-4, 1) ** gamma
+        pixels = (pixels.mean(1, keepdim=True).lerp(pixels, saturation) * gain).clamp(1e-4, 1) ** gamma
+        return (pixels - is_art * (pixels.mean(1, keepdim=True) * levels).sin() / levels).clamp(0, 1)
 
     truth, guide, source = map(recoloured, examples.tensors()[:3])
     return Examples(truth, guide, source, examples.visible, examples.lips)

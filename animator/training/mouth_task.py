@@ -7,7 +7,7 @@ from torch import Tensor
 
 from animator.models.cvae import CVAE
 from animator.rendering import mouth_patch
-from animator.sampling import to_bytes
+from animator.sampling import dense, tiled
 from animator.training.loop import Task
 from animator.training.losses import PatchCritic, Perceptual, adversarial
 from animator.training.mouth_data import Examples, Mouths, draw
@@ -32,7 +32,7 @@ class MouthTask(Task):
         torch.manual_seed(0)
         self.held_out = draw(development, _HELD_OUT_PHOTOS, _HELD_OUT_CLIP_FRAMES).map(lambda tensor: tensor.to(device))
         if not network.prior.centres.any():
-            network.prior.centres.copy_(_cluster(mouth_patch.shape_vector(draw(training, 512, 512).lips), network))
+            network.prior.cluster(mouth_patch.shape_vector(draw(training, 512, 512).lips))
         for module in (self.network, self.critic, self.perceptual):
             module.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
 
@@ -42,7 +42,7 @@ class MouthTask(Task):
         made, real, mask, divergence = _paint(self.network, examples, noise=1)
         # Only the rows that hold mouths go through the loss networks.
         rows = slice(4, max(int(mask.amax((0, 1, 3)).nonzero().max()) + 5, 36) // 8 * 8 + 4)
-        made, real, truth, mask = (_dense(each[:, :, rows]) for each in (made, real, examples.truth * 2 - 1, mask))
+        made, real, truth, mask = (dense(each[:, :, rows]) for each in (made, real, examples.truth * 2 - 1, mask))
         losses = {
             "pixels": (made - real).abs().mean() / mask.mean(),
             "perceptual": self.perceptual(made, real),
@@ -50,7 +50,7 @@ class MouthTask(Task):
         }
         if step >= _CRITIC_STARTS:
             # Clips are soft, and would teach the critic that blur is real.
-            judged, real_ones = (_dense(torch.cat([planes, mask], 1)[:_PHOTOS]) for planes in (made, truth))
+            judged, real_ones = (dense(torch.cat([planes, mask], 1)[:_PHOTOS]) for planes in (made, truth))
             fooling, losses["critic"] = adversarial(self.critic, judged, real_ones)
             losses["fooling"] = fooling * (step >= _CRITIC_COUNTS)
         return {name: loss * _WEIGHTS.get(name, 1) for name, loss in losses.items()}
@@ -64,28 +64,14 @@ class MouthTask(Task):
             "development_perceptual": self.perceptual(made, real).item(),
         }
         triples = torch.cat([self.held_out.source * 2 - 1, made, real], 3)[_HELD_OUT_PHOTOS - 28 :][:40]
-        sheet = torch.cat([torch.cat(list(row), 2) for row in triples.split(4)], 1)
-        return figures, to_bytes((sheet[None] + 1) * 127.5)[0].cpu()
-
-
-def _dense(planes: Tensor) -> Tensor:
-    return planes.contiguous(memory_format=torch.channels_last)
+        return figures, tiled(triples, 4).cpu()
 
 
 def _paint(network: CVAE, examples: Examples, *, noise: float) -> tuple[Tensor, Tensor, Tensor, Tensor]:
     reference = mouth_patch.reference(examples.source, examples.visible)
     structure, mask = mouth_patch.structure(examples.guide, examples.lips, reference)
-    mean, log_variance = network.encode(_dense(mouth_patch.appearance(examples.source)))
+    mean, log_variance = network.encode(dense(mouth_patch.appearance(examples.source)))
     painted = network.decode(structure, mean + noise * torch.randn_like(mean) * (log_variance / 2).exp())
     guide = examples.guide * 2 - 1
     divergence = network.divergence(mean, log_variance, mouth_patch.shape_vector(examples.lips))
     return guide.lerp(painted, mask), guide.lerp(examples.truth * 2 - 1, mask), mask, divergence
-
-
-def _cluster(shapes: Tensor, network: CVAE) -> Tensor:
-    """k-means."""
-    centres = shapes[: network.config.clusters]
-    for _ in range(20):
-        nearest = torch.cdist(shapes, centres).argmin(1, keepdim=True).expand_as(shapes)
-        centres = centres.scatter_reduce(0, nearest, shapes, "mean", include_self=False)
-    return centres

@@ -10,12 +10,13 @@ from animator.errors import AnimatorError
 from animator.files import atomic_output, check_input, explain_write_errors
 from animator.models import store
 from animator.models.cvae import CVAE, PRESETS, read_cvae
-from animator.options import ModelName, Precision, check_choice
+from animator.options import Precision, check_choice
 from animator.training import action_unit_task, corpus, mouth_data
 from animator.training.face_fit import fit_face_model
 from animator.training.loop import Task, train
 from animator.training.losses import Perceptual, download_resnet
 from animator.training.mouth_task import MouthTask
+from animator.training.options import ModelName
 from animator.training.tracked import Take, load_takes
 
 _STEPS = {"mouth": 13500, "action-units": action_unit_task.STEPS}

@@ -1,0 +1,124 @@
+"""The square in which the C-VAE sees a whole face, or anything else with landmarks. Training and rendering share it."""
+
+import colorsys
+
+import cv2
+import numpy as np
+import torch
+from torch import Tensor
+
+from animator import topology
+from animator.models.cvae import CVAE, Scheme
+from animator.sampling import crop, invert, perpendicular, pixel_centres, sample, similarity, transform
+from animator.topology import LOWER_LIDS, LOWER_LIP, UPPER_LIDS, UPPER_LIP
+
+HIDDEN_PART = "opening"  # kept from the appearance encoder: a source with closed lips must still get teeth
+_FILLED_SHARE = 0.8  # of the square, by the average shape
+_SUBPIXEL_BITS = 4
+_STIFFNESS = 1e-3
+
+
+def _loop(upper: list[int], lower: list[int]) -> list[int]:
+    return upper + lower[-2::-1]
+
+
+FACE: Scheme = {
+    "face": [[*topology.OVAL, topology.OVAL[0]]],
+    "nose": [[168, 197, 5, 1], [129, 98, 97, 2, 326, 327, 358]],
+    "brows": [[*brow[:5], *brow[:4:-1], brow[0]] for brow in topology.BROWS],
+    "eyes": [_loop(upper[0], lower[0]) for upper, lower in zip(UPPER_LIDS, LOWER_LIDS, strict=True)],
+    "irises": [[iris, iris] for iris in topology.IRISES],
+    "lips": [_loop(UPPER_LIP[3], LOWER_LIP[3])],
+    HIDDEN_PART: [_loop(UPPER_LIP[0], LOWER_LIP[0])],
+}
+
+
+def used_points(scheme: Scheme) -> list[int]:
+    return sorted({point for curves in scheme.values() for curve in curves for point in curve})
+
+
+def _fit(template: Tensor, shapes: Tensor) -> Tensor:
+    """The similarities that bring the (points, 2) template nearest to (count, points, 2) shapes."""
+    known, seen = template - template.mean(0), shapes - shapes.mean(1, keepdim=True)
+    axis = torch.stack([(seen * known).sum((1, 2)), (seen * perpendicular(known)).sum((1, 2))], 1) / known.square().sum()
+    return similarity(shapes.mean(1) - axis * template[:, 0].mean() - perpendicular(axis) * template[:, 1].mean(), axis)
+
+
+def average_shape(shapes: Tensor) -> Tensor:
+    """The template for (count, points, 2) shapes."""
+    centred = shapes - shapes.mean(1, keepdim=True)
+    average = (centred / centred.flatten(1).norm(dim=1)[:, None, None]).mean(0)
+    average = transform(invert(_fit(average, shapes)), shapes).mean(0)
+    low, high = average.amin(0), average.amax(0)
+    return (average - (low + high) / 2) * _FILLED_SHARE / (high - low).max() + 0.5
+
+
+class Canvas:
+    def __init__(self, network: CVAE) -> None:
+        scheme = network.config.scheme
+        self.size, self._used = network.config.size, used_points(scheme)
+        self._parts = {part: [list(map(self._used.index, curve)) for curve in scheme[part]] for part in scheme}
+        self._template = network.template.float().cpu()
+        self._spline = _thin_plate(self._template, self.size // 2)
+        hidden = np.zeros((self.size // 2, self.size // 2), np.uint8)
+        for curve in self._parts.get(HIDDEN_PART, []):
+            _draw(hidden, self._template[curve] * len(hidden), (255,), (255,), thickness=2)
+        self._shown = 1 - torch.from_numpy(hidden) / 255
+
+    def place(self, points: Tensor) -> tuple[Tensor, Tensor]:
+        """For (count, landmarks, 2 or 3) points: the matrices from square to picture, and shapes of side 1."""
+        shapes = points[:, self._used, :2].cpu()
+        matrices = _fit(self._template, shapes)
+        return matrices / torch.tensor([self.size, self.size, 1]), transform(invert(matrices), shapes)
+
+    def patches(self, pictures: Tensor, matrices: Tensor) -> Tensor:
+        """From -1 to 1."""
+        return crop(pictures, matrices.to(pictures.device), self.size, self.size)[:, :3] * 2 - 1
+
+    def boundaries(self, shapes: Tensor) -> Tensor:
+        """uint8 (count, 3, size, size): a colour for each part, bright on its curves and dim inside them."""
+        maps = np.zeros((len(shapes), self.size, self.size, 3), np.uint8)
+        for number, curves in enumerate(self._parts.values()):
+            colour = np.array(colorsys.hsv_to_rgb(number * 0.382 % 1, 1, 255))
+            for drawn, shape in zip(maps, shapes * self.size, strict=True):
+                for curve in curves:
+                    thickness = 1 if len(set(curve)) > 1 else max(self.size // 32, 1)  # a lone point is a dot
+                    _draw(drawn, shape[curve], tuple(colour), tuple(colour * 0.5), thickness)
+        return torch.from_numpy(maps).permute(0, 3, 1, 2)
+
+    def appearances(self, patches: Tensor, shapes: Tensor) -> Tensor:
+        """The patches at half size, bent to the average shape, so that little of their pose reaches the code."""
+        places = (self._spline @ shapes).unflatten(1, self._shown.shape).to(patches.device)
+        halved = torch.nn.functional.avg_pool2d(patches, 2)
+        return sample(halved, places * halved.shape[-1]) * self._shown.to(patches.device)
+
+    def hulls(self, shapes: Tensor) -> Tensor:
+        """uint8 (count, 1, size, size): the area that the landmarks span, with a soft edge."""
+        masks = np.zeros((len(shapes), self.size, self.size), np.uint8)
+        for mask, shape in zip(masks, shapes * self.size, strict=True):
+            hull = torch.from_numpy(cv2.convexHull(shape.numpy())[:, 0])
+            _draw(mask, torch.cat([hull, hull[:1]]), (255,), (255,), thickness=self.size // 20)
+            cv2.GaussianBlur(mask, (0, 0), self.size / 64, mask)
+        return torch.from_numpy(masks)[:, None]
+
+
+def _draw(
+    picture: cv2.typing.MatLike, curve: Tensor, line: tuple[float, ...], fill: tuple[float, ...], thickness: int
+) -> None:
+    corners = [((curve - 0.5) * 2**_SUBPIXEL_BITS).round().int().numpy()]
+    if torch.equal(curve[0], curve[-1]):
+        cv2.fillPoly(picture, corners, fill, cv2.LINE_AA, _SUBPIXEL_BITS)
+    cv2.polylines(picture, corners, False, line, thickness, cv2.LINE_AA, _SUBPIXEL_BITS)
+
+
+def _thin_plate(template: Tensor, size: int) -> Tensor:
+    """(size * size, points): each pixel of the average shape's square, as a mix of any shape's points."""
+
+    def terms(places: Tensor) -> Tensor:
+        distances = torch.cdist(places.double(), template.double())
+        return torch.cat([torch.xlogy(distances.square(), distances), places, torch.ones(len(places), 1)], 1)
+
+    count, known = len(template), terms(template)
+    known[:, :count] += _STIFFNESS * torch.eye(count)
+    system = torch.cat([known, torch.nn.functional.pad(known[:, count:].T, (0, 3))])
+    return (terms(pixel_centres(size, size).flatten(0, 1) / size) @ system.pinverse()[:, :count]).float()

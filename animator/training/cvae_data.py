@@ -1,0 +1,69 @@
+"""Whole pictures to learn from, in any landmark scheme."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from animator.batches import Batch
+from animator.rendering.boundary import Canvas
+from animator.training.tracked import Take, settings_of
+
+_FRAMES_PER_CLIP = 16
+_CLIP_WEIGHT = 0.5  # of a frame, against a photo: clips are soft, and show few people
+
+
+@dataclass(frozen=True)
+class Squares(Batch):
+    """Pictures are uint8."""
+
+    truth: Tensor
+    boundary: Tensor
+    hull: Tensor
+    appearance: Tensor
+    shape: Tensor  # (count, points, 2)
+    setting_size: Tensor  # (count,) pictures of the same subject in the same setting, which lie side by side
+    place_in_setting: Tensor
+    weight: Tensor  # (count,) how often to draw it
+
+
+@dataclass(frozen=True)
+class Examples(Batch):
+    """Pictures run from -1 to 1, and masks from 0 to 1."""
+
+    truth: Tensor
+    boundary: Tensor
+    hull: Tensor
+    appearance: Tensor
+    shape: Tensor
+
+
+def gather(takes: list[Take], canvas: Canvas) -> Squares:
+    return Squares.join([_from_setting(setting, canvas) for setting in settings_of(takes)])
+
+
+def _from_setting(takes: Iterable[Take], canvas: Canvas) -> Squares:
+    patches, shapes, weights = [], [], []
+    for take in takes:
+        chosen = torch.linspace(0, len(take.points) - 1, min(len(take.points), _FRAMES_PER_CLIP)).long()
+        matrices, placed = canvas.place(take.points[chosen])
+        patches.append(canvas.patches(take.pictures()[chosen], matrices))
+        shapes.append(placed)
+        weights.append(torch.full((len(chosen),), _CLIP_WEIGHT if take.is_clip else 1.0))
+    truth, shape, weight = map(torch.cat, (patches, shapes, weights))
+    pictures = _bytes(truth), canvas.boundaries(shape), canvas.hulls(shape), _bytes(canvas.appearances(truth, shape))
+    return Squares(*pictures, shape, torch.full((len(shape),), len(shape)), torch.arange(len(shape)), weight)
+
+
+def _bytes(planes: Tensor) -> Tensor:
+    return ((planes + 1) * 127.5).round().byte()
+
+
+def draw(squares: Squares, count: int) -> Examples:
+    """Random examples. The appearance comes from any picture of the same setting."""
+    chosen = torch.multinomial(squares.weight, count, replacement=True)
+    drawn = squares[chosen]
+    other = chosen - drawn.place_in_setting + (torch.rand(count) * drawn.setting_size).long()
+    truth, appearance = drawn.truth / 127.5 - 1, squares.appearance[other] / 127.5 - 1
+    return Examples(truth, drawn.boundary / 255, drawn.hull / 255, appearance, drawn.shape)

@@ -1,0 +1,85 @@
+"""Teaches the C-VAE to draw a whole picture from an appearance and a boundary map."""
+
+from dataclasses import asdict, replace
+
+import torch
+from torch import Tensor
+
+from animator.models.cvae import CVAE, Config, Scheme
+from animator.rendering.boundary import Canvas, average_shape, used_points
+from animator.sampling import dense, tiled
+from animator.training.cvae_data import Examples, Squares, draw
+from animator.training.loop import Task
+from animator.training.losses import PatchCritic, Perceptual, adversarial
+from animator.training.tracked import Take
+
+_BATCH, _JUDGED, _HELD_OUT = 12, 6, 192  # only the judged go through the loss networks, which cost most
+_SPREAD_SAMPLES = 768
+_SURROUNDINGS = 0.3  # how much an error outside the landmarks counts
+_CRITIC_STARTS, _CRITIC_WARM_UP = 5000, 200  # steps; the critic first learns against a generator that ignores it
+_WEIGHTS = {"pixels": 3.0, "perceptual": 1.0, "divergence": 0.025, "fooling": 0.06}
+
+
+def untrained(preset: Config, scheme: Scheme, takes: list[Take]) -> CVAE:
+    """A network whose template and prior fit the takes' shapes."""
+    used = used_points(scheme)
+    network = CVAE(replace(preset, scheme=scheme, shape_size=2 * len(used)))
+    points = torch.cat([take.points[:1] for take in takes])
+    # In half precision already, so that it is the same once shipped.
+    network.template.copy_(average_shape(points[:, used, :2]).half())
+    network.prior.cluster(Canvas(network).place(points)[1].flatten(1))
+    return network
+
+
+class WholeTask(Task):
+    network: CVAE
+    critic: PatchCritic
+
+    def __init__(
+        self, network: CVAE, perceptual: Perceptual, training: Squares, development: Squares, device: torch.device
+    ) -> None:
+        self.network, self.critic, self.perceptual = network, PatchCritic(4), perceptual
+        self.settings = {"config": asdict(network.config)}
+        self.training, self.device = training, device
+        torch.manual_seed(0)
+        self.held_out = draw(development, _HELD_OUT).map(lambda tensor: tensor.to(device))
+        for module in (self.network, self.critic, self.perceptual):
+            module.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+    def losses(self, step: int) -> dict[str, Tensor]:
+        examples = draw(self.training, _BATCH).map(lambda tensor: tensor.to(self.device))
+        made, divergence = self.generate(self.network, examples, noise=1)
+        real, counted = dense(examples.truth), examples.hull.clamp(min=_SURROUNDINGS)
+        losses = {
+            "pixels": ((made - real).abs() * counted).mean(),
+            "perceptual": self.perceptual(dense(real.lerp(made, counted)[:_JUDGED]), real[:_JUDGED]),
+            "divergence": divergence,
+        }
+        if step >= _CRITIC_STARTS:
+            judged, real_ones = (dense(torch.cat([planes, examples.hull], 1)[:_JUDGED]) for planes in (made, real))
+            fooling, losses["critic"] = adversarial(self.critic, judged, real_ones)
+            losses["fooling"] = fooling * (step >= _CRITIC_STARTS + _CRITIC_WARM_UP)
+        return {name: loss * _WEIGHTS.get(name, 1) for name, loss in losses.items()}
+
+    def generate(self, network: CVAE, examples: Examples, *, noise: float) -> tuple[Tensor, Tensor]:
+        mean, log_variance = network.encode(dense(examples.appearance))
+        made = network.decode(dense(examples.boundary), mean + noise * torch.randn_like(mean) * (log_variance / 2).exp())
+        return made, network.divergence(mean, log_variance, examples.shape.flatten(1))
+
+    def evaluate(self, network: CVAE) -> tuple[dict[str, float], Tensor]:
+        """Also refits the spread of the codes, which sampling draws from."""
+        known = draw(self.training, _SPREAD_SAMPLES).map(lambda tensor: tensor.to(self.device))
+        network.prior.fit_spread(network.encode(dense(known.appearance))[0], known.shape.flatten(1))
+        self.network.prior.spread.copy_(network.prior.spread)
+        examples = self.held_out
+        made, divergence = self.generate(network, examples, noise=0)
+        figures = {
+            "development_l1": (((made - examples.truth).abs() * examples.hull).mean() / examples.hull.mean() / 2).item(),
+            "development_perceptual": self.perceptual(examples.truth.lerp(made, examples.hull), examples.truth).item(),
+            "development_divergence": divergence.item(),
+        }
+        shown = examples[:10]
+        noise = torch.randn(len(shown), network.config.code_size, device=self.device)
+        sampled = network.decode(shown.boundary, network.prior.sample(shown.shape.flatten(1), noise))
+        rows = torch.cat([shown.truth, shown.boundary * 2 - 1, made[: len(shown)], sampled])
+        return figures, tiled(rows, len(shown)).cpu()

@@ -1,0 +1,6 @@
+"""The choices of `animate train`. The command line imports this before it knows that torch is needed."""
+
+from typing import Literal
+
+ModelName = Literal["face", "skin", "mouth", "cvae", "action-units"]
+Preset = Literal["small", "paper", "tiny"]
