@@ -48,4 +48,6 @@ $(INSTALLED): setup.cfg
 		$(PIP) install --quiet --no-deps --retries 0 --timeout 10 --index-url $(TORCH_CPU_INDEX) $(TORCH) || true
 	$(PIP) install $(TORCH)
 	$(PIP) install --editable ".[dev]"
+	# For its adapter's tests. Its dependencies are here already, but for a second OpenCV.
+	$(PIP) install --no-deps face-alignment==1.5.0
 	touch $@

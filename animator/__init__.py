@@ -3,24 +3,31 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from animator.errors import AnimatorError
+from animator.errors import AnimatorError as AnimatorError
 
 if TYPE_CHECKING:
-    from animator.analysis.consistency import Report
-    from animator.analysis.table import UnitTable
-    from animator.engine.analysis import action_units
-    from animator.engine.animation import Animator, Outcome, animate, track
-    from animator.engine.reports import report
-
-__all__ = ["Animator", "AnimatorError", "Outcome", "Report", "UnitTable", "action_units", "animate", "report", "track"]
+    from animator.analysis.consistency import Report as Report
+    from animator.analysis.table import UnitTable as UnitTable
+    from animator.engine.analysis import action_units as action_units
+    from animator.engine.animation import Animator as Animator
+    from animator.engine.animation import animate as animate
+    from animator.engine.animation import track as track
+    from animator.engine.delivery import Outcome as Outcome
+    from animator.engine.editing import edit as edit
+    from animator.engine.reports import report as report
+    from animator.engine.variations import sample as sample
 
 _HOMES = {
-    **dict.fromkeys(["Animator", "Outcome", "animate", "track"], "engine.animation"),
+    **dict.fromkeys(["Animator", "animate", "track"], "engine.animation"),
+    "Outcome": "engine.delivery",
+    "edit": "engine.editing",
+    "sample": "engine.variations",
     "action_units": "engine.analysis",
     "report": "engine.reports",
     "Report": "analysis.consistency",
     "UnitTable": "analysis.table",
 }
+__all__ = ["AnimatorError", *_HOMES]
 
 
 def __getattr__(name: str) -> Any:

@@ -109,6 +109,14 @@ def to_bytes(planes: Tensor) -> Tensor:
     return planes.round().clamp_(0, 255).to(torch.uint8).permute(0, 2, 3, 1)
 
 
+def resize(picture: Tensor, width: int, height: int) -> Tensor:
+    """One uint8 picture on the CPU."""
+    if picture.shape[:2] == (height, width):
+        return picture
+    interpolation = cv2.INTER_AREA if width < picture.shape[1] else cv2.INTER_CUBIC
+    return torch.from_numpy(cv2.resize(picture.contiguous().numpy(), (width, height), interpolation=interpolation))
+
+
 def dense(planes: Tensor) -> Tensor:
     """The layout in which convolutions are fastest."""
     return planes.contiguous(memory_format=torch.channels_last)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any
 
 import click
 import numpy as np
@@ -15,7 +15,7 @@ from animator.options import RendererName
 from animator.training.corpus import Split
 from benchmarks.action_units import summarise_units
 from benchmarks.cross_identity import name_of
-from benchmarks.options import SETTINGS, data_options
+from benchmarks.options import SETTINGS, data_options, renderers_option
 from benchmarks.pairs import Pair, cross_identity_pairs
 from benchmarks.report import fresh_folder, progress, publish
 
@@ -44,9 +44,7 @@ def summarise(reports: Sequence[animator.Report]) -> dict[str, Any]:
 
 @click.command(help=__doc__, context_settings=SETTINGS)
 @data_options
-@click.option(
-    "--renderer", "renderers", type=click.Choice(get_args(RendererName)), multiple=True, default=get_args(RendererName)
-)
+@renderers_option
 def main(data: Path, split: Split, limit: int | None, cache: Path, out: Path, renderers: list[RendererName]) -> None:
     pairs = cross_identity_pairs(data, split)[:limit]
     folder = fresh_folder(out, f"consistency-{split}")

@@ -3,13 +3,14 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 import click
 import numpy as np
 
 import animator
 from animator.errors import AnimatorError
+from animator.options import RendererName
 from animator.training.corpus import Split
 from benchmarks.footage import read_picture, read_pictures, read_result
 from benchmarks.judge import Array, TruthCache, embed, face_in_result
@@ -83,7 +84,7 @@ def summarise(performances: Sequence[Performance]) -> dict[str, Any]:
 
 @click.command(help=__doc__, context_settings=SETTINGS)
 @data_options
-@click.option("--renderer", type=click.Choice(["hybrid", "warp"]), default="hybrid")
+@click.option("--renderer", type=click.Choice(get_args(RendererName)), default="hybrid")
 @click.option("--stride", type=click.IntRange(min=1), default=1, help="Judge every Nth frame, for a quick look.")
 def main(data: Path, split: Split, limit: int | None, cache: Path, out: Path, renderer: str, stride: int) -> None:
     pairs = cross_identity_pairs(data, split)[:limit]

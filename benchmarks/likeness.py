@@ -14,6 +14,7 @@ Mask = NDArray[np.bool_]
 Scores = dict[str, float]
 
 OUTER_LIPS = slice(48, 60)
+LEFT_CHEEK, RIGHT_CHEEK = [2, 41, 40, 31], [14, 46, 47, 35]
 LEAST_SQUARED_ERROR = 1e-10  # Identical pictures score 100 dB, as infinity cannot be averaged.
 
 
@@ -35,6 +36,18 @@ def compare(result: Picture, truth: Picture, result_points: Array, true_points: 
         "frame_ssim": float(frame_ssim),
         "frame_sharpness": float(result_detail.mean() / true_detail.mean()),
     }
+
+
+def mouth_change(before: Picture, after: Picture, true_points: Array) -> float:
+    """The mean absolute change from one frame to the next, inside the true outer lip line."""
+    return float(np.abs(after.astype(np.float64) - before)[_inside(np.rint(true_points[OUTER_LIPS]), after)].mean())
+
+
+def skin_tone(picture: Picture, points: Array) -> float:
+    """The cheeks' individual typology angle, in degrees; lower is darker. The light shifts it too."""
+    cheeks = _inside(np.rint(points[LEFT_CHEEK]), picture) | _inside(np.rint(points[RIGHT_CHEEK]), picture)
+    lightness, _, yellowness = np.median(cv2.cvtColor(picture / np.float32(255), cv2.COLOR_RGB2Lab)[cheeks], 0)
+    return float(np.degrees(np.arctan2(lightness - 50, yellowness)))
 
 
 def average(scores: Sequence[Scores]) -> Scores:

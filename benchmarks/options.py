@@ -2,8 +2,11 @@
 
 from collections.abc import Callable
 from pathlib import Path
+from typing import get_args
 
 import click
+
+from animator.options import RendererName
 
 Command = Callable[..., None]
 
@@ -12,6 +15,9 @@ EXISTING_FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
 SETTINGS = {"show_default": True}
 
 out_option = click.option("--out", type=FOLDER, default="results", help="Where the run's own folder is made.")
+renderers_option = click.option(
+    "--renderer", "renderers", type=click.Choice(get_args(RendererName)), multiple=True, default=get_args(RendererName)
+)
 
 
 def data_options(command: Command) -> Command:

@@ -1,11 +1,13 @@
 """Self-reenactment: a clip drives its own first frame, and the result is compared with the clip."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
 import click
+import numpy as np
 
 import animator
 from animator.batches import Frames
@@ -14,7 +16,7 @@ from animator.media import VideoReader, VideoWriter, write_photo
 from animator.training.corpus import Split, clips
 from benchmarks.footage import read_pictures, read_result
 from benchmarks.judge import Face, TruthCache, face_in_result
-from benchmarks.likeness import Scores, average, compare
+from benchmarks.likeness import Scores, average, compare, mouth_change, skin_tone
 from benchmarks.options import SETTINGS, data_options
 from benchmarks.pictures import Picture, resized
 from benchmarks.report import fresh_folder, progress, publish
@@ -23,10 +25,12 @@ from benchmarks.sheets import Strip, telling_frames, tile, write_sheets
 JUDGED_SIDE = 256
 JUDGED_FRAMES = slice(8, None, 8)
 
+STUDIO = ("mead-", "ravdess-")  # sharp clips of strong expressions, from a still camera
 FROZEN = "frozen"
 ANIMATED: dict[str, dict[str, Any]] = {
     "warp": {"motion": "absolute", "renderer": "warp"},
     "hybrid": {"motion": "absolute", "renderer": "hybrid"},
+    "cvae": {"motion": "absolute", "renderer": "cvae"},
     "relative": {"motion": "relative", "renderer": "hybrid"},
 }
 VARIANTS = (FROZEN, *ANIMATED)
@@ -65,6 +69,30 @@ def summarise(rows: Sequence[ClipScores]) -> dict[str, float]:
         "frames_scored": sum(row.frames_scored for row in rows),
         "frames_without_face_in_truth": sum(row.frames_without_face_in_truth for row in rows),
         "frames_without_face_in_result": sum(row.frames_without_face_in_result for row in rows),
+    }
+
+
+def flicker(results: Sequence[Picture], truths: Sequence[Picture], true_faces: Sequence[Face | None]) -> float:
+    """The mouth's change into each judged frame from the one before, over the truth's."""
+
+    def total(pictures: Sequence[Picture]) -> float:
+        steps = zip(judged([pictures[0], *pictures[:-1]]), judged(pictures), true_faces, strict=True)
+        return sum(mouth_change(before, after, face.points) for before, after, face in steps if face)
+
+    return total(results) / total(truths)
+
+
+def gains_by_skin_tone(
+    rows: Sequence[ClipScores], frozen: Sequence[ClipScores], tones: dict[str, list[tuple[str, float]]]
+) -> Scores:
+    """PSNR over the frozen source's. `tones` holds each person's clips, with the skin tone in each."""
+    pairs = zip(rows, frozen, strict=True)
+    gains = {row.clip: row.scores["psnr"] - still.scores["psnr"] for row, still in pairs if row.frames_scored}
+    people = sorted(tones.values(), key=lambda seen: np.mean([tone for _, tone in seen]))
+    thirds = zip(("darkest", "middle", "lightest"), np.array_split(np.arange(len(people)), 3), strict=True)
+    clips_of = {name: [clip for index in third for clip, _ in people[index]] for name, third in thirds if len(third)}
+    return {
+        name: float(np.mean([gains[clip] for clip in named])) for name, named in ({"all": gains} | clips_of).items()
     }
 
 
@@ -124,6 +152,7 @@ def main(data: Path, split: Split, limit: int | None, cache: Path, out: Path, va
     truth_cache = TruthCache(cache)
     strips: list[Strip] = []
     failures: list[str] = []
+    tones: dict[str, list[tuple[str, float]]] = defaultdict(list)
     for number, clip in enumerate(chosen, 1):
         name = f"{clip.path.parent.name}-{clip.path.stem}"
         progress(number, len(chosen), name)
@@ -138,9 +167,21 @@ def main(data: Path, split: Split, limit: int | None, cache: Path, out: Path, va
         judged_faces = truth_cache.faces(judged_truths)
         for variant, pictures in results.items():
             rows[variant].append(score_clip(name, judged(pictures), judged_truths, judged_faces))
+            if any(judged_faces):
+                rows[variant][-1].scores["mouth_change"] = flicker(pictures, truths, judged_faces)
+        if seen := [
+            skin_tone(each, face.points) for each, face in zip(judged_truths, judged_faces, strict=True) if face
+        ]:
+            tones[clip.identity].append((name, float(np.median(seen))))
         strips += strips_of(name, truths, truth_cache.faces(truths), results)
     write_sheets(strips, folder)
     summary = {"split": split, "clips": len(chosen), "variants": {each: summarise(rows[each]) for each in rows}}
+    summary["studio_clips"] = {
+        each: summarise([row for row in rows[each] if row.clip.startswith(STUDIO)]) for each in rows
+    }
+    if FROZEN in rows and tones:
+        animated = (each for each in rows if each != FROZEN)
+        summary["gain_by_skin_tone"] = {each: gains_by_skin_tone(rows[each], rows[FROZEN], tones) for each in animated}
     publish(folder, summary, failures, per_clip={each: [asdict(row) for row in rows[each]] for each in rows})
 
 

@@ -1,6 +1,5 @@
 """`animate aus` and `animate report`."""
 
-import math
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, get_args
@@ -12,16 +11,8 @@ from animator.analysis.options import DetectorName
 from animator.cli import options
 from animator.cli.feedback import announce, progress_bar
 
-
-class _FiniteRange(click.FloatRange):
-    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
-        if not math.isfinite(number := super().convert(value, param, ctx)):  # no score is under NaN
-            self.fail(f"{value} is not a number.", param, ctx)
-        return number
-
-
 fail_under_option = click.option(
-    "--fail-under", type=_FiniteRange(-1, 1), metavar="X", help="Exit with status 1 if the consistency is lower."
+    "--fail-under", type=options.FiniteRange(-1, 1), metavar="X", help="Exit with status 1 if the consistency is lower."
 )
 _detector = click.option(
     "--detector",
@@ -62,7 +53,9 @@ def aus(video: Path, output: Path | None, **settings: Any) -> None:
     help="A file to write: .html, .json, .csv, .png, .svg or .pdf. May be repeated.  [default: RESULT.report.html]",
 )
 @fail_under_option
-@click.option("--frame-rate", type=_FiniteRange(0, min_open=True), metavar="FPS", help="For a CSV with no timestamps.")
+@click.option(
+    "--frame-rate", type=options.FiniteRange(0, min_open=True), metavar="FPS", help="For a CSV with no timestamps."
+)
 @_detector
 @_weights
 @options.device

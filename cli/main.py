@@ -1,15 +1,14 @@
 """The `animate` command."""
 
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any
 
 import click
 
 import animator
-from animator.cli import analysis, options, process
+from animator.cli import analysis, edit, options, process
 from animator.cli.feedback import announce, progress_bar
 from animator.cli.train import train
-from animator.options import MotionMode, RendererName
 
 
 class _Unnamed(click.Context):
@@ -49,28 +48,19 @@ class _Commands(click.Group):
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(package_name="animator")
 def commands() -> None:
-    """Make the portrait SOURCE act like the face in DRIVER: a video, a photo or a motion file."""
+    """Make the face in SOURCE, a photo or a video, act like DRIVER: a video, a photo or a motion file."""
 
 
 @commands.command("animate", hidden=True, help=commands.help)
 @click.argument("source", type=options.PATH)
 @click.argument("driver", type=options.PATH)
 @options.output("SOURCE--DRIVER.mp4, or .png from a photo")
-@click.option(
-    "--motion",
-    type=click.Choice(get_args(MotionMode)),
-    default="relative",
-    show_default=True,
-    help="relative keeps the source's face shape; absolute takes the driver's, for the same person.",
-)
-@click.option(
-    "--renderer",
-    type=click.Choice(get_args(RendererName)),
-    default="hybrid",
-    show_default=True,
-    help="hybrid paints the inside of the mouth; warp only moves the photo's pixels.",
-)
-@click.option("--weights", type=options.PATH, help="A mouth network from `animate train`, in place of the shipped one.")
+@options.following
+@options.driver_face
+@options.span
+@options.source
+@click.option("--side-by-side", is_flag=True, help="Show the driver beside the result.")
+@options.encoding
 @click.option(
     "--report",
     is_flag=False,
@@ -79,19 +69,23 @@ def commands() -> None:
     help="Also score the result, as the report command does.  [FILE's default: OUTPUT.report.html]",
 )
 @analysis.fail_under_option
-@options.device
-@options.precision
 @options.overwrite
 def run(
     source: Path, driver: Path, output: Path | None, report: str | None, fail_under: float | None, **settings: Any
 ) -> None:
+    options.check_combination(settings)
     if report is None and fail_under is not None:
         raise click.UsageError("--fail-under needs --report.")
     if report is not None:
+        if unfit := [name for name in ("side_by_side", "start", "end", "driver_face", "face") if settings[name]]:
+            cause = "--report compares the largest face of the whole driver with the result's"
+            raise click.UsageError(f"{cause}, so it cannot go with --{unfit[0].replace('_', '-')}.")
         from animator.engine.animation import default_output  # slow to import, for --help
         from animator.engine.reports import check_report_job
 
-        output = output or default_output(source, driver)
+        output = output or default_output(source, driver, settings["background"], settings["codec"])
+        if not output.suffix:
+            raise click.UsageError("--report needs a video as the output, not a folder.")
         report = report or str(output.parent / analysis.report_name(output))
         check_report_job(driver, Path(report), inputs=[source], overwrite=settings["overwrite"])
     with progress_bar("Animating") as progress:
@@ -105,17 +99,21 @@ def run(
 @commands.command()
 @click.argument("driver", type=options.PATH)
 @options.output("DRIVER.motion.npz")
+@options.driver_face
+@options.span
+@options.tracker
 @options.device
 @options.overwrite
 def track(driver: Path, output: Path | None, **settings: Any) -> None:
     """Save a driver's motion, to use as a DRIVER later."""
+    options.check_combination(settings)
     with progress_bar("Tracking") as progress:
         outcome = animator.track(driver, output, progress=progress, **settings)
     announce(outcome)
 
 
 run.context_class = _Unnamed
-for command in (analysis.aus, analysis.report, train):
+for command in (edit.edit, edit.sample, analysis.aus, analysis.report, train):
     commands.add_command(command)
 
 

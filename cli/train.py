@@ -6,19 +6,22 @@ from typing import Any, get_args
 import click
 
 from animator.cli import options
-from animator.training.options import ModelName
+from animator.training.options import SHIPPED, ModelName, Preset
 
 
 @click.command()
 @click.argument("model", type=click.Choice(get_args(ModelName)))
 @click.argument("data", type=options.PATH)
 @click.option("-o", "--output", type=options.PATH, help="The run's folder.  [default: runs/MODEL]")
-@click.option("--steps", type=click.IntRange(min=1), help="When to stop.  [default: as for the shipped weights]")
-@click.option("--from", "start", type=options.PATH, help="Weights to start from, in place of random ones.")
+@click.option("--steps", type=click.IntRange(min=1), help="When to stop.  [default: as shipped; 1000 with --from]")
+@click.option("--from", "start", type=options.PATH, help=f"Weights to fine-tune, or the word {SHIPPED}.")
+@options.choice("--preset", Preset, None, "The size of a new cvae model.  [default: small]")
 @options.device
 @options.precision
 def train(model: ModelName, data: Path, output: Path | None, **settings: Any) -> None:
     """Train a model on the photos and clips in DATA. Run it again to resume."""
+    if settings["preset"] and (model != "cvae" or settings["start"]):
+        raise click.UsageError("--preset is only for a new cvae model.")
     from animator.training.recipes import train_model
 
     click.echo(f"Wrote {train_model(model, data, output or Path('runs', model), **settings)}.", err=True)

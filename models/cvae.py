@@ -2,16 +2,11 @@
 
 from dataclasses import dataclass, field
 from itertools import pairwise
-from pathlib import Path
 
 import torch
-from safetensors import SafetensorError
 from torch import Tensor, nn
 from torch.nn import functional
 from torch.nn.utils.parametrizations import weight_norm
-
-from animator.errors import AnimatorError
-from animator.models import store
 
 Scheme = dict[str, list[list[int]]]  # each part's curves, as landmark numbers; one that ends where it starts is filled
 
@@ -157,14 +152,3 @@ class CVAE(nn.Module):
         """KL(posterior || prior), per sample and dimension."""
         distance = functional.mse_loss(mean, self.prior(shapes).float())
         return (distance + (log_variance.exp() - log_variance - 1).mean()) / 2
-
-
-def read_cvae(path: Path) -> CVAE:
-    try:
-        tensors, settings = store.read(path)
-        network = CVAE(Config(**settings["config"]))
-        network.load_state_dict(tensors)
-    except (SafetensorError, KeyError, TypeError, ValueError, RuntimeError) as error:
-        remedy = "Use the weights.safetensors that `animate train` writes"
-        raise AnimatorError(f"{path} holds no C-VAE that this version can read. {remedy}.") from error
-    return network

@@ -8,6 +8,8 @@ from torch import Tensor
 
 from animator.models import store
 
+BROW_COMPONENTS = 6
+
 
 @dataclass(frozen=True)
 class FaceModel:

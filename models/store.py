@@ -1,13 +1,17 @@
 """Weights on disk: safetensors with a format version and the settings that rebuild the network."""
 
 import json
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
 
 import safetensors.torch
 import torch
+from safetensors import SafetensorError
 from torch import Tensor, nn
 from torch.nn.utils import parametrize
+
+from animator.errors import AnimatorError
 
 SHIPPED = Path(__file__).parent / "weights"
 VERSION = 1
@@ -29,6 +33,18 @@ def read(path: Path) -> tuple[dict[str, Tensor], dict[str, Any]]:
         raise ValueError(f"{path}: was written by a newer animator (format {header['version']}). Upgrade animator.")
     tensors = safetensors.torch.load_file(path).items()
     return {name: value.float() if value.is_floating_point() else value for name, value in tensors}, header["settings"]
+
+
+def read_network(path: Path, kind: str, build: Callable[[dict[str, Any]], Network]) -> Network:
+    """`build` makes the untrained network from the stored settings."""
+    try:
+        tensors, settings = read(path)
+        network = build(settings)
+        network.load_state_dict(tensors)
+    except (SafetensorError, KeyError, TypeError, ValueError, RuntimeError) as error:
+        remedy = "Use the weights.safetensors that `animate train` writes for it"
+        raise AnimatorError(f"{path} holds no {kind} that this version can read. {remedy}.") from error
+    return network
 
 
 def for_inference(network: Network, device: torch.device) -> Network:

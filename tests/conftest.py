@@ -54,6 +54,11 @@ def short_driver(driver_path: Path, tmp_path_factory: pytest.TempPathFactory) ->
     return path
 
 
+@pytest.fixture
+def in_tmp_path(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
 class SystemFfmpeg:
     """Makes and inspects files without the product's code or its copy of FFmpeg."""
 

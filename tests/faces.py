@@ -4,16 +4,23 @@ import functools
 from fractions import Fraction
 
 import torch
+from click.testing import CliRunner
 
 from animator import media
 from animator.batches import Frames, Landmarks
+from animator.cli.main import commands
 from animator.models.face import load_face_model
 from animator.motion import openness
 from animator.motion.pose import Heads, align
 from animator.motion.stream import follow
+from animator.options import Following
 from animator.tracking import Tracker
 
 CPU = torch.device("cpu")
+
+
+def animate(*arguments):
+    return CliRunner().invoke(commands, list(map(str, arguments)), catch_exceptions=False)
 
 
 @functools.cache
@@ -51,8 +58,9 @@ def in_batches(whole, size):
     return [whole[start : start + size] for start in range(0, len(whole), size)]
 
 
-def followed(source, faces, mode="relative", batch_size=8):
-    return Landmarks.join(list(follow(source, in_batches(performance(faces), batch_size), mode))).points
+def followed(source, faces, mode="relative", batch_size=8, **following):
+    batches = in_batches(performance(faces), batch_size)
+    return Landmarks.join(list(follow(source, batches, Following(mode, **following)))).points
 
 
 def tracked(pictures, batch_size=8):

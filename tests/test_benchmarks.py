@@ -15,14 +15,14 @@ from skimage.data import astronaut
 
 from animator.errors import AnimatorError
 from animator.training.corpus import Clip, Portrait
-from benchmarks import judge, workload
+from benchmarks import judge, verification, workload
 from benchmarks.footage import read_picture, read_result
 from benchmarks.judge import Array, Face, TruthCache
 from benchmarks.likeness import compare
 from benchmarks.pairs import pair_up
 from benchmarks.pictures import Picture
 from benchmarks.report import publish
-from benchmarks.self_reenactment import ClipScores, judged, score_clip, summarise
+from benchmarks.self_reenactment import ClipScores, flicker, judged, score_clip, summarise
 from benchmarks.sheets import telling_frames, write_sheets
 from benchmarks.signals import pooled_agreement, read_signals
 from benchmarks.stopwatch import measure
@@ -198,3 +198,15 @@ def test_late_frames_and_lost_sound_are_noticed(driver: Path, tmp_path: Path) ->
 def test_a_result_of_the_wrong_length_is_refused(driver: Path) -> None:
     with pytest.raises(AnimatorError, match="has 30 frames"):
         read_result(driver, 31)
+
+
+@pytest.mark.parametrize(
+    ("distance", "made", "counted"), [(0.3, -0.06, True), (0.7, -0.1, False), (0.0, 0.0, False), (0.3, 0.1, False)]
+)
+def test_a_verified_result_counts_only_if_it_moved(distance: float, made: float, counted: bool) -> None:
+    assert verification.judge(distance, made, -0.1)["counted"] == counted
+
+
+def test_flicker_is_the_mouths_change_over_the_truths() -> None:
+    truths, results = ([BLANK + step * (frame % 2) for frame in range(17)] for step in (4, 6))
+    assert flicker(results, truths, [Face((0, 0, 9, 9), drawn_face()), None]) == 1.5

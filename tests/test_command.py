@@ -9,21 +9,12 @@ import ffmpeg
 import numpy as np
 import pytest
 import torch
-from click.testing import CliRunner
-from faces import portrait, psnr, read_video, write_video
+from faces import animate, portrait, psnr, read_video, write_video
 from PIL import Image
 
 from animator import media
-from animator.cli.main import commands
 
-
-@pytest.fixture(autouse=True)
-def folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-
-
-def animate(*arguments):
-    return CliRunner().invoke(commands, list(map(str, arguments)), catch_exceptions=False)
+pytestmark = pytest.mark.usefixtures("in_tmp_path")
 
 
 def contents():
@@ -97,7 +88,17 @@ def bad_files(source_path, driver_path):
         ("good.jpg cut.npz", "cut.npz", "incomplete"),
         ("text.jpg good.mp4", "text.jpg", "is not a"),
         ("good.jpg text.mp4", "text.mp4", "is not a"),
-        ("good.mp4 good.jpg", "good.mp4", "is not a"),
+        ("cut.mp4 good.jpg", "cut.mp4", "truncated"),
+        ("wall.mp4 good.jpg", "wall.mp4", "no face"),
+        ("edit good.mp4", "good.mp4", "needs a photo"),
+        ("sample good.mp4", "good.mp4", "is not a photo"),
+        ("good.jpg good.mp4 --start 99", "good.mp4", "--start"),
+        ("good.jpg good.mp4 --face 2", "good.jpg", "fewer than 2"),
+        ("good.jpg good.mp4 --background grean", "grean", "neither a colour"),
+        ("good.jpg good.mp4 --background transparent -o out.mp4", "out.mp4", "transparent"),
+        ("good.jpg good.jpg --background wall.png -o wall.png --overwrite", "wall.png", "also an input"),
+        ("good.jpg good.mp4 --codec prores -o out.mp4", "out.mp4", ".mov"),
+        ("good.jpg good.mp4 -o . --overwrite", ".", "in use"),
         ("wall.png good.mp4", "wall.png", "no face"),
         ("good.jpg wall.png", "wall.png", "no face"),
         ("good.jpg wall.mp4", "wall.mp4", "no face"),

@@ -79,7 +79,7 @@ def test_an_endless_driver_can_be_left(source_path):
 
 
 def test_wrong_arguments_list_the_right_ones(source_path):
-    with pytest.raises(ValueError, match="hybrid, warp"):
+    with pytest.raises(ValueError, match="hybrid, cvae, warp"):
         animator.Animator(source_path, renderer="best")
     with pytest.raises(ValueError, match="uint8"):
         animator.Animator(np.zeros((64, 64, 3)))

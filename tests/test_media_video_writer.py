@@ -47,7 +47,7 @@ def onset_seconds(samples):
     return np.argmax(np.abs(samples) > 0.1) / 48000
 
 
-@pytest.mark.parametrize("suffix", VIDEO_SUFFIXES)
+@pytest.mark.parametrize("suffix", [".mp4", ".mov", ".mkv"])
 def test_output_is_tagged_h264_with_none_of_the_drivers_metadata(system_ffmpeg, tmp_path, suffix):
     private = {"metadata": "location=+48.8577+002.2950/", "metadata:s:a": "handler_name=Secret phone"}
     driver = system_ffmpeg.make("driver.mp4", PATTERN, BEEP_AT_ONE_SECOND, **private)

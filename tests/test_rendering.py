@@ -5,17 +5,18 @@ import torch
 from faces import CPU, acted, followed, head_of, portrait
 
 from animator import sampling, topology
+from animator.models import store
 from animator.motion import openness
-from animator.rendering import mouth, raster
+from animator.motion.editing import edited
+from animator.rendering import raster
+from animator.rendering.painters import Painters, load_painters, read_painter
 from animator.rendering.renderer import Renderer
 from animator.rendering.rig import Rig
 from animator.tracking import Tracker
-from animator.tracking.networks import load_networks
 
 
 def render(picture, points, target, *, painted=True, dtype=torch.float32):
-    network = mouth.load_network(mouth.SHIPPED_WEIGHTS, CPU, dtype) if painted else None
-    return Renderer(picture, points, CPU, network)(target[None])[0]
+    return Renderer(picture, points, CPU, load_painters("hybrid" if painted else "warp", CPU, dtype))(target[None])[0]
 
 
 def between_lips(picture, points):
@@ -59,6 +60,25 @@ def test_a_closed_lipped_source_gets_teeth(source_path, source2_path):
     assert pale(warped) < 0.05
 
 
+@pytest.mark.parametrize(
+    ("slider", "value", "around"),
+    [("smile", 1.0, [206, 216, 426, 436]), ("brows", 1.0, [108, 337, 151]), ("brows", -1.0, [8, 9, 55, 285])],
+)
+def test_folds_come_with_the_expression_and_fine_detail_survives(source_path, slider, value, around):
+    points = portrait(source_path)[1] * 3
+    calm = edited(points, {"smile": -torch.ones(1)}, 1)[0]
+    pores = torch.randint(150, 170, (700, 900, 1), dtype=torch.uint8, generator=torch.Generator().manual_seed(0))
+    picture, target = pores.repeat(1, 1, 3), edited(calm, {slider: torch.tensor([value])}, 1)[0]
+    (left, top), (right, bottom) = target[around, :2].amin(0).int() - 8, target[around, :2].amax(0).int() + 8
+    skin = Painters(skin=load_painters("hybrid", CPU, torch.float32).skin)
+    folded, warped = (
+        Renderer(picture, calm, CPU, each)(target[None])[0, ..., 1].float() for each in (skin, Painters())
+    )
+    gain = (folded / warped)[top:bottom, left:right]
+    assert gain.max() - gain.min() > 0.12
+    assert gain.diff(dim=1).abs().median() < 0.2 * (warped.diff(dim=1).abs() / 160)[top:bottom, left:right].median()
+
+
 def test_bf16_paints_as_fp32_does(source2_path):
     picture, points = portrait(source2_path)
     half, full = (render(picture, points, acted(points, jaw=0.5), dtype=d) for d in (torch.bfloat16, torch.float32))
@@ -67,10 +87,10 @@ def test_bf16_paints_as_fp32_does(source2_path):
 
 def test_a_network_that_overflows_leaves_the_warp(source2_path):
     picture, points = portrait(source2_path)
-    broken = mouth.read_network(mouth.SHIPPED_WEIGHTS).requires_grad_(False)
+    broken = read_painter(store.SHIPPED / "mouth.safetensors").requires_grad_(False)
     broken.embedding.bias.fill_(torch.nan)
     target = acted(points, jaw=0.5)
-    result = Renderer(picture, points, CPU, broken)(target[None])[0]
+    result = Renderer(picture, points, CPU, Painters(broken))(target[None])[0]
     warp = render(picture, points, target, painted=False)
     assert between_lips(result, target).mean() == pytest.approx(between_lips(warp, target).mean(), rel=0.25)
 
@@ -102,7 +122,7 @@ def test_a_head_cut_by_the_frame_still_renders(source_path):
 
 def test_both_rasterisers_agree(source_path):
     points = portrait(source_path)[1]
-    rig = Rig(points, load_networks(CPU).triangles)
+    rig = Rig(points)
     vertices = rig.pose(torch.stack([points, acted(points, jaw=1, degrees=(35, 10, 5))]))
     first, second = (
         each(vertices, rig.rest, rig.triangles, 300, 330) for each in (raster.rasterise_numba, raster.rasterise_torch)

@@ -1,10 +1,14 @@
 import json
 import os
+import subprocess
+import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 import torch
-from faces import CPU, portrait, read_video, write_video
+from drawings import HAND_CURVES, hand
+from faces import CPU, animate, portrait, read_video, write_video
 from torch import nn
 
 import animator
@@ -13,8 +17,8 @@ from animator.engine.devices import choose_compute
 from animator.models import store
 from animator.models.cvae import CVAE, PRESETS
 from animator.models.face import load_face_model
-from animator.rendering import mouth
-from animator.training import corpus, recipes
+from animator.rendering.painters import read_painter
+from animator.training import recipes
 from animator.training.face_fit import fit_face_model
 from animator.training.loop import Task, train
 from animator.training.losses import PatchCritic, adversarial
@@ -70,23 +74,63 @@ def test_the_paper_preset_has_the_papers_layers():
 
 
 def test_folding_weight_normalisation_changes_nothing():
-    network, structure, code = mouth.read_network(mouth.SHIPPED_WEIGHTS), torch.rand(1, 16, 64, 96), torch.zeros(1, 32)
+    network = read_painter(store.SHIPPED / "mouth.safetensors")
+    structure, code = torch.rand(1, 16, 64, 96), torch.zeros(1, 32)
     before = network.decode(structure, code)
     torch.testing.assert_close(store.for_inference(network, CPU).decode(structure, code), before, atol=1e-4, rtol=1e-4)
 
 
-def test_the_mouth_trains_on_a_users_folder_and_its_weights_animate(source_path, short_driver, tmp_path):
-    names = {corpus.split_of(name): name for name in map("person{}".format, range(40))}
-    (tmp_path / "portraits").mkdir()
-    (tmp_path / "clips").mkdir()
-    for split in ("training", "development"):
-        media.write_photo(tmp_path / "portraits" / f"{names[split]}.png", portrait(source_path)[0])
-    write_video(tmp_path / "clips" / f"{names['training']}_1.mp4", read_video(short_driver).pixels[::9])
+@pytest.mark.parametrize("model", ["mouth", "skin", "cvae"])
+def test_shipped_weights_fine_tune_on_one_persons_folder_and_animate(source_path, short_driver, tmp_path, model):
+    media.write_photo(tmp_path / "me.png", portrait(source_path)[0])
+    write_video(tmp_path / "IMG_0001.MOV", read_video(short_driver).pixels[::9])
+    assert animate("train", model, tmp_path, "-o", tmp_path / "run", "--steps", 2, "--from", "shipped").exit_code == 0
+    weights = tmp_path / "run" / "weights.safetensors"
+    trained, shipped = store.read(weights)[0], store.read(store.SHIPPED / f"{model}.safetensors")[0]
+    assert 0 < max((trained[name] - shipped[name]).abs().max() for name in shipped if name != "prior.spread") < 0.01
+    renderer, other = ("cvae", "hybrid") if model == "cvae" else ("hybrid", "cvae")
+    assert animator.Animator(source_path, weights=weights, renderer=renderer).edit(mouth=1).shape == (512, 512, 3)
+    with pytest.raises(animator.AnimatorError, match="would not use"):
+        animator.Animator(source_path, weights=weights, renderer=other)
 
-    weights = recipes.train_model("mouth", tmp_path, tmp_path / "run", steps=2, start=mouth.SHIPPED_WEIGHTS)
-    trained, shipped = store.read(weights)[0], store.read(mouth.SHIPPED_WEIGHTS)[0]
-    assert 0 < max((trained[name] - shipped[name]).abs().max() for name in shipped) < 0.01
-    assert animator.animate(source_path, short_driver, tmp_path / "out.mp4", weights=weights).frame_count == 36
+
+@pytest.fixture
+def hands(tmp_path):
+    random, points = np.random.default_rng(0), {}
+    for name in (f"hand_{person}_{pose}.png" for person in range(60) for pose in range(3)):
+        colour = np.random.default_rng(int(name.split("_")[1])).integers(40, 256, 3).tolist()
+        picture, points[name] = hand(random.uniform(0.25, 0.55), random.uniform(-0.4, 0.4, 4), colour)
+        media.write_photo(tmp_path / name, torch.from_numpy(picture))
+    (tmp_path / "landmarks.json").write_text(json.dumps({"curves": HAND_CURVES, "points": points}))
+    return tmp_path
+
+
+def test_any_landmark_scheme_trains_and_takes_a_new_pose(hands, monkeypatch):
+    monkeypatch.chdir(hands)
+    assert animate("train", "cvae", ".", "--preset", "tiny", "--steps", 400).exit_code == 0
+
+    def drawn(colour, spread):
+        picture, points = hand(0.4, [0] * 4, colour)
+        media.write_photo(Path("new.png"), torch.from_numpy(picture))
+        Path("new.json").write_text(json.dumps(points))
+        Path("pose.json").write_text(json.dumps(hand(spread, [0] * 4, colour)[1]))
+        settings = {"landmarks": "new.json", "pose": "pose.json", "weights": "runs/cvae/weights.safetensors"}
+        return media.read_photo(animator.sample("new.png", count=1, variety=0, overwrite=True, **settings).path)
+
+    red, blue, wide = drawn((230, 50, 50), 0.25), drawn((50, 50, 230), 0.25), drawn((230, 50, 50), 0.55)
+    assert [each[each.amax(2) > 90].float().mean(0).argmax() for each in (red, blue)] == [0, 2]
+    assert (wide.amax(2) > 90).any(0).sum() > 1.3 * (red.amax(2) > 90).any(0).sum()
+
+
+def test_two_processes_train_one_model(hands):
+    """From one start, the second process's batches must change the weights, and only the first may write."""
+    job = ["-m", "animator", "train", "cvae", hands, "--preset", "tiny", "--steps", "3", "--device", "cpu", "-o"]
+    launcher = ["-m", "torch.distributed.run", "--standalone", "--local-addr", "127.0.0.1", "--nproc-per-node", "2"]
+    subprocess.run([sys.executable, *launcher, *job, hands / "two"], check=True, timeout=200)
+    assert animate(*job[2:], hands / "one").exit_code == 0
+    one, two = (store.read(hands / name / "checkpoint.safetensors")[0] for name in ("one", "two"))
+    assert len((hands / "two" / "log.jsonl").read_text().splitlines()) == 1
+    assert 0.5 < torch.cosine_similarity(*(each["optimiser.0.exp_avg"] for each in (one, two)), dim=0) < 0.9999
 
 
 def test_a_folder_without_faces_is_refused(tmp_path):

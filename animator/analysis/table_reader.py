@@ -8,10 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from animator.analysis.following import BOX_COLUMNS, Follower, squares
-from animator.analysis.sheet import Parser, Sheet, flag, number, plain, read_sheet
 from animator.analysis.table import Floats, Origin, UnitTable
 from animator.analysis.units import CODES, MOST_INTENSITY, PY_FEAT_COLUMNS, UNITS
 from animator.errors import AnimatorError
+from animator.sheet import Parser, Sheet, flag, number, plain, read_sheet
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt")
 

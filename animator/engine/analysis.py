@@ -12,7 +12,6 @@ from animator.analysis.detector import Detector, Readings
 from animator.analysis.estimator import Estimator
 from animator.analysis.options import DetectorName
 from animator.analysis.table import UnitTable, write_table
-from animator.engine.animation import AnyPath, Progress
 from animator.engine.devices import choose_compute
 from animator.engine.drivers import no_face
 from animator.engine.pipeline import Pipeline
@@ -20,7 +19,7 @@ from animator.engine.transfers import InFlight, Transfers
 from animator.errors import AnimatorError
 from animator.files import check_input, check_output
 from animator.motion.file import is_motion_file
-from animator.options import check_choice
+from animator.options import AnyPath, Progress, check_choice
 
 
 class Meter:
@@ -40,8 +39,8 @@ class Meter:
 
     def measure(self, video: Path, progress: Progress | None = None) -> UnitTable:
         detector, batches, done = self._detector(), [], 0
-        # The pipeline closes first: its threads must not outlive the file that they read.
-        with media.VideoReader(video) as reader, Pipeline() as pipeline:
+        with Pipeline() as pipeline:
+            reader = pipeline.keep(media.VideoReader(video))
             frames = reader.batches(self._compute.batch_size(reader.info.width, reader.info.height))
             uploaded = pipeline.stage("decode", map(Transfers(self._compute.device).upload, frames))
             items: Iterator[Any] = map(InFlight.arrive, uploaded)

@@ -1,51 +1,52 @@
 """A prepared source, and the jobs that run the stages from end to end."""
 
-import logging
-import math
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
-from os import PathLike
+import inspect
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
+from typing import Any, Literal
 
-import cv2
-import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor
 
-from animator import media
-from animator.batches import AnyBatch, Frames, Landmarks, rebatch
+from animator.batches import Frames
+from animator.engine.delivery import Counter, Outcome, beside_driver
 from animator.engine.devices import choose_compute
-from animator.engine.drivers import Driver, is_still, locate_face, open_driver, track_frames
+from animator.engine.drivers import Tracking, is_still, open_driver
+from animator.engine.footage import Footage
+from animator.engine.framing import Framing
 from animator.engine.pipeline import Pipeline
-from animator.engine.transfers import InFlight, Transfers
+from animator.engine.portrait import Portrait
+from animator.engine.sources import Picture, as_paths, as_tensor, is_video, open_source
 from animator.errors import AnimatorError
 from animator.files import check_input, check_output
-from animator.motion.file import write_motion
-from animator.motion.stream import follow
-from animator.options import MotionMode, Precision, RendererName, check_choice
+from animator.media import Destination
+from animator.motion.editing import edited
+from animator.motion.file import is_motion_file, write_motion
+from animator.motion.sliders import checked
+from animator.options import (
+    REGIONS,
+    USUAL_ENCODING,
+    AnyPath,
+    Codec,
+    Encoding,
+    Following,
+    MotionMode,
+    Precision,
+    Progress,
+    Region,
+    RendererName,
+    Span,
+    TrackerName,
+)
 from animator.rendering.painters import load_painters
-from animator.rendering.renderer import Renderer
-
-AnyPath = str | PathLike[str]
-Picture = NDArray[np.uint8]
-Progress = Callable[[int, int | None], None]  # frames done, and frames expected if known
-
-_MOST_VIDEO_PIXELS = 3840 * 2160
-
-
-@dataclass(frozen=True)
-class Outcome:
-    path: Path
-    frame_count: int
-    frames_without_face: tuple[range, ...]  # counted from 0
 
 
 class Animator:
-    """One portrait, prepared once, for any number of drivers.
+    """One source, prepared once, for any number of drivers.
 
-    `source` is a photo's path or a (height, width, 3 or 4) uint8 RGB array. `weights` names a mouth network to use
-    in place of the shipped one.
+    `source` is the path of a photo or a video, or a (height, width, 3 or 4) uint8 RGB array. The keywords are the
+    command line's options.
     """
 
     def __init__(
@@ -55,38 +56,67 @@ class Animator:
         renderer: RendererName = "hybrid",
         device: str = "auto",
         precision: Precision = "auto",
-        weights: AnyPath | None = None,
+        weights: AnyPath | Sequence[AnyPath] | None = None,
+        tracker: TrackerName = "built-in",
+        landmarks: AnyPath | None = None,
+        face: int | Literal["all"] | None = None,
+        crop: bool = False,
+        size: int | tuple[int, int] | None = None,
+        background: AnyPath | None = None,
     ) -> None:
-        check_choice("renderer", renderer, RendererName)
-        self._compute = choose_compute(device, precision)
-        self._inputs = [Path(path) for path in (source, weights) if isinstance(path, str | PathLike)]
-        for path in self._inputs:
-            check_input(path)
-        self._name = "The source" if isinstance(source, np.ndarray) else str(source)
-        self._picture = _as_tensor(source) if isinstance(source, np.ndarray) else media.read_photo(Path(source))
-        self._points = locate_face(self._picture, self._name, self._compute)
-        own = [Path(weights)] if weights else []
-        self._painters = load_painters(renderer, self._compute.device, self._compute.dtype, own)
-        self._renderers: dict[float, Renderer] = {}
+        self._framing, compute = Framing(crop, size, background), choose_compute(device, precision)
+        self._tracking = Tracking(compute, tracker)
+        self.inputs = [*as_paths(source), *as_paths(weights), *as_paths(landmarks), *self._framing.inputs]
+        painters = load_painters(renderer, compute.device, compute.dtype, as_paths(weights))
+        self._source = open_source(source, self._tracking, face, landmarks, painters, self._framing)
+
+    @property
+    def portrait(self) -> Portrait:
+        if isinstance(self._source, Footage):
+            raise AnimatorError(f"{self._source.path} is a video, and this needs a photo. Save a frame of it.")
+        return self._source
 
     def frames(
-        self, driver: Iterable[Picture], *, frame_rate: float = 30, motion: MotionMode = "relative"
+        self,
+        driver: Iterable[Picture],
+        *,
+        frame_rate: float = 30,
+        motion: MotionMode = "relative",
+        strength: float = 1,
+        regions: Collection[Region] = REGIONS,
     ) -> Iterator[Picture]:
         """One frame at the source's size for each RGB frame of the driver, which is read lazily, from a thread."""
-        check_choice("motion", motion, MotionMode)
+        following = Following(motion, strength, regions)
         if not frame_rate > 0:
             raise ValueError(f"frame_rate must be above 0, not {frame_rate}")
         timed = (
-            Frames(_as_tensor(picture)[None], torch.tensor([number / frame_rate], dtype=torch.float64))
+            Frames(as_tensor(picture)[None], torch.tensor([number / frame_rate], dtype=torch.float64))
             for number, picture in enumerate(driver)
         )
 
         def generate() -> Iterator[Picture]:
             with Pipeline() as pipeline:
-                for batch in self._render(track_frames(timed, pipeline, self._compute), pipeline, motion, 1):
+                for batch in self._source.perform(self._tracking.track(timed, pipeline), following, pipeline):
                     yield from batch.pixels.numpy()
 
         return generate()
+
+    def edit(self, *, like: AnyPath | None = None, au: Mapping[int, float] | None = None, **sliders: float) -> Picture:
+        """The photo with its expression and pose changed by the sliders of `animate edit`."""
+        values = {name: torch.tensor([float(value)]) for name, value in checked(sliders, au).items()}
+        points = torch.cat([edited(face, values, 1) for face in self.faces_like(like, self.portrait)], 1)
+        picture: Picture = self.portrait.draw(points)[0].numpy()
+        return picture
+
+    def faces_like(self, like: AnyPath | None, portrait: Portrait) -> Tensor:
+        """The portrait's landmarks, with the expression and pose of the photo `like`."""
+        if like is None:
+            return portrait.faces
+        if not is_still(Path(like)):
+            raise AnimatorError(f"{like} is not a photo. To follow a video, give it as the driver.")
+        with Pipeline() as pipeline:
+            (target,) = portrait.targets(open_driver(Path(like), pipeline, self._tracking), Following())
+        return target.points.view_as(portrait.faces)
 
     def write(
         self,
@@ -94,90 +124,82 @@ class Animator:
         output: AnyPath,
         *,
         motion: MotionMode = "relative",
+        strength: float = 1,
+        regions: Collection[Region] = REGIONS,
+        driver_face: int | None = None,
+        start: float = 0,
+        end: float | None = None,
+        side_by_side: bool = False,
+        codec: Codec | None = None,
+        quality: int = USUAL_ENCODING.quality,
         overwrite: bool = False,
         progress: Progress | None = None,
     ) -> Outcome:
         """Animate from a video, a photo or a motion file, into a video or, from a still driver, a picture."""
-        check_choice("motion", motion, MotionMode)
-        driver, output = Path(driver), Path(output)
-        _check_job(driver, output, self._inputs, overwrite)
-        with open_driver(driver, self._compute) as (opened, pipeline):
-            if output.suffix.lower() in media.PHOTO_SUFFIXES:
-                (still,) = self._render(opened, pipeline, motion, 1)
-                media.write_photo(output, still.pixels[0])
+        following, span, driver = Following(motion, strength, regions), Span(start, end), Path(driver)
+        source, destination = self._source, Destination(Path(output), Encoding(codec, quality))
+        holds_still = is_still(driver)
+        destination.check(
+            inputs=[driver, *self.inputs],
+            overwrite=overwrite,
+            still=holds_still and isinstance(source, Portrait),
+            needs_alpha=self._framing.is_transparent,
+        )
+        if side_by_side and is_motion_file(driver):
+            raise AnimatorError(f"{driver} is a motion file, with no pictures to show side by side. Use its video.")
+        with Pipeline() as pipeline:
+            opened = open_driver(driver, pipeline, replace(self._tracking, face=driver_face), span)
+            rate, count, sound = opened.frame_rate, opened.frame_count_from_header, opened.video
+            if isinstance(source, Portrait):
+                frames = (source if destination.is_photo else source.for_video).perform(opened, following, pipeline)
+            elif holds_still:
+                frames = source.hold(opened, following, pipeline)
+                rate, count, sound = source.info.frame_rate, source.info.frame_count_from_header, source.path
             else:
-                scale = self._video_scale()
-                width, height = self._size(scale)
-                batches = _reported(self._render(opened, pipeline, motion, scale), opened, progress)
-                rate, sound = opened.frame_rate, opened.sound
-                with media.VideoWriter(output, width=width, height=height, frame_rate=rate, sound_from=sound) as writer:
-                    for batch in batches:
-                        writer.write(batch)
-        return Outcome(output, opened.frames_read, tuple(opened.without_face))
-
-    def _video_scale(self) -> float:
-        scale = min(math.sqrt(_MOST_VIDEO_PIXELS / math.prod(self._size(1))), 1)
-        if scale < 1:
-            notice = "%s has more pixels than 4K video, so the result is %d x %d."
-            logging.getLogger(__name__).warning(notice, self._name, *self._size(scale))
-        return scale
-
-    def _size(self, scale: float) -> tuple[int, int]:
-        height, width = self._picture.shape[:2]
-        return (width, height) if scale == 1 else (int(width * scale) // 2 * 2, int(height * scale) // 2 * 2)
-
-    def _render(
-        self, driver: Iterable[Landmarks], pipeline: Pipeline, motion: MotionMode, scale: float
-    ) -> Iterator[Frames]:
-        """Starts the stages that move, warp and paint."""
-        width, height = self._size(scale)
-        across, down = width / self._picture.shape[1], height / self._picture.shape[0]
-        points = self._points * torch.tensor([across, down, across])
-        if scale not in self._renderers:
-            picture = torch.from_numpy(cv2.resize(self._picture.numpy(), (width, height), interpolation=cv2.INTER_AREA))
-            with torch.no_grad():
-                self._renderers[scale] = Renderer(picture, points, self._compute.device, self._painters)
-                self._renderers[scale](points[None])  # loads the kernels while the driver's first frames are tracked
-        render, transfers = self._renderers[scale], Transfers(self._compute.device)
-        targets = rebatch(follow(points, driver, motion), self._compute.batch_size(width, height))
-        warped = pipeline.stage("warp", ((render.warp(batch.points), batch) for batch in targets))
-        painted = (Frames(render.paint(frames, batch.points), batch.times) for frames, batch in warped)
-        return map(InFlight.arrive, pipeline.stage("paint", map(transfers.download, painted)))
+                frames = source.perform(opened, following, pipeline)
+            if side_by_side:
+                frames = beside_driver(frames, driver, span, pipeline)
+            counter = Counter(count, progress)
+            destination.write(counter.count(frames), rate, sound=sound, from_zero=start > 0)
+        return Outcome(destination.path, counter.done, tuple(opened.without_face))
 
 
-def animate(
-    source: AnyPath,
-    driver: AnyPath,
-    output: AnyPath | None = None,
-    *,
-    motion: MotionMode = "relative",
-    renderer: RendererName = "hybrid",
-    device: str = "auto",
-    precision: Precision = "auto",
-    weights: AnyPath | None = None,
-    overwrite: bool = False,
-    progress: Progress | None = None,
-) -> Outcome:
-    """Make the portrait `source` act like the face in `driver`: a video, a photo or a motion file.
+def animate(source: AnyPath, driver: AnyPath, output: AnyPath | None = None, **options: Any) -> Outcome:
+    """Make the face in `source` act like the one in `driver`: a video, a photo or a motion file.
 
-    `output` defaults to SOURCE--DRIVER.mp4 in the working folder, or .png for a still driver.
+    The options are those of `Animator` and of its `write`. `output` defaults to SOURCE--DRIVER.mp4 in the working
+    folder, or .png for a photo with a still driver.
     """
     source, driver = Path(source), Path(driver)
+    preparing = split_options(options)
     check_input(source)
-    output = output or default_output(source, driver)
-    _check_job(driver, Path(output), [source], overwrite)  # before the wait for the models
-    prepared = Animator(source, renderer=renderer, device=device, precision=precision, weights=weights)
-    return prepared.write(driver, output, motion=motion, overwrite=overwrite, progress=progress)
+    output = Path(output or default_output(source, driver, preparing.get("background"), options.get("codec")))
+    # Before the wait for the models.
+    Destination(output).check(
+        inputs=[source, driver], overwrite=options.get("overwrite", False), still=is_still(driver)
+    )
+    return Animator(source, **preparing).write(driver, output, **options)
 
 
-def default_output(source: Path, driver: Path) -> Path:
-    return Path(f"{source.stem}--{driver.stem.removesuffix('.motion')}{'.png' if is_still(driver) else '.mp4'}")
+def split_options(options: dict[str, Any]) -> dict[str, Any]:
+    """Takes those that prepare the source out of `options`."""
+    return {name: options.pop(name) for name in inspect.signature(Animator).parameters if name in options}
+
+
+def default_output(source: Path, driver: Path, background: AnyPath | None, codec: Codec | None) -> Path:
+    is_photo = is_still(driver) and not is_video(source)
+    suffix = Destination.usual_suffix(codec, still=is_photo, alpha=Framing(background=background).is_transparent)
+    return Path(f"{source.stem}--{driver.stem.removesuffix('.motion')}{suffix}")
 
 
 def track(
     driver: AnyPath,
     output: AnyPath | None = None,
     *,
+    tracker: TrackerName = "built-in",
+    driver_face: int | None = None,
+    start: float = 0,
+    end: float | None = None,
     device: str = "auto",
     overwrite: bool = False,
     progress: Progress | None = None,
@@ -189,31 +211,7 @@ def track(
     check_output(output, inputs=[driver], overwrite=overwrite)
     if output.suffix.lower() != ".npz":
         raise AnimatorError(f"{output} is not a name for a motion file. End it in .motion.npz.")
-    with open_driver(driver, choose_compute(device)) as (opened, _):
-        write_motion(output, _reported(opened, opened, progress), opened.frame_rate)
+    with Pipeline() as pipeline:
+        opened = open_driver(driver, pipeline, Tracking(choose_compute(device), tracker, driver_face), Span(start, end))
+        write_motion(output, Counter(opened.frame_count_from_header, progress).count(opened), opened.frame_rate)
     return Outcome(output, opened.frames_read, tuple(opened.without_face))
-
-
-def _check_job(driver: Path, output: Path, sources: list[Path], overwrite: bool) -> None:
-    suffixes = [*media.VIDEO_SUFFIXES, *(media.PHOTO_SUFFIXES if is_still(driver) else ())]
-    check_output(output, inputs=[driver, *sources], overwrite=overwrite)
-    if output.suffix.lower() not in suffixes:
-        raise AnimatorError(f"{output} is not a format that this driver gives. End the name in {', '.join(suffixes)}.")
-
-
-def _reported(batches: Iterable[AnyBatch], driver: Driver, progress: Progress | None) -> Iterator[AnyBatch]:
-    done = 0
-    for batch in batches:
-        yield batch
-        done += len(batch)
-        if progress:
-            progress(done, driver.frame_count_from_header)
-
-
-def _as_tensor(picture: Picture) -> Tensor:
-    picture = np.asarray(picture)
-    if picture.dtype != np.uint8 or picture.ndim != 3 or picture.shape[2] not in (3, 4) or not picture.size:
-        raise ValueError(
-            f"a picture must be a (height, width, 3 or 4) uint8 array, not {picture.shape} {picture.dtype}"
-        )
-    return torch.from_numpy(picture.copy())  # callers may reuse their buffer

@@ -1,10 +1,10 @@
 """Videos, photos and motion files, each as a stream of landmarks."""
 
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, field
 from fractions import Fraction
 from pathlib import Path
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -17,10 +17,44 @@ from animator.engine.transfers import InFlight, Transfers
 from animator.errors import AnimatorError
 from animator.files import check_input
 from animator.motion.file import MotionFile, is_motion_file
-from animator.tracking import Tracker
+from animator.options import WHOLE, Span, TrackerName
+from animator.tracking import Finder, choose_tracker
 
 _PHOTO_RATE = Fraction(25)
 _MOTION_BATCH = 32
+
+
+@dataclass(frozen=True)
+class Tracking:
+    """Which face to find, and with what."""
+
+    compute: Compute
+    tracker: TrackerName = "built-in"
+    face: int | None = None  # counted from 1, from the left; by default the largest
+
+    def finder(self) -> Finder:
+        return choose_tracker(self.tracker, self.compute.device, self.face)
+
+    @torch.no_grad()
+    def locate(self, picture: Tensor, name: Path | str) -> Tensor:
+        if (points := self.finder().locate(picture.to(self.compute.device))) is None:
+            raise no_face(name, self.face)
+        return points.cpu()
+
+    @torch.no_grad()
+    def locate_all(self, picture: Tensor, name: Path | str) -> Tensor:
+        if not len(faces := self.finder().locate_all(picture.to(self.compute.device))):
+            raise no_face(name)
+        return faces.cpu()
+
+    def track(self, frames: Iterable[Frames], pipeline: Pipeline) -> Iterator[Landmarks]:
+        """Starts the decoding and tracking stages."""
+        *early, (last_name, last) = self.finder().stages().items()
+        uploaded = pipeline.stage("decode", map(Transfers(self.compute.device).upload, frames))
+        items: Iterator[Any] = map(InFlight.arrive, uploaded)
+        for name, stage in early:
+            items = pipeline.stage(name, stage(items))
+        return pipeline.stage(last_name, (batch.map(Tensor.cpu) for batch in last(items)))
 
 
 @dataclass
@@ -28,8 +62,9 @@ class Driver:
     path: Path
     frame_rate: Fraction
     frame_count_from_header: int | None
-    sound: Path | None
+    video: Path | None  # its pictures and sound, if it has any
     landmarks: Iterable[Landmarks]
+    face: int | None = None
     frames_read: int = 0
     without_face: list[range] = field(default_factory=list)
 
@@ -41,20 +76,16 @@ class Driver:
                 self.without_face.append(range(self.without_face.pop().start if continues else number, number + 1))
             self.frames_read += len(batch)
             yield batch
+        if not self.frames_read:
+            raise AnimatorError(f"{self.path} has no frames in the time asked for. Check --start and --end.")
         if sum(map(len, self.without_face)) == self.frames_read:
-            raise no_face(self.path)
+            raise no_face(self.path, self.face)
 
 
-def no_face(name: Path | str) -> AnimatorError:
+def no_face(name: Path | str, number: int | None = None) -> AnimatorError:
+    if number and number > 1:
+        return AnimatorError(f"{name} shows fewer than {number} faces. They are counted from 1, from the left.")
     return AnimatorError(f"{name} shows no face that could be found. Use one with a clear, upright, well-lit face.")
-
-
-def locate_face(picture: Tensor, name: Path | str, compute: Compute) -> Tensor:
-    with torch.no_grad():
-        points = Tracker(compute.device).locate(picture.to(compute.device))
-    if points is None:
-        raise no_face(name)
-    return points.cpu()
 
 
 def is_still(path: Path) -> bool:
@@ -63,30 +94,33 @@ def is_still(path: Path) -> bool:
     return len(MotionFile(path)) == 1 if is_motion_file(path) else media.is_photo(path)
 
 
-def track_frames(frames: Iterable[Frames], pipeline: Pipeline, compute: Compute) -> Iterator[Landmarks]:
-    """Starts the decoding and tracking stages."""
-    uploaded = pipeline.stage("decode", map(Transfers(compute.device).upload, frames))
-    tracker = Tracker(compute.device)
-    tracked = map(tracker.track_planned, pipeline.stage("plan", tracker.plan(map(InFlight.arrive, uploaded))))
-    return pipeline.stage("track", (batch.map(Tensor.cpu) for batch in tracked))
+def _still(points: Tensor) -> Landmarks:
+    return Landmarks(points[None], torch.tensor([True]), torch.zeros(1, dtype=torch.float64))
 
 
-@contextmanager
-def open_driver(path: Path, compute: Compute) -> Iterator[tuple[Driver, Pipeline]]:
-    """The driver, and the pipeline that reads it, which later stages join."""
+def open_driver(path: Path, pipeline: Pipeline, tracking: Tracking, span: Span = WHOLE) -> Driver:
+    """Starts the stages that read it."""
     check_input(path)
     if is_motion_file(path):
+        if tracking.face is not None:
+            raise AnimatorError(f"{path} holds one face's motion. Choose the face when you track the driver.")
         motion = MotionFile(path)
-        with Pipeline() as pipeline:
-            yield Driver(path, motion.frame_rate, len(motion), None, motion.batches(_MOTION_BATCH)), pipeline
-    elif media.is_photo(path):
-        points = locate_face(media.read_photo(path), path, compute)
-        landmarks = Landmarks(points[None], torch.tensor([True]), torch.zeros(1, dtype=torch.float64))
-        with Pipeline() as pipeline:
-            yield Driver(path, _PHOTO_RATE, 1, None, [landmarks]), pipeline
-    else:
-        # The pipeline closes first: its threads must not outlive the file that they read.
-        with media.VideoReader(path) as reader, Pipeline() as pipeline:
-            info = reader.info
-            tracked = track_frames(reader.batches(compute.batch_size(info.width, info.height)), pipeline, compute)
-            yield Driver(path, info.frame_rate, info.frame_count_from_header, path, tracked), pipeline
+        count = span.frames_of(len(motion), motion.frame_rate)
+        return Driver(path, motion.frame_rate, count, None, _within(span, motion.batches(_MOTION_BATCH)))
+    if media.is_photo(path):
+        return Driver(
+            path, _PHOTO_RATE, 1, None, _within(span, [_still(tracking.locate(media.read_photo(path), path))])
+        )
+    reader = pipeline.keep(media.VideoReader(path, span))
+    info = reader.info
+    tracked = tracking.track(reader.batches(tracking.compute.batch_size(info.width, info.height)), pipeline)
+    return Driver(path, info.frame_rate, info.frame_count_from_header, path, tracked, tracking.face)
+
+
+def _within(span: Span, batches: Iterable[Landmarks]) -> Iterator[Landmarks]:
+    first = None
+    for batch in batches:
+        first = batch.times[0] if first is None else first
+        kept = [not (span.is_before(time) or span.is_after(time)) for time in (batch.times - first).tolist()]
+        if any(kept):
+            yield batch[torch.tensor(kept)]

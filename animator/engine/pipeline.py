@@ -3,6 +3,7 @@
 import queue
 import threading
 from collections.abc import Iterable, Iterator
+from contextlib import AbstractContextManager, ExitStack
 from typing import Self, TypeVar
 
 import cv2
@@ -25,6 +26,7 @@ class Pipeline:
         self._threads: list[threading.Thread] = []
         self._stop = threading.Event()
         self._errors: list[BaseException] = []
+        self._resources = ExitStack()
 
     def __enter__(self) -> Self:
         # The stages keep the cores busy already; more threads inside each would only fight over them.
@@ -38,8 +40,13 @@ class Pipeline:
         self._stop.set()
         for thread in self._threads:
             thread.join()
+        self._resources.close()
         torch.set_num_threads(self._library_threads[0])
         cv2.setNumThreads(self._library_threads[1])
+
+    def keep(self, resource: AbstractContextManager[Item]) -> Item:
+        """Opens a file for stages to read. It closes only once they have all stopped."""
+        return self._resources.enter_context(resource)
 
     def stage(self, name: str, items: Iterable[Item]) -> Iterator[Item]:
         """The same items, worked out ahead in a thread of their own."""

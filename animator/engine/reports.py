@@ -17,9 +17,9 @@ from animator.analysis.page import render_page
 from animator.analysis.table import UnitTable
 from animator.analysis.table_reader import is_table, read_table
 from animator.engine.analysis import Meter, check_video
-from animator.engine.animation import AnyPath, Progress
 from animator.errors import AnimatorError
 from animator.files import atomic_output, check_input, check_output
+from animator.options import AnyPath, Progress
 from animator.sampling import crop, square, to_bytes
 
 _SUFFIXES = (".html", ".htm", ".json", ".csv", ".png", ".svg", ".pdf")

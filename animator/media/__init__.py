@@ -1,18 +1,22 @@
 """Photos and videos, in and out: the only users of av and Pillow."""
 
-from animator.media.photo_reader import decode_photo, is_photo, read_photo
+from animator.media.codecs import VIDEO_SUFFIXES
+from animator.media.destination import Destination
+from animator.media.photo_reader import decode_photo, is_photo, read_colour, read_photo
 from animator.media.photo_writer import PHOTO_SUFFIXES, write_photo
 from animator.media.video_reader import VideoInfo, VideoReader
-from animator.media.video_writer import VIDEO_SUFFIXES, VideoWriter
+from animator.media.video_writer import VideoWriter
 
 __all__ = [
     "PHOTO_SUFFIXES",
     "VIDEO_SUFFIXES",
+    "Destination",
     "VideoInfo",
     "VideoReader",
     "VideoWriter",
     "decode_photo",
     "is_photo",
+    "read_colour",
     "read_photo",
     "write_photo",
 ]

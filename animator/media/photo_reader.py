@@ -1,5 +1,6 @@
 """Photos as a viewer shows them: upright, in sRGB, 8 bits deep."""
 
+from contextlib import suppress
 from io import BytesIO
 from pathlib import Path
 from typing import BinaryIO
@@ -7,7 +8,7 @@ from typing import BinaryIO
 import numpy as np
 import pillow_heif
 import torch
-from PIL import Image, ImageCms, ImageOps
+from PIL import Image, ImageCms, ImageColor, ImageOps
 from torch import Tensor
 
 from animator.errors import AnimatorError
@@ -34,6 +35,14 @@ def read_photo(path: Path) -> Tensor:
 def decode_photo(data: bytes, name: str) -> Tensor:
     """`read_photo` for a file's contents; `name` is for messages."""
     return _decode(BytesIO(data), name)
+
+
+def read_colour(text: str) -> Tensor | None:
+    """A (1, 1, 3) picture of a colour as CSS writes it, with or without the # that shells take for a comment."""
+    for spelling in (text, f"#{text}"):
+        with suppress(ValueError):
+            return torch.tensor([[ImageColor.getrgb(spelling.strip())[:3]]]).clamp(0, 255).byte()
+    return None
 
 
 def is_photo(path: Path) -> bool:

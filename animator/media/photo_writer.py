@@ -22,12 +22,18 @@ PHOTO_SUFFIXES = tuple(_FORMATS)
 
 def write_photo(path: Path, pixels: Tensor) -> None:
     """Write (height, width, 3 or 4) uint8 pixels in the format that the name's suffix stands for."""
-    format_name = _FORMATS[writable_suffix(path, PHOTO_SUFFIXES, "picture")]
+    writable_suffix(path, PHOTO_SUFFIXES, "picture")
+    with atomic_output(path) as partial:
+        save_photo(partial, pixels)
+
+
+def save_photo(path: Path, pixels: Tensor, **options: Any) -> None:
+    """The same, straight under its name."""
+    format_name = _FORMATS[path.suffix.lower()]
     image = Image.fromarray(pixels.numpy(force=True))
     if format_name == "JPEG":
         image = over_white(image)
-    with atomic_output(path) as partial:
-        image.save(partial, format_name, **_save_options(format_name))
+    image.save(path, format_name, **_save_options(format_name), **options)
 
 
 def _save_options(format_name: str) -> dict[str, Any]:

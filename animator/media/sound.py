@@ -14,8 +14,14 @@ from av.stream import Disposition
 from animator.media.containers import explain_read_errors
 
 # What browsers and phones play in each container.
-_COPIED_CODECS = {"mp4": {"aac"}, "mov": {"aac"}, "matroska": {"aac", "mp3", "opus", "vorbis", "flac"}}
-_AAC_BITS_PER_CHANNEL_SECOND = 96_000
+_COPIED_CODECS = {
+    "mp4": {"aac"},
+    "mov": {"aac"},
+    "matroska": {"aac", "mp3", "opus", "vorbis", "flac"},
+    "webm": {"opus", "vorbis"},
+}
+_LEAD_IN_SECONDS = 0.05  # a decoder needs the packet before the first that is heard
+_BITS_PER_CHANNEL_SECOND = 96_000
 
 
 class Soundtrack:
@@ -35,28 +41,32 @@ class Soundtrack:
         if track.codec.canonical_name in _COPIED_CODECS[output.format.name]:
             self._packets = self._copy(track, output.add_stream_from_template(track))
         else:
-            self._packets = self._transcode(track, self._add_aac_stream(track))
+            self._packets = self._transcode(track, self._add_stream(track))
 
-    def write_until(self, time: float) -> None:
-        """Write the sound that starts before `time` seconds."""
+    def write_until(self, time: float, origin: float) -> None:
+        """Write the sound that starts before `time` seconds, on a clock that starts at the input's `origin`."""
         while (packet := self._waiting or self._next_packet()) is not None:
-            if packet.pts is not None and packet.pts * packet.time_base >= time:
+            if packet.pts is not None and packet.pts * packet.time_base - origin >= time:
                 self._waiting = packet
                 return
             self._waiting = None
+            if origin and packet.pts is not None:
+                packet.pts = packet.dts = packet.pts - round(origin / packet.time_base)
+                if packet.pts * packet.time_base < -_LEAD_IN_SECONDS:
+                    continue
             self._output.mux(packet)
 
     def _next_packet(self) -> Packet[AudioStream] | None:
         with explain_read_errors(self._path):
             return next(self._packets, None)
 
-    def _add_aac_stream(self, track: AudioStream) -> AudioStream:
-        channels = min(track.channels, 2)
+    def _add_stream(self, track: AudioStream) -> AudioStream:
+        channels, is_webm = min(track.channels, 2), self._output.format.name == "webm"
         return self._output.add_stream(
-            "aac",
-            rate=44100 if track.sample_rate == 44100 else 48000,
+            "libopus" if is_webm else "aac",
+            rate=44100 if track.sample_rate == 44100 and not is_webm else 48000,
             layout="mono" if channels == 1 else "stereo",
-            bit_rate=channels * _AAC_BITS_PER_CHANNEL_SECOND,
+            bit_rate=channels * _BITS_PER_CHANNEL_SECOND,
         )
 
     def _copy(self, track: AudioStream, target: AudioStream) -> Iterator[Packet[AudioStream]]:

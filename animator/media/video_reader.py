@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass
 from fractions import Fraction
-from itertools import chain, dropwhile, islice
+from itertools import chain, dropwhile, islice, takewhile
 from pathlib import Path
 from typing import Self
 
@@ -20,6 +20,7 @@ from animator.errors import AnimatorError
 from animator.media.containers import damaged, explain_read_errors, open_container
 from animator.media.display import Display
 from animator.media.wholeness import is_whole
+from animator.options import WHOLE, Span
 
 
 @dataclass(frozen=True)
@@ -33,7 +34,7 @@ class VideoInfo:
 class VideoReader:
     """Reads a video once, from start to end. A damaged file raises on opening or when the damage is reached."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, span: Span = WHOLE) -> None:
         self._path = path
         with ExitStack() as resources, explain_read_errors(path):
             self._container = resources.enter_context(open_container(path))
@@ -47,8 +48,9 @@ class VideoReader:
             if first is None:
                 raise damaged(path)
             self._display = Display(first, self._stream.sample_aspect_ratio or Fraction(1))
-            self._timed_frames = self._with_times(chain([first], frames))
-            self.info = VideoInfo(self._display.width, self._display.height, self._frame_rate, self._count_frames())
+            self._timed_frames = _within(span, self._with_times(chain([first], frames)))
+            count = span.frames_of(self._count_frames(), self._frame_rate)
+            self.info = VideoInfo(self._display.width, self._display.height, self._frame_rate, count)
             self._resources = resources.pop_all()
 
     def __enter__(self) -> Self:
@@ -105,3 +107,9 @@ class VideoReader:
             tick = frame.dts if is_avi else frame.pts
             time = time + interval if tick is None else float(tick * tick_seconds)  # A bare H.264 stream has none.
             yield frame, time
+
+
+def _within(span: Span, frames: Iterator[tuple[VideoFrame, float]]) -> Iterator[tuple[VideoFrame, float]]:
+    first = next(frames)
+    started = dropwhile(lambda timed: span.is_before(timed[1] - first[1]), chain([first], frames))
+    return takewhile(lambda timed: not span.is_after(timed[1] - first[1]), started)

@@ -16,6 +16,10 @@ _UPPER_LIP_SHARES = torch.tensor([0.3, 0.28, 0.25, 0.2, 0.1])
 _LOWER_LIP_SHARES = torch.tensor([0.7, 0.66, 0.6, 0.52, 0.4, 0.2])
 _JAW_SHARE = 0.75
 
+# The usual gaps along an opening, over its height.
+LIP_PROFILE = torch.tensor([0.42, 0.7, 0.88, 0.97, 1, 0.97, 0.88, 0.7, 0.42])
+LID_PROFILE = torch.tensor([0.4, 0.75, 0.97, 1.05, 0.97, 0.75, 0.4])
+
 
 def lid_gaps(shapes: Tensor) -> Tensor:
     """(count, 2, 7), along each eye."""
@@ -30,6 +34,12 @@ def eye_heights(shapes: Tensor) -> Tensor:
 def lip_gaps(shapes: Tensor) -> Tensor:
     """(count, 9), along the mouth."""
     return shapes[:, _LOWER_LIP[0], 1] - shapes[:, _UPPER_LIP[0], 1]
+
+
+def smile(shapes: Tensor) -> Tensor:
+    """(count,): the mouth's corners, out and up."""
+    lip = shapes[:, UPPER_LIP[3]]
+    return lip[:, -1, 0] - lip[:, 0, 0] + 2 * lip[:, 5, 1] - lip[:, 0, 1] - lip[:, -1, 1]
 
 
 def gaze(shapes: Tensor) -> Tensor:

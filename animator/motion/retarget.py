@@ -8,23 +8,18 @@ from torch import Tensor
 
 from animator.batches import Landmarks
 from animator.curves import saturate, smoothstep
-from animator.models.face import FaceModel
 from animator.motion import openness
 from animator.motion.pose import Heads, align
+from animator.motion.puppet import MOST_GAZE, WIDEST_EYE, Puppet
 from animator.motion.rest import Rest, estimate_rest
 from animator.topology import EYE_CORNERS, UPPER_LIP
 
-# Yaw, pitch and roll away from the source's own: followed exactly, and never passed.
-_FREE_TURN, _MOST_TURN = torch.tensor([[26.0, 18, 25], [40, 28, 40]]).deg2rad()
-_TURNED_SOURCE_COST = torch.tensor([0.6, 0.3, 0])
 _FREE_SHIFT, _MOST_SHIFT = 0.06, 0.2  # of the neck, in eye spans; the shoulders do not follow it
 _FREE_SHIFT_ABSOLUTE, _MOST_SHIFT_ABSOLUTE = 1.5, 2.5
 _FORGET_SECONDS = 1.5  # a driver who has moved over, or nearer, soon counts as being at rest there
 _SHUT, _AJAR = 0.28, 0.65  # of an open eye's height; the tracker leaves a gap between shut lids
-_WIDEST_EYE = 1.3
 # The tracker reads less than a face does, and a warp shows less again; these make up for it.
 _SMILE_GAIN, _LIP_GAP_GAIN, _TURN_GAIN = 1.3, 1.05, torch.tensor([1.1, 1, 1])
-_MOST_GAZE = torch.tensor([0.06, 0.025])
 _CORNERS = [UPPER_LIP[3][0], UPPER_LIP[3][-1]]
 _NOISE = 0.006  # in eye spans: where no point moves further, nothing has moved
 
@@ -32,20 +27,14 @@ _NOISE = 0.006  # in eye spans: where no point moves further, nothing has moved
 class Retargeter(ABC):
     """The parts that both modes share."""
 
-    def __init__(self, source: Tensor, model: FaceModel) -> None:
-        self.model = model
-        self.source = align(source[None], model.mean)
-        self.source_rest = estimate_rest(self.source, model)
+    def __init__(self, source: Tensor) -> None:
+        self.puppet = Puppet(source)
+        self.model, self.source = self.puppet.model, self.puppet.head
+        self.source_rest = estimate_rest(self.source, self.model)
 
     @abstractmethod
     def __call__(self, driver: Landmarks) -> Tensor:
         """The source's (count, 478, 3) landmarks for consecutive frames that all have a face."""
-
-    def _limited(self, turn: Tensor) -> Tensor:
-        wrapped = (turn + torch.pi) % (2 * torch.pi) - torch.pi
-        # A source that is already turned shows little of its far side, and so has less room either way.
-        room = 1 - _TURNED_SOURCE_COST * smoothstep(self.source.angles.abs(), 0.15, 0.75)
-        return self.source.angles + saturate(wrapped, room * _FREE_TURN, room * _MOST_TURN)
 
     def _without_noise(self, points: Tensor, unmoved: Tensor) -> Tensor:
         """`unmoved` is what the source driving itself would give."""
@@ -56,7 +45,7 @@ class Retargeter(ABC):
 def _closing(opened: Tensor, gain: Tensor | float = 1) -> Tensor:
     """The openness to show for a measured one. `gain` scales small changes; shut is always shut."""
     near_rest = 1 + gain * (opened.clamp(min=_AJAR) - 1)
-    return saturate(near_rest * ((opened - _SHUT) / (_AJAR - _SHUT)).clamp(0, 1), 1.1, _WIDEST_EYE)
+    return saturate(near_rest * ((opened - _SHUT) / (_AJAR - _SHUT)).clamp(0, 1), 1.1, WIDEST_EYE)
 
 
 def _in_step(opened: Tensor, yaw: Tensor) -> Tensor:
@@ -70,8 +59,8 @@ def _in_step(opened: Tensor, yaw: Tensor) -> Tensor:
 class Relative(Retargeter):
     """Expression as coefficients of the face model, and pose as a change from the driver's rest."""
 
-    def __init__(self, source: Tensor, model: FaceModel, driver_rest: Rest, *, still: bool) -> None:
-        super().__init__(source, model)
+    def __init__(self, source: Tensor, driver_rest: Rest, *, still: bool) -> None:
+        super().__init__(source)
         # Of the driver's usual poses, the one most like the source's stands for it. A photo has only one.
         yaw = self.source.angles[:, :1].clamp(*driver_rest.usual_yaws)
         self._rest_angles = self.source.angles if still else torch.cat([yaw, driver_rest.head.angles[:, 1:]], 1)
@@ -79,15 +68,14 @@ class Relative(Retargeter):
         if still:
             driver_rest = replace(driver_rest, gaze=self.source_rest.gaze)
         self.driver_rest = driver_rest
-        self._frontal = self.source.shape - model.view_offsets(self.source.angles)
-        self._own_expression = model.expression(self._frontal, self.source_rest.head.shape)
+        self._own_expression = self.model.expression(self.puppet.frontal, self.source_rest.head.shape)
         self._unmoved = replace(self.source, shape=self._shape(self.source, self.source_rest, self.source.angles))
         self._anchor = _placement(driver_rest.head)[0]
         self._time: float | None = None
 
     def __call__(self, driver: Landmarks) -> Tensor:
         heads = align(driver.points, self.model.mean)
-        angles = self._limited((heads.angles - self._rest_angles) * self._turn_gain)
+        angles = self.puppet.turned((heads.angles - self._rest_angles) * self._turn_gain)
         moved = self._movement(heads, driver.times)
         shift = saturate(moved[:, :3] / heads.scale[:, None], _FREE_SHIFT, _MOST_SHIFT)
         scale = self.source.scale * saturate(moved[:, 3] / 2, 0.02, 0.06).exp()
@@ -110,27 +98,18 @@ class Relative(Retargeter):
         offsets, corners = model.offsets(expression - self._own_expression), model.offsets(expression)[:, _CORNERS, 0]
         not_puckered = smoothstep(corners.diff(dim=1), -0.15, -0.03)  # a pucker is strong enough as it is
         offsets[..., 0] *= 1 + (_SMILE_GAIN - 1) * not_puckered
-        shape = self._frontal + offsets + model.view_offsets(angles)
-
-        closed = openness.lip_gaps(self.source.shape).clamp(max=0)
-        shape = openness.with_lip_gaps(
-            shape, (_LIP_GAP_GAIN * openness.lip_gaps(heads.shape)).maximum(closed), model.jaw
-        )
 
         # A narrow-eyed driver's flutter is not enlarged on wide eyes.
         gain = (rest.eye_heights / self.source_rest.eye_heights).mean().clamp(max=1.3)
         opened = _closing(_in_step(openness.eye_heights(seen) / rest.eye_heights, heads.angles[:, :1]), gain)
-        own = openness.eye_heights(self._frontal)
-        # A photo holds no more of an eye than it shows.
-        wanted = (opened * self.source_rest.eye_heights).minimum(own.clamp(min=0) * _WIDEST_EYE)
-        shape = openness.with_lid_gaps(
-            shape, openness.lid_gaps(self.source.shape) * (wanted / own.clamp(min=1e-3))[..., None]
-        )
+        heights = self.puppet.within_photo(opened * self.source_rest.eye_heights)
 
-        looked = saturate(openness.gaze(seen) - rest.gaze, 0.6 * _MOST_GAZE, _MOST_GAZE)
+        looked = saturate(openness.gaze(seen) - rest.gaze, 0.6 * MOST_GAZE, MOST_GAZE)
         # Irises cannot be seen under lowered lids.
         trust = smoothstep(opened.mean(1, keepdim=True), 0.2, 0.7)
-        return openness.with_gaze(shape, openness.gaze(self.source.shape) + looked * trust)
+        return self.puppet.shape(
+            angles, offsets, _LIP_GAP_GAIN * openness.lip_gaps(heads.shape), heights, looked * trust
+        )
 
 
 def _placement(heads: Heads) -> Tensor:
@@ -140,13 +119,13 @@ def _placement(heads: Heads) -> Tensor:
 class Absolute(Retargeter):
     """The driver's landmarks as they are, moved and scaled so that its first face lies on the source's."""
 
-    def __init__(self, source: Tensor, model: FaceModel, driver_rest: Rest, first: Tensor) -> None:
-        super().__init__(source, model)
+    def __init__(self, source: Tensor, driver_rest: Rest, first: Tensor) -> None:
+        super().__init__(source)
         self.driver_rest = driver_rest
         # Where the source is the driver's own frame, lining the two up would only add the tracker's noise.
         is_in_place = (first - source).norm(dim=1).mean() < 3 * _NOISE * self.source.scale
-        self._first = self.source if is_in_place else align(first[None], model.mean)
-        self._eyes = model.mean[EYE_CORNERS, :].mean(0)[None, None]
+        self._first = self.source if is_in_place else align(first[None], self.model.mean)
+        self._eyes = self.model.mean[EYE_CORNERS, :].mean(0)[None, None]
 
     def __call__(self, driver: Landmarks) -> Tensor:
         heads = align(driver.points, self.model.mean)
@@ -159,7 +138,7 @@ class Absolute(Retargeter):
         )
         posed = Heads(
             openness.with_lid_gaps(heads.shape, gaps) - self._eyes,
-            self._limited(heads.angles - self.source.angles),
+            self.puppet.turned(heads.angles - self.source.angles),
             self.source.place(self._eyes)[:, 0] + shift * self.source.scale,
             self.source.scale * saturate((heads.scale / self._first.scale).log(), 0.2, 0.4).exp(),
         )

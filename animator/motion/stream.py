@@ -9,17 +9,18 @@ from torch import Tensor
 from animator.batches import Landmarks
 from animator.curves import smoothstep
 from animator.models.face import load_face_model
+from animator.motion.emphasis import emphasise
 from animator.motion.pose import align
 from animator.motion.rest import estimate_rest
 from animator.motion.retarget import Absolute, Relative, Retargeter
 from animator.motion.smoothing import smooth
-from animator.options import MotionMode
+from animator.options import Following, MotionMode
 
-_REST_FRAMES = 120  # from the first face on
+REST_FRAMES = 120  # from the first face on
 _EASE_SECONDS = 0.3
 
 
-def follow(source: Tensor, driver: Iterable[Landmarks], mode: MotionMode) -> Iterator[Landmarks]:
+def follow(source: Tensor, driver: Iterable[Landmarks], following: Following) -> Iterator[Landmarks]:
     """Where the source's landmarks go in every frame. `found` stays the driver's."""
     batches = smooth(driver, load_face_model().mean)
     holder = _Holder(source)
@@ -32,13 +33,16 @@ def follow(source: Tensor, driver: Iterable[Landmarks], mode: MotionMode) -> Ite
             batch = batch[absent:]
         if len(batch):
             opening.append(batch)
-        if sum(map(len, opening)) >= _REST_FRAMES:
+        if sum(map(len, opening)) >= REST_FRAMES:
             break
     if not opening:
         return
-    retarget = _retargeter(source, Landmarks.join(opening)[:_REST_FRAMES], mode)
+    retarget = _retargeter(source, Landmarks.join(opening)[:REST_FRAMES], following.motion)
     for batch in chain(opening, batches):
-        yield holder.fill(batch, retarget(batch[batch.found]) if batch.found.any() else source[None][:0])
+        targets = source[None][:0]
+        if batch.found.any():
+            targets = emphasise(retarget.puppet, retarget(batch[batch.found]), following.strengths)
+        yield holder.fill(batch, targets)
 
 
 def _retargeter(source: Tensor, sample: Landmarks, mode: MotionMode) -> Retargeter:
@@ -46,8 +50,8 @@ def _retargeter(source: Tensor, sample: Landmarks, mode: MotionMode) -> Retarget
     faces = sample.points[sample.found]
     rest = estimate_rest(align(faces, model.mean), model)
     if mode == "absolute":
-        return Absolute(source, model, rest, faces[0])
-    return Relative(source, model, rest, still=len(sample) == 1)
+        return Absolute(source, rest, faces[0])
+    return Relative(source, rest, still=len(sample) == 1)
 
 
 class _Holder:

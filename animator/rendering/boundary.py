@@ -1,6 +1,7 @@
 """The square in which the C-VAE sees a whole face, or anything else with landmarks. Training and rendering share it."""
 
 import colorsys
+import functools
 
 import cv2
 import numpy as np
@@ -10,12 +11,12 @@ from torch import Tensor
 from animator import topology
 from animator.models.cvae import CVAE, Scheme
 from animator.sampling import crop, invert, perpendicular, pixel_centres, sample, similarity, transform
+from animator.splines import thin_plate
 from animator.topology import LOWER_LIDS, LOWER_LIP, UPPER_LIDS, UPPER_LIP
 
 HIDDEN_PART = "opening"  # kept from the appearance encoder: a source with closed lips must still get teeth
 _FILLED_SHARE = 0.8  # of the square, by the average shape
 _SUBPIXEL_BITS = 4
-_STIFFNESS = 1e-3
 
 
 def _loop(upper: list[int], lower: list[int]) -> list[int]:
@@ -40,7 +41,9 @@ def used_points(scheme: Scheme) -> list[int]:
 def _fit(template: Tensor, shapes: Tensor) -> Tensor:
     """The similarities that bring the (points, 2) template nearest to (count, points, 2) shapes."""
     known, seen = template - template.mean(0), shapes - shapes.mean(1, keepdim=True)
-    axis = torch.stack([(seen * known).sum((1, 2)), (seen * perpendicular(known)).sum((1, 2))], 1) / known.square().sum()
+    axis = (
+        torch.stack([(seen * known).sum((1, 2)), (seen * perpendicular(known)).sum((1, 2))], 1) / known.square().sum()
+    )
     return similarity(shapes.mean(1) - axis * template[:, 0].mean() - perpendicular(axis) * template[:, 1].mean(), axis)
 
 
@@ -59,7 +62,7 @@ class Canvas:
         self.size, self._used = network.config.size, used_points(scheme)
         self._parts = {part: [list(map(self._used.index, curve)) for curve in scheme[part]] for part in scheme}
         self._template = network.template.float().cpu()
-        self._spline = _thin_plate(self._template, self.size // 2)
+        self._spline = _spline(network)
         hidden = np.zeros((self.size // 2, self.size // 2), np.uint8)
         for curve in self._parts.get(HIDDEN_PART, []):
             _draw(hidden, self._template[curve] * len(hidden), (255,), (255,), thickness=2)
@@ -92,14 +95,21 @@ class Canvas:
         halved = torch.nn.functional.avg_pool2d(patches, 2)
         return sample(halved, places * halved.shape[-1]) * self._shown.to(patches.device)
 
-    def hulls(self, shapes: Tensor) -> Tensor:
-        """uint8 (count, 1, size, size): the area that the landmarks span, with a soft edge."""
+    def hulls(self, shapes: Tensor, *, inset: bool = False) -> Tensor:
+        """uint8 (count, 1, size, size): what the landmarks span. The soft edge lies outside it, unless `inset`."""
         masks = np.zeros((len(shapes), self.size, self.size), np.uint8)
         for mask, shape in zip(masks, shapes * self.size, strict=True):
             hull = torch.from_numpy(cv2.convexHull(shape.numpy())[:, 0])
-            _draw(mask, torch.cat([hull, hull[:1]]), (255,), (255,), thickness=self.size // 20)
+            _draw(mask, torch.cat([hull, hull[:1]]), (255,), (255,), thickness=1 if inset else self.size // 20)
             cv2.GaussianBlur(mask, (0, 0), self.size / 64, mask)
         return torch.from_numpy(masks)[:, None]
+
+
+@functools.lru_cache(2)
+def _spline(network: CVAE) -> Tensor:
+    """Each pixel of the average shape's square, at half size, as a mix of any shape's points."""
+    half = network.config.size // 2
+    return thin_plate(network.template.cpu(), pixel_centres(half, half).flatten(0, 1) / half)
 
 
 def _draw(
@@ -109,16 +119,3 @@ def _draw(
     if torch.equal(curve[0], curve[-1]):
         cv2.fillPoly(picture, corners, fill, cv2.LINE_AA, _SUBPIXEL_BITS)
     cv2.polylines(picture, corners, False, line, thickness, cv2.LINE_AA, _SUBPIXEL_BITS)
-
-
-def _thin_plate(template: Tensor, size: int) -> Tensor:
-    """(size * size, points): each pixel of the average shape's square, as a mix of any shape's points."""
-
-    def terms(places: Tensor) -> Tensor:
-        distances = torch.cdist(places.double(), template.double())
-        return torch.cat([torch.xlogy(distances.square(), distances), places, torch.ones(len(places), 1)], 1)
-
-    count, known = len(template), terms(template)
-    known[:, :count] += _STIFFNESS * torch.eye(count)
-    system = torch.cat([known, torch.nn.functional.pad(known[:, count:].T, (0, 3))])
-    return (terms(pixel_centres(size, size).flatten(0, 1) / size) @ system.pinverse()[:, :count]).float()

@@ -7,8 +7,9 @@ import cv2
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn import functional
 
-from animator.sampling import pixel_centres, to_bytes
+from animator.sampling import invert, pixel_centres, sample, to_bytes, transform
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,27 @@ class Window:
 def lay_over(pictures: Tensor, colours: Tensor, opacity: Tensor) -> None:
     """Blend float (count, 3, H, W) colours, from 0 to 255, into uint8 (count, H, W, 3 or 4) pictures."""
     pictures[..., :3] = to_bytes(pictures[..., :3].permute(0, 3, 1, 2).float().lerp(colours, opacity))
+
+
+def paste(pictures: Tensor, colours: Tensor, opacity: Tensor, matrices: Tensor, extent: Tensor) -> None:
+    """Lay patches over pictures, through matrices from patch to picture, between (count, 2, 2) corners of each."""
+    corners = torch.cat([extent, torch.stack([extent[..., 0], extent[..., 1].flip(1)], 2)], 1)
+    window = Window.around(transform(matrices, corners), pictures, margin=1)
+    places = transform(invert(matrices), window.centres(matrices.device)).unflatten(1, (window.height, -1))
+    size = places.new_tensor(opacity.shape[:1:-1])
+    on_patch = ((places >= 0) & (places <= size)).all(3)[:, None]
+    lay_over(window.of(pictures), sample(colours, places, cubic=True), sample(opacity, places) * on_patch)
+
+
+def scale_by(pictures: Tensor, gains: Tensor, places: Tensor) -> None:
+    """Multiply uint8 (count, H, W, 3 or 4) pictures by (count, h, w, 3) gains, sampled at (count, H, W, 2) places."""
+    if not pictures.is_cpu:
+        pictures[..., :3] = to_bytes(pictures[..., :3].permute(0, 3, 1, 2) * sample(gains.permute(0, 3, 1, 2), places))
+        return
+    gains = functional.pad(gains, (0, pictures.shape[3] - 3), value=1).contiguous()
+    for picture, gain, place in zip(pictures.numpy(), gains.numpy(), (places - 0.5).numpy(), strict=True):
+        spread = cv2.remap(gain, place, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+        picture[:] = cv2.multiply(picture, spread, dtype=cv2.CV_8U)
 
 
 def blend(front: Tensor, back: Tensor) -> Tensor:

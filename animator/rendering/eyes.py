@@ -28,6 +28,7 @@ class Eye:
         self._colours = window.of(picture)[None, ..., :3].permute(0, 3, 1, 2).float()
         self._matrix = torch.cat([matrix[..., :2], matrix[..., 2:] - window.corner[:, None].to(matrix)], 2)
         self._skin = self._lid_skin()
+        self.is_borrowed = False  # from another frame of a video, so the warp never shows it
 
     def _measure(self, points: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """The matrix from grid to picture, and the lids and iris on the grid."""
@@ -53,7 +54,7 @@ class Eye:
         opening, looked = Opening.of(lids, _WIDTH), iris - self._gaze
         changed = torch.maximum((lids - self._lids).norm(dim=2).amax(1), looked.norm(dim=1))
         ball, lid = self._eyeball(opening, looked), self._lid(opening)
-        ball[:, 2] *= smoothstep(changed, 0.3, 1.2)[:, None, None]
+        ball[:, 2] *= 1 if self.is_borrowed else smoothstep(changed, 0.3, 1.2)[:, None, None]
 
         def spread(planes: Tensor, window: Window) -> tuple[Tensor, Tensor]:
             places = transform(invert(matrix), window.centres(points.device)).unflatten(1, (window.height, -1))

@@ -12,9 +12,9 @@ from animator.motion.pose import Heads
 from animator.sampling import crop, invert, map_pixels, sample, square, to_bytes, transform
 from animator.topology import MESH_POINT_COUNT, NOSE_TIP
 
-_SIZE = 256
+SIZE = 256
 _VIEW = 6.0  # the matte's side, in eye spans
-_PIXELS_PER_SPAN = _SIZE / _VIEW
+_PIXELS_PER_SPAN = SIZE / _VIEW
 _MARGIN, _FEATHER = 0.05, 0.07  # eye spans of background that move with the head, so that no hair is left behind
 
 
@@ -24,15 +24,21 @@ def split(picture: Tensor, head: Heads, network: Graph) -> tuple[Tensor, Tensor]
     The two differ only where the matte is fully opaque, so laying one over the other gives the picture exactly.
     """
     points = head.points()[0, :MESH_POINT_COUNT, :2]
-    view = square(points.mean(0), functional.pad(head.scale * _VIEW, (0, 1)), _SIZE)[None]
-    device = next(network.buffers()).device
-    person = network(crop(picture[None, ..., :3].contiguous(), view, _SIZE, _SIZE).to(device))[0][0, 0].cpu().numpy()
+    view = square(points.mean(0), functional.pad(head.scale * _VIEW, (0, 1)), SIZE)[None]
+    person = see_person(picture, view, network)[0, 0].numpy()
     outside = _distance_from_person(person, transform(invert(view), points)[0].numpy()) / _PIXELS_PER_SPAN
     places = map_pixels(invert(view), *picture.shape[:2])
     opacity = (_MARGIN + _FEATHER - sample(torch.from_numpy(outside)[None, None], places)) / _FEATHER
     matte = to_bytes(opacity * 255)[0, ..., 0]
     hidden = matte == 255
-    return matte, torch.where(hidden[..., None], _filled(picture, ~hidden), picture)
+    return matte, torch.where(hidden[..., None], filled(picture, ~hidden), picture)
+
+
+def see_person(picture: Tensor, view: Tensor, network: Graph) -> Tensor:
+    """(1, 1, SIZE, SIZE): how likely each pixel of a view is to be part of a person."""
+    device = next(network.buffers()).device
+    likely: Tensor = network(crop(picture[None, ..., :3].contiguous(), view, SIZE, SIZE).to(device))[0].cpu()
+    return likely
 
 
 def _distance_from_person(person: NDArray[np.float32], face: NDArray[np.float32]) -> NDArray[np.float32]:
@@ -46,7 +52,7 @@ def _distance_from_person(person: NDArray[np.float32], face: NDArray[np.float32]
     return np.asarray(cv2.distanceTransform(elsewhere, cv2.DIST_L2, cv2.DIST_MASK_PRECISE), np.float32)
 
 
-def _filled(picture: Tensor, known: Tensor) -> Tensor:
+def filled(picture: Tensor, known: Tensor) -> Tensor:
     """Push-pull: each hole takes the colours around it, more blurred the deeper it is."""
     weights = known[None, None].float()
     levels = [torch.cat([picture.permute(2, 0, 1)[None] * weights, weights], 1)]

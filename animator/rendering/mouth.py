@@ -7,10 +7,10 @@ from torch.nn import functional
 from animator.curves import smoothstep
 from animator.models.cvae import CVAE
 from animator.rendering import mouth_patch
-from animator.rendering.compositing import Window, lay_over
+from animator.rendering.compositing import paste
 from animator.rendering.mouth_patch import HEIGHT, WIDTH
 from animator.rendering.openings import Opening
-from animator.sampling import crop, invert, sample, transform
+from animator.sampling import crop, sample
 
 _CAVITY_SHADE = 0.55
 
@@ -40,13 +40,8 @@ class Mouth:
         # A card that overflows in half precision leaves the warp, never a black mouth.
         painted = torch.where(painted.isfinite(), (painted + 1) / 2, guides)
         painted = painted * (1 - _cavity_shade(painted, guides, lips) * (1 - mouth_patch.trust_in(structure)))
-        patches = torch.cat([painted * 255, mask * strength[:, None, None, None]], 1)
-
         reach = torch.stack([lips[:, 0].amin(1) - 4, lips[:, 0].amax(1) + 4], 1)
-        corners = torch.cat([reach, torch.stack([reach[..., 0], reach[..., 1].flip(1)], 2)], 1)
-        window = Window.around(transform(matrices, corners), frames, margin=1)
-        places = transform(invert(matrices), window.centres(points.device)).unflatten(1, (window.height, -1))
-        lay_over(window.of(frames), sample(patches[:, :3], places, cubic=True), sample(patches[:, 3:], places))
+        paste(frames, painted * 255, mask * strength[:, None, None, None], matrices, reach)
 
 
 def _cavity_shade(painted: Tensor, guides: Tensor, lips: Tensor) -> Tensor:

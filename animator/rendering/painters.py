@@ -4,12 +4,17 @@ import functools
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import torch
 
+from animator.errors import AnimatorError
+from animator.files import check_input
 from animator.models import store
-from animator.models.cvae import CVAE, read_cvae
+from animator.models.cvae import CVAE, Config
+from animator.models.skin import SkinNetwork
 from animator.options import RendererName, check_choice
+from animator.rendering.boundary import FACE
 
 
 @dataclass(frozen=True)
@@ -17,6 +22,8 @@ class Painters:
     """With none, the renderer is the plain warp."""
 
     mouth: CVAE | None = None
+    skin: SkinNetwork | None = None
+    face: CVAE | None = None
 
 
 def load_painters(
@@ -24,11 +31,45 @@ def load_painters(
 ) -> Painters:
     """Each of `weights` takes the place of the shipped model of its kind."""
     check_choice("renderer", renderer, RendererName)
-    if renderer == "warp":
-        return Painters()
-    return Painters(_network(weights[0] if weights else store.SHIPPED / "mouth.safetensors", device, dtype))
+    paths = choose_weights({"hybrid": ["mouth", "skin"], "cvae": ["cvae"], "warp": []}[renderer], weights)
+    networks = {kind: load_network(path, device, dtype) for kind, path in paths.items()}
+    if "cvae" in networks and networks["cvae"].config.scheme != FACE:
+        raise AnimatorError(f"{paths['cvae']} was trained on other landmarks than a face's. Use `animate sample`.")
+    return Painters(networks.get("mouth"), networks.get("skin"), networks.get("cvae"))
 
 
-@functools.cache
-def _network(path: Path, device: torch.device, dtype: torch.dtype) -> CVAE:
-    return store.for_inference(read_cvae(path), device).to(dtype)
+def choose_weights(kinds: Sequence[str], own: Sequence[Path]) -> dict[str, Path]:
+    chosen: dict[str, Path] = {}
+    for path in own:
+        check_input(path)
+        kind = kind_of(read_painter(path))
+        if kind not in kinds:
+            user = "--renderer cvae or `animate sample`" if kind == "cvae" else "--renderer hybrid"
+            raise AnimatorError(f"{path} holds a {kind} model, which this job would not use. It is for {user}.")
+        if chosen.setdefault(kind, path) != path:
+            raise AnimatorError(f"{path} and {chosen[kind]} both hold a {kind} model. Leave one out.")
+    return {kind: store.SHIPPED / f"{kind}.safetensors" for kind in kinds} | chosen
+
+
+def read_painter(path: Path) -> CVAE | SkinNetwork:
+    def build(settings: dict[str, Any]) -> CVAE | SkinNetwork:
+        return SkinNetwork() if settings.get("kind") == "skin" else CVAE(Config(**settings["config"]))
+
+    return store.read_network(path, "mouth, skin or cvae model", build)
+
+
+def kind_of(network: CVAE | SkinNetwork) -> str:
+    return "skin" if isinstance(network, SkinNetwork) else "cvae" if network.config.size else "mouth"
+
+
+def load_network(path: Path, device: torch.device, dtype: torch.dtype) -> Any:
+    return _load(path, path.stat().st_mtime_ns, device, dtype)
+
+
+@functools.lru_cache(8)
+def _load(path: Path, changed: int, device: torch.device, dtype: torch.dtype) -> CVAE | SkinNetwork:
+    network = store.for_inference(read_painter(path), device)
+    if isinstance(network, CVAE):
+        for weight in network.parameters():  # its buffers are geometry, and stay exact
+            weight.data = weight.data.to(dtype)
+    return network

@@ -1,5 +1,7 @@
 """The rendering stage: where the source's landmarks should be, to frames."""
 
+from typing import Literal
+
 import torch
 from torch import Tensor
 
@@ -8,39 +10,59 @@ from animator.motion.pose import align
 from animator.rendering import layers
 from animator.rendering.compositing import Window, blend
 from animator.rendering.eyes import Eye
+from animator.rendering.generated import GeneratedFace
 from animator.rendering.mouth import Mouth
 from animator.rendering.painters import Painters
 from animator.rendering.raster import rasterise
 from animator.rendering.rig import Rig
+from animator.rendering.skin import Skin
 from animator.sampling import Texture
+from animator.topology import MESH_POINT_COUNT
 from animator.tracking.networks import load_networks
+
+Background = Tensor | Literal["own", "none"]
 
 
 class Renderer:
     """Holds all that depends only on the source.
 
-    With `still_head` only the expression will change. That needs no background, and is cheap enough for every frame
-    of a video.
+    The `background` holds still: the picture's own, filled in behind the head, or another, which shows through the
+    picture's alpha. With none, the whole picture bends, which suits a cut-out or a head that will not move.
     """
 
     def __init__(
-        self, picture: Tensor, points: Tensor, device: torch.device, painters: Painters, *, still_head: bool = False
+        self,
+        picture: Tensor,
+        points: Tensor,
+        device: torch.device,
+        painters: Painters,
+        *,
+        background: Background = "own",
+        reused: bool = True,
     ) -> None:
         self._rig = Rig(points)
-        self._window = Window.around(self._rig.rest, picture)
-        self._corner = torch.nn.functional.pad(self._window.corner, (0, 1))
-        region = self._window.of(picture)
-        self._background: Tensor | None = None
-        if not still_head:
+        self.window = Window.around(self._rig.rest, picture)
+        self._corner = torch.nn.functional.pad(self.window.corner, (0, 1))
+        region, behind = self.window.of(picture), None
+        if isinstance(background, Tensor):
+            picture, behind = blend(picture[None], background)[0], self.window.of(background)
+        elif background == "own":
             head = align((points - self._corner)[None], load_face_model().mean)
-            matte, background = layers.split(region, head, load_networks(device).matte)
-            region, self._background = torch.cat([region, matte[..., None]], 2), background.contiguous().to(device)
+            matte, behind = layers.split(region, head, load_networks(device).matte)
+            region = torch.cat([region, matte[..., None]], 2)
 
         self._picture = picture.to(device)
-        self._person = Texture(region.contiguous().to(device), reused=not still_head)
-        self._origins = (self._rig.rest - self._window.corner).to(device)
+        self._background = None if behind is None else behind.contiguous().to(device)
+        self._person = Texture(region.contiguous().to(device), reused=reused)
+        self._origins = (self._rig.rest - self.window.corner).to(device)
         self._triangles = self._rig.triangles.to(device)
-        self._parts: list[Eye | Mouth] = [Eye(side, self._picture, points) for side in (0, 1)]
+        self._skin = None if painters.skin is None else Skin(painters.skin, picture, points)
+        self.eyes: list[Eye] = []
+        self._parts: list[Mouth | GeneratedFace] = []
+        if painters.face is not None:
+            self._parts.append(GeneratedFace(painters.face, self._picture, points))
+        else:
+            self.eyes = [Eye(side, self._picture, points) for side in (0, 1)]
         if painters.mouth is not None:
             self._parts.append(Mouth(painters.mouth, self._picture, points))
 
@@ -49,16 +71,23 @@ class Renderer:
         return self.paint(self.warp(points), points)
 
     def warp(self, points: Tensor) -> Tensor:
-        device = self._picture.device
-        vertices = (self._rig.pose(points) - self._corner).to(device)
-        origins = rasterise(vertices, self._origins, self._triangles, self._window.height, self._window.width)
         frames = self._picture.repeat(len(points), 1, 1, 1)
-        person = self._person.at(origins)
-        self._window.of(frames)[:] = person if self._background is None else blend(person, self._background)
+        self.window.of(frames)[:] = self.warp_window(points)
         return frames
 
+    def warp_window(self, points: Tensor) -> Tensor:
+        vertices = (self._rig.pose(points) - self._corner).to(self._picture.device)
+        origins = rasterise(vertices, self._origins, self._triangles, self.window.height, self.window.width)
+        person = self._person.at(origins)
+        return person if self._background is None else blend(person, self._background)
+
     def paint(self, frames: Tensor, points: Tensor) -> Tensor:
-        """Finishes the eyes and the mouth of warped frames, in place."""
+        """Finishes the face of warped frames, in place."""
+        on_device = points.to(frames.device)
+        for eye in self.eyes:
+            eye.draw(frames, on_device)
+        if self._skin is not None:
+            self._skin.draw(frames, points, self._rig.pose(points)[:, :MESH_POINT_COUNT])
         for part in self._parts:
-            part.draw(frames, points.to(frames.device))
+            part.draw(frames, on_device)
         return frames

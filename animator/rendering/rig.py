@@ -86,9 +86,19 @@ def _silhouette() -> Silhouette:
     return Silhouette(load_face_model().mean, load_networks(torch.device("cpu")).triangles)
 
 
+def face_vertices(points: Tensor) -> Tensor:
+    """(count, 468, 3) for (count, 478, 3) landmarks."""
+    return _silhouette().unfold(points, align(points, load_face_model().mean).angles[:, 2])
+
+
+@functools.cache
+def face_triangles() -> Tensor:
+    return torch.cat([load_networks(torch.device("cpu")).triangles, _fillings()])
+
+
 @functools.cache
 def _triangles() -> Tensor:
-    return torch.cat([load_networks(torch.device("cpu")).triangles, _fillings(), _ring_triangles()])
+    return torch.cat([face_triangles(), _ring_triangles()])
 
 
 def _strip(first: list[int], second: list[int]) -> list[tuple[int, int, int]]:

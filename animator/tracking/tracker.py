@@ -1,7 +1,9 @@
 """Follows one face through frames."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from functools import partial
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -9,8 +11,9 @@ from torch.nn import functional
 
 from animator.batches import Frames, Landmarks, whole_groups
 from animator.sampling import pixel_centres
-from animator.topology import POINT_COUNT
+from animator.topology import MESH_POINT_COUNT, POINT_COUNT
 from animator.tracking.detection import detect, region_around, region_distance
+from animator.tracking.finder import Finder, left_to_right
 from animator.tracking.mesh import Mesh
 from animator.tracking.networks import load_networks
 
@@ -29,18 +32,40 @@ class Planned(Frames):
     regions: Tensor  # (frames, 3, 4), to try in turn
 
 
-class Tracker:
-    """The largest face at first, then that same face for as long as it is there."""
+class Tracker(Finder):
+    """The chosen face at first, then that same face for as long as it is there."""
 
-    def __init__(self, device: torch.device) -> None:
+    def __init__(self, device: torch.device, face: int | None = None) -> None:
+        super().__init__(face)
         networks = load_networks(device)
         self._detector, self._mesh = networks.detector, Mesh(networks.mesh)
 
     def locate(self, picture: Tensor) -> Tensor | None:
-        """(478, 3) landmarks of the largest face in one uint8 picture."""
         picture = picture[..., :3].contiguous()
-        if (points := self._search(picture, _State())) is None:
-            return None
+        points = self._search(picture, _State())
+        return None if points is None else self._steadied(picture, points)
+
+    def locate_all(self, picture: Tensor) -> Tensor:
+        picture = picture[..., :3].contiguous()
+        faces = self._everyone(picture)
+        return torch.stack([self._steadied(picture, face[None]) for face in faces]) if len(faces) else faces
+
+    def stages(self) -> dict[str, Callable[[Iterable[Any]], Iterator[Any]]]:
+        return {"plan": self.plan, "track": partial(map, self.track_planned)}
+
+    def _everyone(self, picture: Tensor) -> Tensor:
+        faces = torch.zeros(0, MESH_POINT_COUNT, 3, device=picture.device)
+
+        def is_new(region: Tensor) -> bool:
+            return not len(faces) or bool((region_distance(region, region_around(faces)) > _SAME_PLACE).all())
+
+        for region in torch.cat([detect(self._detector, picture, tiled=tiled) for tiled in (False, True)]):
+            points = self._settle(picture, region, tolerance=_STILL) if is_new(region) else None
+            if points is not None and is_new(region_around(points)):
+                faces = torch.cat([faces, points])
+        return left_to_right(faces)
+
+    def _steadied(self, picture: Tensor, points: Tensor) -> Tensor:
         # The network's answer wanders by a pixel as its crop shifts; the mean over shifted crops does not.
         region = region_around(points)
         shifts = functional.pad(pixel_centres(3, 3, picture.device).view(-1, 2) - 1.5, (0, 2))
@@ -126,6 +151,11 @@ class Tracker:
         return points
 
     def _search(self, picture: Tensor, state: "_State") -> Tensor | None:
+        if self._face and state.region is None:
+            if (chosen := self._choose(faces := self._everyone(picture))) is None:
+                return None
+            state.note_bystanders(region_around(faces), chosen[None])
+            return chosen[None]
         for tiled in (False, True) if state.missed % _TILE_EVERY == 0 else (False,):
             regions = detect(self._detector, picture, tiled=tiled)
             for region in state.candidates(regions)[:_MOST_CANDIDATES]:

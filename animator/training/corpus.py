@@ -9,7 +9,9 @@ from typing import Literal
 
 Split = Literal["validation", "development", "training"]
 
-_PHOTO_SUFFIXES = (".webp", ".jpg", ".jpeg", ".png")
+_PHOTO_SUFFIXES = (".webp", ".jpg", ".jpeg", ".png", ".heic", ".avif", ".tif", ".tiff", ".bmp")
+_CLIP_SUFFIXES = (".mp4", ".mov", ".m4v", ".mkv", ".webm", ".avi")
+_FOLDERS = ("portraits", "expressions", "clips")
 
 
 @dataclass(frozen=True)
@@ -32,30 +34,42 @@ def split_of(name: str) -> Split:
     return "validation" if remainder == 0 else "development" if remainder == 1 else "training"
 
 
-def clips(root: Path, split: Split) -> list[Clip]:
+def person_in(name: str) -> str:
+    """Photos whose names agree up to the second underscore show one person."""
+    return "_".join(name.split("_")[:2])
+
+
+def _paths(root: Path, folder: str) -> list[Path]:
+    """A plain folder, with none of the three inside, holds both portraits and clips."""
+    is_plain = folder != "expressions" and not any((root / name).is_dir() for name in _FOLDERS)
+    found = (root if is_plain else root / folder).rglob("[!.]*.*")
+    # A run's own sample sheets are no data.
+    return sorted(path for path in found if path.is_file() and not path.with_name("log.jsonl").exists())
+
+
+def clips(root: Path, split: Split | None) -> list[Clip]:
     """Every `IDENTITY_anything.mp4` under `root/clips`."""
-    found = [Clip(path, path.stem.partition("_")[0]) for path in sorted((root / "clips").rglob("*.mp4"))]
-    return [clip for clip in found if split_of(clip.identity) == split]
+    paths = (path for path in _paths(root, "clips") if path.suffix.lower() in _CLIP_SUFFIXES)
+    found = [Clip(path, path.stem.partition("_")[0]) for path in paths]
+    return [clip for clip in found if split in (None, split_of(clip.identity))]
 
 
-def portraits(root: Path, split: Split) -> Iterator[Portrait]:
-    """Every photo under `root/portraits` and `root/expressions`, loose or in tar files.
-
-    In `expressions`, photos whose names agree up to the second underscore show one person.
-    """
+def portraits(root: Path, split: Split | None) -> Iterator[Portrait]:
+    """Every photo under `root/portraits` and `root/expressions`, loose or in tar files."""
     for folder in ("portraits", "expressions"):
-        for name, data in _files(root / folder):
+        for name, data in _files(_paths(root, folder)):
             key = name.stem
-            identity = key if folder == "portraits" else "_".join(key.split("_")[:2])
+            identity = key if folder == "portraits" else person_in(key)
             is_photo = name.suffix.lower() in _PHOTO_SUFFIXES and not key.endswith(".labels")
-            if is_photo and split_of(identity) == split:
+            if is_photo and split in (None, split_of(identity)):
                 yield Portrait(key, identity, data)
 
 
-def _files(folder: Path) -> Iterator[tuple[Path, bytes]]:
-    for path in sorted(folder.rglob("*.*")):
-        if path.suffix != ".tar":
+def _files(paths: list[Path]) -> Iterator[tuple[Path, bytes]]:
+    for path in paths:
+        if path.suffix.lower() in _PHOTO_SUFFIXES:
             yield path, path.read_bytes()
+        if path.suffix != ".tar":
             continue
         with tarfile.open(path) as archive:
             for member in archive:

@@ -46,9 +46,9 @@ def gather(takes: list[Take], canvas: Canvas) -> Squares:
 def _from_setting(takes: Iterable[Take], canvas: Canvas) -> Squares:
     patches, shapes, weights = [], [], []
     for take in takes:
-        chosen = torch.linspace(0, len(take.points) - 1, min(len(take.points), _FRAMES_PER_CLIP)).long()
+        chosen = take.spread(_FRAMES_PER_CLIP)
         matrices, placed = canvas.place(take.points[chosen])
-        patches.append(canvas.patches(take.pictures()[chosen], matrices))
+        patches.append(canvas.patches(take.pictures(chosen), matrices))
         shapes.append(placed)
         weights.append(torch.full((len(chosen),), _CLIP_WEIGHT if take.is_clip else 1.0))
     truth, shape, weight = map(torch.cat, (patches, shapes, weights))

@@ -10,14 +10,14 @@ from animator.rendering.boundary import Canvas, average_shape, used_points
 from animator.sampling import dense, tiled
 from animator.training.cvae_data import Examples, Squares, draw
 from animator.training.loop import Task
-from animator.training.losses import PatchCritic, Perceptual, adversarial
+from animator.training.losses import CRITIC_WARM_UP, PatchCritic, Perceptual, adversarial
 from animator.training.tracked import Take
 
 _BATCH, _JUDGED, _HELD_OUT = 12, 6, 192  # only the judged go through the loss networks, which cost most
 _SPREAD_SAMPLES = 768
 _SURROUNDINGS = 0.3  # how much an error outside the landmarks counts
-_CRITIC_STARTS, _CRITIC_WARM_UP = 5000, 200  # steps; the critic first learns against a generator that ignores it
-_WEIGHTS = {"pixels": 3.0, "perceptual": 1.0, "divergence": 0.025, "fooling": 0.06}
+_CRITIC_STARTS = 5000  # steps into a new network's training
+_WEIGHTS = {"pixels": 3.0, "perceptual": 1.0, "divergence": 0.005, "fooling": 0.06}
 
 
 def untrained(preset: Config, scheme: Scheme, takes: list[Take]) -> CVAE:
@@ -36,11 +36,19 @@ class WholeTask(Task):
     critic: PatchCritic
 
     def __init__(
-        self, network: CVAE, perceptual: Perceptual, training: Squares, development: Squares, device: torch.device
+        self,
+        network: CVAE,
+        perceptual: Perceptual,
+        training: Squares,
+        development: Squares,
+        device: torch.device,
+        *,
+        is_new: bool,
     ) -> None:
         self.network, self.critic, self.perceptual = network, PatchCritic(4), perceptual
         self.settings = {"config": asdict(network.config)}
         self.training, self.device = training, device
+        self.critic_starts = _CRITIC_STARTS * is_new
         torch.manual_seed(0)
         self.held_out = draw(development, _HELD_OUT).map(lambda tensor: tensor.to(device))
         for module in (self.network, self.critic, self.perceptual):
@@ -55,15 +63,17 @@ class WholeTask(Task):
             "perceptual": self.perceptual(dense(real.lerp(made, counted)[:_JUDGED]), real[:_JUDGED]),
             "divergence": divergence,
         }
-        if step >= _CRITIC_STARTS:
+        if step >= self.critic_starts:
             judged, real_ones = (dense(torch.cat([planes, examples.hull], 1)[:_JUDGED]) for planes in (made, real))
             fooling, losses["critic"] = adversarial(self.critic, judged, real_ones)
-            losses["fooling"] = fooling * (step >= _CRITIC_STARTS + _CRITIC_WARM_UP)
+            losses["fooling"] = fooling * (step >= self.critic_starts + CRITIC_WARM_UP)
         return {name: loss * _WEIGHTS.get(name, 1) for name, loss in losses.items()}
 
     def generate(self, network: CVAE, examples: Examples, *, noise: float) -> tuple[Tensor, Tensor]:
         mean, log_variance = network.encode(dense(examples.appearance))
-        made = network.decode(dense(examples.boundary), mean + noise * torch.randn_like(mean) * (log_variance / 2).exp())
+        made = network.decode(
+            dense(examples.boundary), mean + noise * torch.randn_like(mean) * (log_variance / 2).exp()
+        )
         return made, network.divergence(mean, log_variance, examples.shape.flatten(1))
 
     def evaluate(self, network: CVAE) -> tuple[dict[str, float], Tensor]:
@@ -74,7 +84,9 @@ class WholeTask(Task):
         examples = self.held_out
         made, divergence = self.generate(network, examples, noise=0)
         figures = {
-            "development_l1": (((made - examples.truth).abs() * examples.hull).mean() / examples.hull.mean() / 2).item(),
+            "development_l1": (
+                ((made - examples.truth).abs() * examples.hull).mean() / examples.hull.mean() / 2
+            ).item(),
             "development_perceptual": self.perceptual(examples.truth.lerp(made, examples.hull), examples.truth).item(),
             "development_divergence": divergence.item(),
         }

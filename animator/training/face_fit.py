@@ -7,13 +7,13 @@ from torch.nn import functional
 from animator import topology
 from animator.curves import smoothstep
 from animator.errors import AnimatorError
-from animator.models.face import FaceModel, view_terms
-from animator.motion.openness import eye_heights, lip_gaps, with_lid_gaps
+from animator.models.face import BROW_COMPONENTS, FaceModel, view_terms
+from animator.motion.openness import eye_heights, lip_gaps, smile, with_lid_gaps
 from animator.motion.pose import Heads, align
 from animator.training.tracked import Take, settings_of
 
 _NECK = (0, 0.75, 0.75)  # the head's origin, in eye spans from between the eyes
-_LOWER_FACE_COMPONENTS, _BROW_COMPONENTS = 20, 6
+_LOWER_FACE_COMPONENTS = 20
 _LEAST_PEOPLE = 16  # counting mirror images
 _WIDE_GAP, _CLOSED_GAP = 0.25, 0.005
 _LANDMARK_NOISE = 0.018  # generous, so that no guess hangs on one point
@@ -86,21 +86,15 @@ def _drift(groups: list[Heads]) -> Tensor:
     return drift.unflatten(1, (-1, 3))
 
 
-def _smile(shapes: Tensor) -> Tensor:
-    """The mouth's corners, out and up."""
-    lip = shapes[:, topology.UPPER_LIP[3]]
-    return lip[:, -1, 0] - lip[:, 0, 0] + 2 * lip[:, 5, 1] - lip[:, 0, 1] - lip[:, -1, 1]
-
-
 def _is_neutral(shapes: Tensor) -> Tensor:
     closed = lip_gaps(shapes)[:, 4] < _CLOSED_GAP
     awake = eye_heights(shapes).amin(1) > eye_heights(shapes).median() / 2
-    return closed & awake & (_smile(shapes) < _smile(shapes[closed]).quantile(0.5))
+    return closed & awake & (smile(shapes) < smile(shapes[closed]).quantile(0.5))
 
 
 def _changes(shapes: Tensor) -> Tensor:
     """Some of one person's shapes, less their calmest. Few are taken, so that long clips do not outweigh photos."""
-    order = (_smile(shapes) + 2 * lip_gaps(shapes)[:, 4]).argsort()
+    order = (smile(shapes) + 2 * lip_gaps(shapes)[:, 4]).argsort()
     calm = max(len(shapes) // 8, 1)
     picked = torch.linspace(calm, len(shapes) - 1, min(len(shapes) - calm, 12)).long()
     return shapes[order[picked]] - shapes[order[:calm]].mean(0)
@@ -112,7 +106,7 @@ def _basis(changes: Tensor, yawn: Tensor, mean: Tensor) -> Tensor:
     jaw = _hinge(yawn, mean) * smoothstep(below_eyes, 0.3, 0.6)[:, None]
     opened = (changes * jaw).sum((1, 2), keepdim=True) / jaw.square().sum()
     regions = [((changes - opened * jaw) * lower_face, _LOWER_FACE_COMPONENTS)]
-    regions.append((changes * (1 - lower_face), _BROW_COMPONENTS))
+    regions.append((changes * (1 - lower_face), BROW_COMPONENTS))
     basis = [jaw[None]]
     for region, count in regions:
         region[:, topology.MESH_POINT_COUNT :] = 0

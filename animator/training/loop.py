@@ -11,12 +11,15 @@ from typing import Any
 import torch
 from rich.console import Console
 from rich.progress import track
+from safetensors import SafetensorError
 from torch import Tensor, nn
 
 from animator import media
 from animator.engine.devices import Compute
+from animator.errors import AnimatorError
 from animator.files import atomic_output
 from animator.models import store
+from animator.training.team import ALONE, Team
 
 _WARM_UP_STEPS = 100
 _DECAY_SHARE = 0.5  # the last part of a run, over which the learning rate falls to zero
@@ -53,8 +56,7 @@ class _Run:
         )
         self.step, self.cpu_seconds = 0, 0.0
 
-    def resume(self) -> None:
-        tensors, settings = store.read(self.folder / "checkpoint.safetensors")
+    def resume(self, tensors: dict[str, Tensor], settings: dict[str, Any]) -> None:
         moments: dict[int, dict[str, Tensor]] = defaultdict(dict)
         parameters = list(self.trained.parameters())
         for key in [key for key in tensors if key.startswith("optimiser.")]:
@@ -96,16 +98,23 @@ class _Run:
             media.write_photo(self.folder / "samples.png", sheet)
 
 
-def train(task: Task, folder: Path, compute: Compute, *, steps: int, report_every: int = 250) -> None:
+def train(
+    task: Task, folder: Path, compute: Compute, *, steps: int, report_every: int = 250, team: Team = ALONE
+) -> None:
     """Train until `steps`, from the folder's checkpoint if it has one. `weights.safetensors` there can be shipped."""
     folder.mkdir(parents=True, exist_ok=True)
     run = _Run(task, folder)
-    if (folder / "checkpoint.safetensors").exists():
-        run.resume()
-    torch.manual_seed(run.step)
+    checkpoint = folder / "checkpoint.safetensors"
+    is_resumed = team.leads and checkpoint.exists()
+    new = {name: value.cpu() for name, value in run.state.state_dict().items()}, {"step": 0, "cpu_seconds": 0}
+    try:
+        run.resume(*team.from_leader(store.read(checkpoint) if is_resumed else new))
+    except (RuntimeError, IndexError, SafetensorError) as error:
+        raise AnimatorError(f"{checkpoint} is damaged, or from another model. Choose another folder.") from error
+    torch.manual_seed(run.step * team.size + team.rank)
     scaler = torch.GradScaler(compute.device.type, enabled=compute.dtype == torch.float16)
     history: dict[str, list[Tensor]] = defaultdict(list)
-    for step in track(range(run.step, steps), "Training", console=Console(stderr=True)):
+    for step in track(range(run.step, steps), "Training", console=Console(stderr=True), disable=not team.leads):
         started = time.process_time()
         share = min(1, (step + 1) / _WARM_UP_STEPS, (steps - step) / (steps * _DECAY_SHARE))
         run.optimiser.param_groups[0]["lr"] = task.learning_rate * share
@@ -113,11 +122,14 @@ def train(task: Task, folder: Path, compute: Compute, *, steps: int, report_ever
             losses = task.losses(step)
         run.optimiser.zero_grad()
         torch.autograd.backward(scaler.scale(torch.stack([loss.float() for loss in losses.values()]).sum()))
+        team.average(weight.grad for weight in run.trained.parameters())
         scaler.step(run.optimiser)
         scaler.update()
         run.step += 1
         run.update_average()
         run.cpu_seconds += time.process_time() - started
+        if not team.leads:
+            continue
         for name, loss in losses.items():
             history[name].append(loss.detach().float())
         if run.step % report_every == 0 or run.step == steps:

@@ -13,6 +13,7 @@ from torch.nn.utils.parametrizations import weight_norm
 
 from animator.errors import AnimatorError
 
+CRITIC_WARM_UP = 200  # steps in which a critic learns against a generator that ignores it
 _RESNET = "timm/resnet18.a1_in1k"
 
 
@@ -23,7 +24,7 @@ def download_resnet() -> Path:
 
         return Path(hf_hub_download(_RESNET, "model.safetensors"))
     except ImportError as error:
-        raise AnimatorError('Training the mouth needs the train extra: pip install ".[train]".') from error
+        raise AnimatorError('This model needs the train extra: pip install ".[train]".') from error
     except OSError as error:
         raise AnimatorError(f"{_RESNET} could not be downloaded from Hugging Face. Check the network.") from error
 

@@ -9,12 +9,12 @@ from animator.models.cvae import CVAE
 from animator.rendering import mouth_patch
 from animator.sampling import dense, tiled
 from animator.training.loop import Task
-from animator.training.losses import PatchCritic, Perceptual, adversarial
+from animator.training.losses import CRITIC_WARM_UP, PatchCritic, Perceptual, adversarial
 from animator.training.mouth_data import Examples, Mouths, draw
 
 _PHOTOS, _CLIP_FRAMES = 9, 7  # in a batch
 _HELD_OUT_PHOTOS, _HELD_OUT_CLIP_FRAMES = 96, 192
-_CRITIC_STARTS, _CRITIC_COUNTS = 1500, 1700  # steps; the critic first learns against a generator that ignores it
+_CRITIC_STARTS = 1500  # steps into a new network's training
 _WEIGHTS = {"pixels": 1.0, "perceptual": 1.5, "divergence": 0.001, "fooling": 0.15}
 
 
@@ -24,14 +24,22 @@ class MouthTask(Task):
     learning_rate = 8e-4
 
     def __init__(
-        self, network: CVAE, perceptual: Perceptual, training: Mouths, development: Mouths, device: torch.device
+        self,
+        network: CVAE,
+        perceptual: Perceptual,
+        training: Mouths,
+        development: Mouths,
+        device: torch.device,
+        *,
+        is_new: bool,
     ) -> None:
         self.network, self.critic, self.perceptual = network, PatchCritic(4), perceptual
         self.settings = {"config": asdict(network.config)}
         self.training, self.device = training, device
+        self.critic_starts = _CRITIC_STARTS * is_new
         torch.manual_seed(0)
         self.held_out = draw(development, _HELD_OUT_PHOTOS, _HELD_OUT_CLIP_FRAMES).map(lambda tensor: tensor.to(device))
-        if not network.prior.centres.any():
+        if is_new:
             network.prior.cluster(mouth_patch.shape_vector(draw(training, 512, 512).lips))
         for module in (self.network, self.critic, self.perceptual):
             module.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
@@ -48,11 +56,11 @@ class MouthTask(Task):
             "perceptual": self.perceptual(made, real),
             "divergence": divergence,
         }
-        if step >= _CRITIC_STARTS:
+        if step >= self.critic_starts:
             # Clips are soft, and would teach the critic that blur is real.
             judged, real_ones = (dense(torch.cat([planes, mask], 1)[:_PHOTOS]) for planes in (made, truth))
             fooling, losses["critic"] = adversarial(self.critic, judged, real_ones)
-            losses["fooling"] = fooling * (step >= _CRITIC_COUNTS)
+            losses["fooling"] = fooling * (step >= self.critic_starts + CRITIC_WARM_UP)
         return {name: loss * _WEIGHTS.get(name, 1) for name, loss in losses.items()}
 
     def evaluate(self, network: CVAE) -> tuple[dict[str, float], Tensor]:

@@ -1,7 +1,8 @@
 """How each shipped model is made."""
 
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
 from pathlib import Path
+from typing import Any
 
 import torch
 
@@ -9,17 +10,24 @@ from animator.engine.devices import choose_compute
 from animator.errors import AnimatorError
 from animator.files import atomic_output, check_input, explain_write_errors
 from animator.models import store
-from animator.models.cvae import CVAE, PRESETS, read_cvae
+from animator.models.cvae import CVAE, PRESETS
+from animator.models.skin import SkinNetwork
 from animator.options import Precision, check_choice
-from animator.training import action_unit_task, corpus, mouth_data
+from animator.rendering.boundary import FACE, Canvas
+from animator.rendering.painters import kind_of, read_painter
+from animator.training import action_unit_task, cvae_data, cvae_task, mouth_data, skin_task
 from animator.training.face_fit import fit_face_model
+from animator.training.labelled import LABELS, read_labelled
+from animator.training.line_fit import fit_lines
 from animator.training.loop import Task, train
 from animator.training.losses import Perceptual, download_resnet
 from animator.training.mouth_task import MouthTask
-from animator.training.options import ModelName
-from animator.training.tracked import Take, load_takes
+from animator.training.options import SHIPPED, ModelName, Preset
+from animator.training.team import join_team, own_device
+from animator.training.tracked import Take, divided, load_divided
 
-_STEPS = {"mouth": 13500, "action-units": action_unit_task.STEPS}
+_STEPS = {"skin": 3000, "mouth": 9000, "cvae": 24000, "action-units": action_unit_task.STEPS}
+_FINE_TUNING_STEPS = 1000
 
 
 def train_model(
@@ -29,40 +37,87 @@ def train_model(
     *,
     steps: int | None = None,
     start: Path | None = None,
+    preset: Preset | None = None,
     device: str = "auto",
     precision: Precision = "auto",
 ) -> Path:
     """Train or resume in `folder`, and return the weights. Landmarks are cached there too."""
     check_choice("model", model, ModelName)
-    compute, weights, cache = choose_compute(device, precision), folder / "weights.safetensors", folder / "cache"
+    if preset is not None:
+        check_choice("preset", preset, Preset)
+        if model != "cvae" or start:
+            raise ValueError("a preset is only for a new cvae model")
+    if start == Path(SHIPPED):
+        start = store.SHIPPED / f"{model.replace('-', '_')}.safetensors"
     if start is not None:
         check_input(start)
+    if not data.is_dir():
+        raise AnimatorError(f"{data} is not a folder. Name the one that holds the photos or clips.")
+    compute, weights = choose_compute(own_device(device), precision), folder / "weights.safetensors"
     if weights.exists() and not (folder / "checkpoint.safetensors").exists():
         raise AnimatorError(f"{weights} already exists, and there is no run to resume. Choose another folder.")
-    takes = _takes(data, "training", cache)
-    if model == "face":
-        fitted = fit_face_model(takes)
-        with atomic_output(weights) as temporary:
-            temporary.write_bytes(store.serialise(asdict(fitted), {}, torch.float32))
-        return weights
-    if model == "mouth":
-        task = _mouth_task(takes, _takes(data, "development", cache), compute.device, start)
-    else:
-        task = action_unit_task.action_unit_task(data, cache, compute.device, start)
-    with explain_write_errors(folder):
-        train(task, folder, compute, steps=steps or _STEPS[model])
+    recipe = _Recipe(data, folder / "cache", compute.device, start, preset or "small")
+    with join_team(compute.device) as team, explain_write_errors(folder):
+        if model != "face":
+            with team.leader_first():
+                task = recipe.task(model)
+            train(task, folder, compute, steps=steps or (_FINE_TUNING_STEPS if start else _STEPS[model]), team=team)
+        elif team.leads:
+            fitted = fit_face_model(recipe.takes()[0])
+            with atomic_output(weights) as temporary:
+                temporary.write_bytes(store.serialise(asdict(fitted), {}, torch.float32))
     return weights
 
 
-def _takes(data: Path, split: corpus.Split, cache: Path) -> list[Take]:
-    with explain_write_errors(cache):
-        takes = load_takes(data, split, cache)
-    if not takes:
-        raise AnimatorError(f"{data} has no faces in its {split} split. Put more people in its portraits/ or clips/.")
-    return takes
+@dataclass(frozen=True)
+class _Recipe:
+    data: Path
+    cache: Path
+    device: torch.device
+    start: Path | None
+    preset: Preset
 
+    def task(self, model: ModelName) -> Task:
+        torch.manual_seed(0)
+        if model == "action-units":
+            return action_unit_task.action_unit_task(self.data, self.cache, self.device, self.start)
+        started = None
+        if self.start and kind_of(started := read_painter(self.start)) != model:
+            raise AnimatorError(f"{self.start} holds a {kind_of(started)} model. Start from a {model} model.")
+        return {"skin": self._skin, "mouth": self._mouth, "cvae": self._whole}[model](started)
 
-def _mouth_task(training: list[Take], development: list[Take], device: torch.device, start: Path | None) -> Task:
-    network = read_cvae(start) if start else CVAE(PRESETS["mouth"])
-    perceptual = Perceptual(download_resnet())
-    return MouthTask(network, perceptual, mouth_data.gather(training), mouth_data.gather(development), device)
+    def takes(self) -> tuple[list[Take], list[Take]]:
+        """For training, and for development."""
+        return self._checked(load_divided(self.data, self.cache))
+
+    def _checked(self, takes: tuple[list[Take], list[Take]]) -> tuple[list[Take], list[Take]]:
+        if not takes[0]:
+            raise AnimatorError(f"{self.data} has no faces to train on. Put photos or clips of people in it.")
+        return takes
+
+    def _skin(self, started: Any) -> Task:
+        takes, network = self.takes(), started or SkinNetwork()
+        training, development = map(skin_task.gather, takes)
+        if not training:
+            raise AnimatorError(f"{self.data} shows no one twice. The skin needs clips, or several photos a person.")
+        if not started:
+            network.lines.copy_(fit_lines(takes[0]))
+        return skin_task.SkinTask(network, training, development or training, self.device)
+
+    def _mouth(self, started: Any) -> Task:
+        training, development = map(mouth_data.gather, self.takes())
+        network = started or CVAE(PRESETS["mouth"])
+        return MouthTask(network, Perceptual(download_resnet()), training, development, self.device, is_new=not started)
+
+    def _whole(self, started: Any) -> Task:
+        if (self.data / LABELS).exists():
+            scheme, labelled = read_labelled(self.data)
+            takes = self._checked(divided(labelled))
+        else:
+            scheme, takes = FACE, self.takes()
+        if started and started.config.scheme != scheme:
+            raise AnimatorError(f"{self.start} was trained on other landmarks than {self.data} has. Leave out --from.")
+        network = started or cvae_task.untrained(PRESETS[self.preset], scheme, takes[0])
+        training, development = (cvae_data.gather(each, Canvas(network)) for each in takes)
+        perceptual = Perceptual(download_resnet())
+        return cvae_task.WholeTask(network, perceptual, training, development, self.device, is_new=not started)

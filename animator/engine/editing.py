@@ -1,0 +1,62 @@
+"""Expression and pose from sliders, with no driver."""
+
+from collections.abc import Mapping
+from fractions import Fraction
+from pathlib import Path
+from typing import Any
+
+from animator import media
+from animator.engine.animation import Animator, split_options
+from animator.engine.delivery import Counter, Outcome
+from animator.engine.framing import Framing
+from animator.engine.pipeline import Pipeline
+from animator.engine.portrait import together
+from animator.engine.sources import as_paths
+from animator.errors import AnimatorError
+from animator.files import check_input
+from animator.motion.keyframes import Keyframes, read_keyframes
+from animator.motion.sliders import checked
+from animator.options import USUAL_ENCODING, AnyPath, Codec, Encoding, Progress, check_range
+
+
+def edit(
+    source: AnyPath,
+    output: AnyPath | None = None,
+    *,
+    like: AnyPath | None = None,
+    au: Mapping[int, float] | None = None,
+    keyframes: AnyPath | None = None,
+    frame_rate: float = 30,
+    codec: Codec | None = None,
+    quality: int = USUAL_ENCODING.quality,
+    overwrite: bool = False,
+    progress: Progress | None = None,
+    **options: Any,
+) -> Outcome:
+    """Change a photo's expression and pose, into a picture or, with `keyframes`, a video.
+
+    The other options are the sliders, and those of `Animator`. `output` defaults to SOURCE--edited.png, or to
+    SOURCE--KEYFRAMES.mp4.
+    """
+    source, preparing = Path(source), split_options(options)
+    sliders, alpha = checked(options, au), Framing(background=preparing.get("background")).is_transparent
+    check_range("frame_rate", frame_rate, 1, 240)
+    check_input(source)
+    keys = None if keyframes is None else read_keyframes(Path(keyframes))
+    if keys and (twice := keys.keys.keys() & sliders.keys()):
+        raise AnimatorError(f"{keyframes} already sets {', '.join(sorted(twice))}. Leave that option out.")
+    suffix = media.Destination.usual_suffix(codec, still=keys is None, alpha=alpha)
+    name = f"{source.stem}--{Path(keyframes or 'edited').stem}{suffix}"
+    destination = media.Destination(Path(output or name), Encoding(codec, quality))
+    animator = Animator(source, **preparing)
+    inputs = [*animator.inputs, *as_paths(like), *as_paths(keyframes)]
+    destination.check(inputs=inputs, overwrite=overwrite, still=keys is None, needs_alpha=alpha)
+
+    portrait = animator.portrait if destination.is_photo else animator.portrait.for_video
+    keys = keys or Keyframes({}, 0)
+    each_face = (keys.perform(face, frame_rate, sliders) for face in animator.faces_like(like, portrait))
+    counter = Counter(keys.frame_count(frame_rate), progress)
+    with Pipeline() as pipeline:
+        frames = portrait.render(map(together, zip(*each_face, strict=True)), pipeline)
+        destination.write(counter.count(frames), Fraction(frame_rate).limit_denominator(1001))
+    return Outcome(destination.path, counter.done)

@@ -1,0 +1,129 @@
+"""A video as the source: its head and background stay, and the driver's expression replaces its own."""
+
+import functools
+from collections.abc import Iterable, Iterator
+from copy import copy
+from dataclasses import dataclass
+from itertools import chain, islice
+from pathlib import Path
+
+import torch
+from torch import Tensor
+
+from animator import media
+from animator.batches import Frames, Landmarks, rebatch
+from animator.engine import framing
+from animator.engine.drivers import Tracking, open_driver
+from animator.engine.framing import Framing
+from animator.engine.pipeline import Pipeline
+from animator.models.face import load_face_model
+from animator.motion.emphasis import emphasise
+from animator.motion.puppet import Puppet
+from animator.motion.rest import estimate_rest
+from animator.motion.smoothing import smooth
+from animator.motion.stream import REST_FRAMES, follow
+from animator.options import Following
+from animator.rendering.compositing import blend
+from animator.rendering.cut_out import cut_out
+from animator.rendering.eyes import Eye
+from animator.rendering.painters import Painters
+from animator.rendering.renderer import Renderer
+from animator.tracking.networks import load_networks
+
+_OPEN = 0.75  # of an eye's usual height
+_CAMERA_LAG = 0.15  # the share of the way to the head that a crop moves in a frame
+
+
+@dataclass(frozen=True)
+class _Shot:
+    picture: Tensor
+    faces: Tensor  # (1 or 0, 478, 3)
+    time: float
+
+
+class Footage:
+    def __init__(self, path: Path, tracking: Tracking, painters: Painters, frame: Framing) -> None:
+        self.path, self._tracking, self._painters, self._frame = path, tracking, painters, frame
+        self._background = frame.read_background()
+        with Pipeline() as pipeline:
+            found = (face for batch in open_driver(path, pipeline, tracking) for face in batch.points[batch.found])
+            faces = torch.stack(list(islice(found, REST_FRAMES)))
+        with media.VideoReader(path) as reader:
+            self.info = reader.info
+        puppet = Puppet(faces)
+        self._usual_eyes = estimate_rest(puppet.head, puppet.model).eye_heights
+        unusual = (puppet.eye_heights / self._usual_eyes - 1).abs().sum(1) + puppet.head.angles[:, :2].norm(dim=1)
+        self._reference = faces[unusual.argmin()]
+        size = torch.tensor([self.info.width, self.info.height])
+        self._crop_size = framing.head_box(self._reference[None], size)[1] if frame.crop else size
+
+    @functools.cached_property
+    def _size(self) -> tuple[int, int]:
+        return framing.video_size(*self._frame.fitted(*self._crop_size.tolist()), str(self.path))
+
+    def perform(self, driver: Iterable[Landmarks], following: Following, pipeline: Pipeline) -> Iterator[Frames]:
+        """The driver sets the length. Past its own end, the source's last frame stays."""
+        targets = rebatch(follow(self._reference, driver, Following(following.motion)), 1)
+        return self._render(_by_time(targets, self._shots(pipeline)), following, pipeline)
+
+    def hold(self, driver: Iterable[Landmarks], following: Following, pipeline: Pipeline) -> Iterator[Frames]:
+        """A still driver's expression, for the source's whole length."""
+        (target,) = follow(self._reference, driver, Following(following.motion))
+        return self._render(((shot, target.points, shot.time) for shot in self._shots(pipeline)), following, pipeline)
+
+    def _shots(self, pipeline: Pipeline) -> Iterator[_Shot]:
+        tracked = rebatch(smooth(open_driver(self.path, pipeline, self._tracking), load_face_model().mean), 1)
+        # Decoding twice is cheaper than holding every frame until its landmarks are ready.
+        frames = pipeline.keep(media.VideoReader(self.path)).batches(1)
+        return pipeline.stage("frame", self._framed(frames, tracked))
+
+    def _framed(self, frames: Iterable[Frames], tracked: Iterable[Landmarks]) -> Iterator[_Shot]:
+        centre, lag = framing.head_box(self._reference[None], self._crop_size)[0], 1.0
+        background = None if self._background is None else framing.covering(self._background, *self._size)
+        for frame, landmarks in zip(frames, tracked, strict=True):
+            picture, faces = frame.pixels[0], landmarks.points[landmarks.found]
+            if len(faces):
+                centre, lag = centre.lerp(framing.head_box(faces, self._crop_size)[0], lag), _CAMERA_LAG
+            picture, faces = framing.resized(*framing.cropped(picture, faces, centre, self._crop_size), self._size)
+            if self._frame.background is not None:
+                picture = cut_out(picture, faces, load_networks(self._tracking.compute.device).matte)
+            yield _Shot(
+                picture if background is None else blend(picture[None], background)[0], faces, frame.times.item()
+            )
+
+    def _render(
+        self, moments: Iterable[tuple[_Shot, Tensor, float]], following: Following, pipeline: Pipeline
+    ) -> Iterator[Frames]:
+        def frames() -> Iterator[Frames]:
+            open_eyes: dict[int, Eye] = {}
+            for shot, target, time in moments:
+                pixels = shot.picture[None]
+                if len(shot.faces):
+                    pixels = self._redrawn(shot, target, following, open_eyes)
+                yield Frames(pixels, torch.tensor([time], dtype=torch.float64))
+
+        return pipeline.stage("render", frames())
+
+    def _redrawn(self, shot: _Shot, target: Tensor, following: Following, open_eyes: dict[int, Eye]) -> Tensor:
+        device, puppet = self._tracking.compute.device, Puppet(shot.faces)
+        renderer = Renderer(shot.picture, shot.faces[0], device, self._painters, background="none", reused=False)
+        strengths = following.strengths | {"pose": 0}
+        # While the source blinks, its eyes are those of the last frame that showed them.
+        for side, eye in enumerate(renderer.eyes):
+            if puppet.eye_heights[0, side] > _OPEN * self._usual_eyes[side]:
+                open_eyes[side] = copy(eye)
+                open_eyes[side].is_borrowed = True
+            elif strengths["eyes"]:
+                renderer.eyes[side] = open_eyes.get(side, eye)
+        return renderer(emphasise(puppet, target, strengths)).cpu()
+
+
+def _by_time(targets: Iterator[Landmarks], shots: Iterator[_Shot]) -> Iterator[tuple[_Shot, Tensor, float]]:
+    """Each target with the source's nearest frame, both counted from their first."""
+    first, shot = next(targets), next(shots)
+    lead, upcoming = shot.time - first.times.item(), next(shots, None)
+    for target in chain([first], targets):
+        time = target.times.item()
+        while upcoming is not None and shot.time + upcoming.time <= 2 * (time + lead):
+            shot, upcoming = upcoming, next(shots, None)
+        yield shot, target.points, time

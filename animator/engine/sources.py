@@ -1,0 +1,78 @@
+"""What a user gives as the source, to a portrait or footage."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from os import PathLike
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from animator import media
+from animator.engine.drivers import Tracking
+from animator.engine.footage import Footage
+from animator.engine.framing import Framing
+from animator.engine.portrait import Portrait
+from animator.errors import AnimatorError
+from animator.options import AnyPath
+from animator.rendering.painters import Painters
+from animator.tracking.landmark_file import read_points
+
+Picture = NDArray[np.uint8]
+
+
+def open_source(
+    source: AnyPath | Picture,
+    tracking: Tracking,
+    face: int | Literal["all"] | None,
+    landmarks: AnyPath | None,
+    painters: Painters,
+    frame: Framing,
+) -> Portrait | Footage:
+    if landmarks is not None and face is not None:
+        raise ValueError("landmarks already choose the face, so leave face out")
+    tracking = replace(tracking, face=None if face == "all" else face)
+    if isinstance(source, np.ndarray):
+        name, picture = "The source", as_tensor(source)
+    elif not is_video(Path(source)):
+        name, picture = str(source), media.read_photo(Path(source))
+    elif landmarks is None and face != "all":
+        return Footage(Path(source), tracking, painters, frame)
+    else:
+        raise AnimatorError(f"{source} is a video, and --landmarks and --face all need a photo. Save a frame of it.")
+    if landmarks is not None:
+        given = read_points(Path(landmarks))
+        given.check_fits(picture)
+        faces = given.face()[None]
+    else:
+        faces = tracking.locate_all(picture, name) if face == "all" else tracking.locate(picture, name)[None]
+    return Portrait(picture, faces, name, tracking.compute, painters, frame)
+
+
+def is_video(path: Path) -> bool:
+    """A file that is neither counts as a photo, unless it is named as a video: that decides the message."""
+    if media.is_photo(path):
+        return False
+    try:
+        with media.VideoReader(path):
+            return True
+    except AnimatorError:
+        return path.suffix.lower() in media.VIDEO_SUFFIXES
+
+
+def as_paths(given: AnyPath | Sequence[AnyPath] | Picture | None) -> list[Path]:
+    if isinstance(given, str | PathLike):
+        return [Path(given)]
+    return [] if given is None or isinstance(given, np.ndarray) else list(map(Path, given))
+
+
+def as_tensor(picture: Picture) -> Tensor:
+    picture = np.asarray(picture)
+    if picture.dtype != np.uint8 or picture.ndim != 3 or picture.shape[2] not in (3, 4) or not picture.size:
+        raise ValueError(
+            f"a picture must be a (height, width, 3 or 4) uint8 array, not {picture.shape} {picture.dtype}"
+        )
+    return torch.from_numpy(picture.copy())  # callers may reuse their buffer

@@ -1,0 +1,81 @@
+"""Which video codec goes in which file, and its settings."""
+
+import os
+from dataclasses import dataclass
+from fractions import Fraction
+from pathlib import Path
+
+from av.container import OutputContainer
+from av.video.reformatter import ColorPrimaries, ColorRange, ColorTrc
+from av.video.stream import VideoStream
+
+from animator.errors import AnimatorError
+from animator.options import Codec, Encoding
+
+TICKS_PER_SECOND = 120_000  # Whole ticks for 24, 25, 30, 50, 60 and the NTSC rates.
+_BT709_MATRIX = 1  # AVCOL_SPC_BT709
+
+
+@dataclass(frozen=True)
+class Encoder:
+    name: str
+    options: dict[str, str]
+    rate_factors: tuple[int, int] | None  # at quality 0 and 100
+    pixels: str = "yuv420p"
+    pixels_with_alpha: str | None = None
+
+
+_ENCODERS: dict[Codec, Encoder] = {
+    "h264": Encoder("libx264", {"preset": "veryfast"}, (50, 10)),
+    "hevc": Encoder("libx265", {"preset": "veryfast", "x265-params": "log-level=none:bframes=0"}, (50, 12)),
+    "vp9": Encoder("libvpx-vp9", {"deadline": "realtime", "cpu-used": "6", "b": "0"}, (63, 10), "yuv420p", "yuva420p"),
+    "av1": Encoder("libsvtav1", {"preset": "10"}, (63, 12)),
+    "prores": Encoder("prores_ks", {}, None, "yuv422p10le", "yuva444p10le"),
+}
+_CODECS: dict[str, tuple[Codec, ...]] = {  # the usual one first
+    ".mp4": ("h264", "hevc", "av1"),
+    ".mov": ("h264", "hevc", "prores"),
+    ".mkv": ("h264", "hevc", "vp9", "av1"),
+    ".webm": ("vp9", "av1"),
+}
+VIDEO_SUFFIXES = tuple(_CODECS)
+
+
+def choose_encoder(path: Path, encoding: Encoding, *, alpha: bool) -> Encoder:
+    """With `alpha`, one that keeps it is preferred."""
+    codecs = _CODECS[path.suffix.lower()]
+    if encoding.codec and encoding.codec not in codecs:
+        suffixes = " or ".join(suffix for suffix in _CODECS if encoding.codec in _CODECS[suffix])
+        raise AnimatorError(f"{path} cannot hold {encoding.codec}. End the name in {suffixes}.")
+    encoders = [_ENCODERS[codec] for codec in codecs if encoding.codec in (None, codec)]
+    return max(encoders, key=lambda encoder: alpha and encoder.pixels_with_alpha is not None)
+
+
+def add_stream(
+    container: OutputContainer, encoder: Encoder, quality: int, size: tuple[int, int], rate: Fraction, *, alpha: bool
+) -> VideoStream:
+    os.environ.setdefault("SVT_LOG", "1")  # the AV1 encoder has no option against its banner
+    options = dict(encoder.options)
+    if encoder.rate_factors:
+        worst, best = encoder.rate_factors
+        options["crf"] = str(round(worst + (best - worst) * quality / 100))
+    stream = container.add_stream(
+        encoder.name,
+        rate=rate.limit_denominator(1001),
+        options=options,
+        width=size[0],
+        height=size[1],
+        time_base=Fraction(1, TICKS_PER_SECOND),
+    )
+    assert isinstance(stream, VideoStream)
+    context = stream.codec_context
+    context.pix_fmt = (alpha and encoder.pixels_with_alpha) or encoder.pixels
+    context.colorspace = _BT709_MATRIX
+    context.color_primaries = ColorPrimaries.BT709
+    context.color_trc = ColorTrc.BT709
+    context.color_range = ColorRange.MPEG
+    context.max_b_frames = 0  # With them, MP4 records a wrong length for video whose rate varies.
+    context.thread_type = "FRAME"  # PyAV's default cuts each frame into slices, which is slower and larger.
+    if encoder.name == "libx265" and container.format.name != "matroska":
+        context.codec_tag = "hvc1"  # Apple's players refuse the default
+    return stream

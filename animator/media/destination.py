@@ -1,0 +1,90 @@
+"""Where frames go: a video, a GIF, a folder or, for a single frame, a picture."""
+
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from fractions import Fraction
+from itertools import chain
+from pathlib import Path
+
+from animator.batches import Frames
+from animator.errors import AnimatorError
+from animator.files import check_output
+from animator.media.codecs import VIDEO_SUFFIXES, choose_encoder
+from animator.media.folder_writer import check_folder, write_folder
+from animator.media.gif_writer import write_gif
+from animator.media.photo_writer import PHOTO_SUFFIXES, write_photo
+from animator.media.video_writer import VideoWriter
+from animator.options import USUAL_ENCODING, Codec, Encoding
+
+
+@dataclass(frozen=True)
+class Destination:
+    """The suffix decides the kind. A name without one is a folder."""
+
+    path: Path
+    encoding: Encoding = USUAL_ENCODING
+
+    @staticmethod
+    def usual_suffix(codec: Codec | None, *, still: bool, alpha: bool) -> str:
+        if codec is None:
+            return ".png" if still else ".webm" if alpha else ".mp4"
+        return {"vp9": ".webm", "prores": ".mov"}.get(codec, ".mp4")
+
+    @property
+    def _suffix(self) -> str:
+        return self.path.suffix.lower()
+
+    @property
+    def is_photo(self) -> bool:
+        return self._suffix in PHOTO_SUFFIXES
+
+    def check(self, *, inputs: Iterable[Path], overwrite: bool, still: bool, needs_alpha: bool = False) -> None:
+        """Refuse, before any work is done, what cannot or must not be written."""
+        (check_output if self._suffix else check_folder)(self.path, inputs=inputs, overwrite=overwrite)
+        suffixes = [*VIDEO_SUFFIXES, ".gif", *(PHOTO_SUFFIXES if still else ())]
+        if self._suffix and self._suffix not in suffixes:
+            remedy = f"End the name in {', '.join(suffixes)}, or in nothing for a folder of frames"
+            raise AnimatorError(f"{self.path} is not a format that this job gives. {remedy}.")
+        if self._suffix in VIDEO_SUFFIXES:
+            keeps_alpha = choose_encoder(self.path, self.encoding, alpha=True).pixels_with_alpha is not None
+        elif self.encoding.codec:
+            raise AnimatorError(f"{self.path} is not a video file, so it has no codec. Leave out --codec.")
+        else:
+            keeps_alpha = self._suffix not in (".jpg", ".jpeg")
+        if needs_alpha and not keeps_alpha:
+            remedy = "Write .webm (VP9), .mov (ProRes), .gif, .png or a folder of frames"
+            raise AnimatorError(f"{self.path} cannot hold a transparent background. {remedy}.")
+
+    def write(
+        self, batches: Iterable[Frames], frame_rate: Fraction, *, sound: Path | None = None, from_zero: bool = False
+    ) -> None:
+        if self.is_photo:
+            (still,) = batches
+            return write_photo(self.path, still.pixels[0])
+        remaining = iter(batches)
+        first = next(remaining)
+        with self._writer(first, frame_rate, sound, from_zero) as write:
+            for batch in chain([first], remaining):
+                write(batch)
+
+    @contextmanager
+    def _writer(
+        self, like: Frames, rate: Fraction, sound: Path | None, from_zero: bool
+    ) -> Iterator[Callable[[Frames], None]]:
+        if self._suffix not in VIDEO_SUFFIXES:
+            with write_gif(self.path, rate) if self._suffix else write_folder(self.path) as write:
+                yield write
+            return
+        _, height, width, channels = like.pixels.shape
+        with VideoWriter(
+            self.path,
+            width=width,
+            height=height,
+            frame_rate=rate,
+            sound_from=sound,
+            alpha=channels == 4,
+            encoding=self.encoding,
+            from_zero=from_zero,
+        ) as writer:
+            yield writer.write

@@ -1,0 +1,58 @@
+"""A folder of numbered PNG frames."""
+
+import re
+import secrets
+import shutil
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from itertools import count
+from pathlib import Path
+
+from animator.batches import Frames
+from animator.errors import AnimatorError
+from animator.files import check_output, explain_write_errors
+from animator.media.photo_writer import save_photo
+
+_TIMES = "times.csv"
+_FRAME = re.compile(r"\d{6,}\.png")
+
+
+def check_folder(path: Path, *, inputs: Iterable[Path], overwrite: bool) -> None:
+    """Only an empty folder, or one of earlier frames, is ever replaced."""
+    if not path.is_dir():
+        return check_output(path, inputs=inputs, overwrite=overwrite)
+    with explain_write_errors(path):
+        names = {each.name for each in path.iterdir()}
+    if path.resolve() == Path.cwd() or (names and {name for name in names if not _FRAME.fullmatch(name)} != {_TIMES}):
+        raise AnimatorError(f"{path} is a folder in use. Name a file to write in it, or a new folder for frames.")
+    if any(each.resolve().parent == path.resolve() for each in inputs):
+        raise AnimatorError(f"{path} holds an input, and inputs are never replaced. Choose another name.")
+    if names and not overwrite:
+        raise AnimatorError(f"{path} already has frames. Choose another name, or replace them with --overwrite.")
+
+
+@contextmanager
+def write_folder(path: Path) -> Iterator[Callable[[Frames], None]]:
+    target, numbers = path.resolve(), count()
+    partial, earlier = (target.with_name(f".animator-{secrets.token_hex(4)}.{kind}") for kind in ("partial", "old"))
+    with explain_write_errors(path):
+        partial.mkdir()
+        try:
+            with (partial / _TIMES).open("w") as times:
+                print("file,seconds", file=times)
+
+                def write(frames: Frames) -> None:
+                    for pixels, time in zip(frames.pixels, frames.times.tolist(), strict=True):
+                        save_photo(partial / (name := f"{next(numbers):06}.png"), pixels, compress_level=1)
+                        print(f"{name},{time:.6f}", file=times)
+
+                yield write
+            if target.exists():
+                target.rename(earlier)
+            partial.rename(target)
+        finally:
+            shutil.rmtree(partial, ignore_errors=True)
+    if earlier.is_dir():
+        shutil.rmtree(earlier, ignore_errors=True)
+    else:
+        earlier.unlink(missing_ok=True)

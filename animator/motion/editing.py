@@ -1,0 +1,56 @@
+"""Slider settings to landmarks."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+
+import torch
+from torch import Tensor
+
+from animator.curves import saturate
+from animator.motion import openness
+from animator.motion.actions import ACTIONS, skin_offsets
+from animator.motion.pose import Heads
+from animator.motion.puppet import MOST_GAZE, WIDEST_EYE, Puppet
+
+_SMILE = list(ACTIONS).index("AU12")
+_WIDE_OPEN, _SMILE_GAP = 0.32, 0.1  # between the lips, in eye spans
+
+
+def edited(points: Tensor, sliders: Mapping[str, Tensor], count: int) -> Tensor:
+    """(count, 478, 3) landmarks, from a face and (count,) settings of any sliders."""
+    puppet, values = Puppet(points), defaultdict(lambda: torch.zeros(count), sliders)
+    smile, glum, brows = values["smile"].clamp(min=0), (-values["smile"]).clamp(min=0), values["brows"]
+    own = _own_smile(puppet)
+    implied = {"AU12": smile, "AU06": smile * 0.6, "AU15": glum * (1 - own)}
+    implied |= {"AU01": brows.clamp(min=0) * 0.9, "AU02": brows.clamp(min=0), "AU04": (-brows).clamp(min=0)}
+    amounts = torch.stack([values[name] + implied.get(name, 0) for name in ACTIONS], 1)
+    # A face that smiles already has less far to go.
+    amounts[:, _SMILE] = amounts[:, _SMILE] * (1 - own).clamp(min=0.3) - glum * own
+    gap, eyes = (amounts.clamp(max=1.2) @ torch.tensor([[each.lip_gap, each.eyes] for each in ACTIONS.values()])).T
+
+    # Lips part in a broad smile, unless told not to.
+    parted = 1 + values["mouth"].clamp(max=0)
+    gap = gap + values["mouth"].clamp(min=0) * _WIDE_OPEN
+    gap = gap + ((smile - 0.3) / 0.7 * _SMILE_GAP - puppet.lip_gaps[:, 4].clamp(min=0)).clamp(min=0) * parted
+    kept = parted * (1 - glum) * (1 - values["pucker"])
+    gaps = puppet.lip_gaps * kept[:, None] + saturate(gap, _WIDE_OPEN, 0.45)[:, None] * openness.LIP_PROFILE
+
+    lids = values["eyes"][:, None] + torch.stack([values["left_eye"], values["right_eye"]], 1)
+    opened = (1 + eyes[:, None]).clamp(min=0) * (1 + torch.where(lids > 0, lids * (WIDEST_EYE - 1), lids))
+    angles = puppet.turned(torch.stack([-values["yaw"], -values["pitch"], values["roll"]], 1).deg2rad())
+    shape = puppet.shape(
+        angles,
+        (amounts.clamp(max=1.2) @ skin_offsets().flatten(1)).unflatten(1, (-1, 3)),
+        gaps,
+        puppet.within_photo(puppet.eye_heights * opened),
+        torch.stack([values["gaze_x"], -values["gaze_y"]], 1) * MOST_GAZE,
+    )
+    posed = Heads(shape, angles, puppet.head.position, puppet.head.scale).points()
+    untouched = ~torch.stack(list(values.values())).any(0)
+    return torch.where(untouched[:, None, None], points, posed)
+
+
+def _own_smile(puppet: Puppet) -> Tensor:
+    model = puppet.model
+    own = openness.smile(model.offsets(model.guess_expression(puppet.frontal)))
+    return (own / openness.smile(skin_offsets()[[_SMILE]])).clamp(0, 1)

@@ -1,0 +1,49 @@
+"""A source's face, and the few controls that reshape it. Drivers, sliders and keyframes all work through these."""
+
+import torch
+from torch import Tensor
+
+from animator.curves import saturate, smoothstep
+from animator.models.face import load_face_model
+from animator.motion import openness
+from animator.motion.pose import align
+
+WIDEST_EYE = 1.3  # times its height in the photo, which holds no more of an eye than it shows
+MOST_GAZE = torch.tensor([0.06, 0.025])
+
+# Yaw, pitch and roll away from the source's own: followed exactly, and never passed.
+_FREE_TURN, _MOST_TURN = torch.tensor([[30.0, 20, 25], [40, 28, 40]]).deg2rad()
+_TURNED_SOURCE_COST = torch.tensor([0.6, 0.3, 0])
+
+
+class Puppet:
+    """One face for all frames, or one for each."""
+
+    def __init__(self, points: Tensor) -> None:
+        self.model = load_face_model()
+        self.head = align(points.reshape(-1, *self.model.mean.shape), self.model.mean)
+        self.frontal = self.head.shape - self.model.view_offsets(self.head.angles)
+        self.lip_gaps = openness.lip_gaps(self.head.shape)
+        self.eye_heights = openness.eye_heights(self.frontal)
+        self.gaze = openness.gaze(self.head.shape)
+
+    def turned(self, turn: Tensor) -> Tensor:
+        """The angles after a turn, which levels off where the photo has no more to show."""
+        wrapped = (turn + torch.pi) % (2 * torch.pi) - torch.pi
+        # A source that is already turned shows little of its far side, and so has less room either way.
+        room = 1 - _TURNED_SOURCE_COST * smoothstep(self.head.angles.abs(), 0.15, 0.75)
+        return self.head.angles + saturate(wrapped, room * _FREE_TURN, room * _MOST_TURN)
+
+    def shape(self, angles: Tensor, offsets: Tensor, lip_gaps: Tensor, eye_heights: Tensor, looked: Tensor) -> Tensor:
+        """`offsets` move the skin, and `looked` the irises. Gaps and heights are set outright."""
+        shape = self.frontal + offsets + self.model.view_offsets(angles)
+        shape = openness.with_lip_gaps(shape, lip_gaps.maximum(self.lip_gaps.clamp(max=0)), self.model.jaw)
+        own = self.eye_heights.clamp(min=1e-3)[..., None]
+        scaled = (eye_heights[..., None].clamp(min=0) / own).clamp(max=WIDEST_EYE)
+        # Lids that are nearly shut have no shape of their own to enlarge.
+        beyond = (eye_heights[..., None] - own * WIDEST_EYE).clamp(min=0) * openness.LID_PROFILE
+        shape = openness.with_lid_gaps(shape, openness.lid_gaps(self.head.shape) * scaled + beyond)
+        return openness.with_gaze(shape, self.gaze + looked)
+
+    def within_photo(self, eye_heights: Tensor) -> Tensor:
+        return eye_heights.minimum(self.eye_heights.clamp(min=0) * WIDEST_EYE)

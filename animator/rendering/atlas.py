@@ -1,0 +1,75 @@
+"""Any face, laid flat on the average one. Training and rendering share this."""
+
+import functools
+
+import cv2
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from animator.curves import smoothstep
+from animator.models.face import load_face_model
+from animator.models.skin import SIZE
+from animator.motion import openness
+from animator.motion.puppet import Puppet
+from animator.rendering.raster import rasterise
+from animator.rendering.rig import face_triangles, face_vertices
+from animator.sampling import perpendicular, remap
+from animator.topology import LOWER_LIDS, LOWER_LIP, MESH_POINT_COUNT, OVAL, UPPER_LIDS, UPPER_LIP, outline
+
+_MARGIN = 2  # pixels
+_LIP_GAP = 0.04  # keeps each lip's pixels its own
+
+
+@functools.cache
+def flat_vertices() -> Tensor:
+    """(468, 2), in the atlas's pixels."""
+    model = load_face_model()
+    flat = openness.with_lip_gaps(model.mean[None], _LIP_GAP * openness.LIP_PROFILE, model.jaw)[
+        0, :MESH_POINT_COUNT, :2
+    ]
+    low, high = flat.amin(0), flat.amax(0)
+    return (flat - low) / (high - low) * (SIZE - 2 * _MARGIN) + _MARGIN
+
+
+def flatten(picture: Tensor, points: Tensor) -> Tensor:
+    """(4, SIZE, SIZE) uint8, from one picture on the CPU and its (478, 3) landmarks. Outside the face it is black.
+
+    The last plane says how well each part is seen.
+    """
+    vertices = face_vertices(points[None])[0, :, :2]
+    factor = int(((vertices.amax(0) - vertices.amin(0)).max() / SIZE).ceil().clamp(2, 8))  # against aliasing
+    flat = functional.pad(flat_vertices() * factor, (0, 1))[None]
+    places, outside = carried(flat, vertices, SIZE * factor, SIZE * factor)
+    covered = places[..., :1] < outside
+    down, across = torch.gradient(places, dim=(1, 2))
+    area = (perpendicular(across) * down).sum(3, keepdim=True)
+    seen = smoothstep(area / area[covered].quantile(0.6), 0.2, 0.7) * 255
+    planes = (torch.cat([remap(picture, places)[..., :3], seen], 3) * covered).permute(0, 3, 1, 2)
+    return functional.avg_pool2d(planes, factor)[0].round().byte()
+
+
+def carried(vertices: Tensor, values: Tensor, height: int, width: int) -> tuple[Tensor, Tensor]:
+    """(468, 2) values, spread over (count, 468, 3) meshes, and a number that only uncovered pixels exceed."""
+    below = values.amax() + 1  # a pixel that is not covered gets its own place, which is above 0
+    spread = rasterise(vertices, values - below, face_triangles().to(vertices.device), height, width).add_(below)
+    return spread, below
+
+
+def states(face: Puppet) -> Tensor:
+    """(count, STATE_SIZE): what the skin's look depends on, each of the order of 1."""
+    gaps = face.lip_gaps[:, 4:5] * 20, face.eye_heights * 25
+    return torch.cat([face.model.expression(face.frontal, face.model.mean) / 2, *gaps, face.head.angles * 6], 1)
+
+
+@functools.cache
+def skin_mask() -> Tensor:
+    """(SIZE, SIZE): it fades out towards the face's edge, and leaves out the eyes and the mouth."""
+    mask = np.zeros((SIZE, SIZE), np.uint8)
+    corners = ((flat_vertices() - 0.5) * 16).round().int().numpy()
+    cv2.fillPoly(mask, [corners[OVAL]], (1,), shift=4)
+    inside = smoothstep(torch.from_numpy(cv2.distanceTransform(mask, cv2.DIST_L2, 3)), 1.5, 9)
+    for upper, lower in zip([UPPER_LIP, *UPPER_LIDS], [LOWER_LIP, *LOWER_LIDS], strict=True):
+        cv2.fillPoly(mask, [corners[outline(upper[0], lower[0])]], (0,), shift=4)
+    return inside * torch.from_numpy(cv2.blur(mask.astype(np.float32), (3, 3)))

@@ -1,0 +1,36 @@
+"""Several faces in one picture."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+
+from animator.curves import smoothstep
+from animator.rendering.renderer import Renderer
+from animator.topology import EYE_CORNERS, POINT_COUNT
+
+
+class Crowd:
+    """Takes (count, faces * 478, 3) landmarks. Where heads are close, each pixel moves with the nearest."""
+
+    def __init__(self, renderers: Sequence[Renderer], faces: Tensor, device: torch.device) -> None:
+        self._renderers, self._shares = renderers, []
+        centres, spans = faces[..., :2].mean(1), faces[:, EYE_CORNERS].diff(dim=1)[:, 0].norm(dim=1)
+        for index, renderer in enumerate(renderers[1:], 1):
+            window = renderer.window
+            distances = torch.cdist(window.centres(centres.device), centres[: index + 1]) / spans[: index + 1]
+            share = smoothstep(distances[:, :-1].amin(1) - distances[:, -1], -0.15, 0.15)
+            self._shares.append(share.view(window.height, window.width, 1).to(device))
+
+    def warp(self, points: Tensor) -> Tensor:
+        first, *others = points.split(POINT_COUNT, 1)
+        frames = self._renderers[0].warp(first)
+        for renderer, share, own in zip(self._renderers[1:], self._shares, others, strict=True):
+            region = renderer.window.of(frames)
+            region[:] = region.float().lerp(renderer.warp_window(own).float(), share).round()
+        return frames
+
+    def paint(self, frames: Tensor, points: Tensor) -> Tensor:
+        for renderer, own in zip(self._renderers, points.split(POINT_COUNT, 1), strict=True):
+            renderer.paint(frames, own)
+        return frames

@@ -1,0 +1,62 @@
+"""A matte close enough to put the person before another background."""
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from animator.curves import smoothstep
+from animator.models.graph import Graph
+from animator.rendering.layers import SIZE, filled, see_person
+from animator.sampling import invert, map_pixels, sample, square, to_bytes
+from animator.topology import EYE_CORNERS
+
+_HEAD_VIEW = 5.0  # eye spans
+_WORKING_SIDE = 640
+_UNSURE_SPANS = 0.06  # how far the network's edge may be from the true one
+_DISTINCT = 30.0  # colours nearer than this tell person and background apart no better than the network does
+
+
+def cut_out(picture: Tensor, faces: Tensor, network: Graph) -> Tensor:
+    """(H, W, 4): the people with these (count, 478, 3) faces, free of the old background's colours."""
+    if picture.shape[2] == 4:
+        return picture
+    height, width = picture.shape[:2]
+    zoom = min(_WORKING_SIDE / max(height, width), 1)
+    planes = picture.permute(2, 0, 1)[None].float()
+    small = functional.interpolate(planes, (max(round(height * zoom), 1), max(round(width * zoom), 1)), mode="area")
+    spans = faces[:, EYE_CORNERS].diff(dim=1)[:, 0].norm(dim=1)
+    rough = _rough(picture, faces, spans, network, zoom, small.shape[2:])
+
+    reach = max(round(float(spans.max()) * zoom * _UNSURE_SPANS), 2) if len(faces) else 4
+    inside, outside = (_blurred((rough > 0.5).float(), reach) > 0.999), (_blurred(rough, reach) < 0.02)
+    front, back = (filled(to_bytes(small)[0], sure[0, 0]).permute(2, 0, 1)[None].float() for sure in (inside, outside))
+    known = torch.cat([front, back, rough, inside, outside], 1)
+    front, back, rough, inside, outside = functional.interpolate(known, (height, width), mode="bilinear").split(
+        [3, 3, 1, 1, 1], 1
+    )
+    # Between the two, a pixel is as opaque as its colour is nearer the person's.
+    apart = front - back
+    weight = _DISTINCT**2
+    share = (((planes - back) * apart).sum(1, keepdim=True) + weight * rough) / (apart.square().sum(1, True) + weight)
+    opacity = smoothstep(share.clamp(0, 1).lerp(rough, 0.45), 0.25, 0.75).maximum(inside).minimum(1 - outside)
+    colours = planes + (1 - opacity) * (1 - outside) * apart
+    return to_bytes(torch.cat([colours.lerp(front, (1 - opacity) ** 2), opacity * 255], 1))[0].contiguous()
+
+
+def _rough(picture: Tensor, faces: Tensor, spans: Tensor, network: Graph, zoom: float, size: torch.Size) -> Tensor:
+    """The network's opinion of the whole picture, and a closer look at each head."""
+    height, width = picture.shape[:2]
+    whole = square(torch.tensor([width / 2, height / 2]), torch.tensor([float(max(width, height)), 0]), SIZE)[None]
+    heads = square(faces[..., :2].mean(1), functional.pad(spans[:, None] * _HEAD_VIEW, (0, 1)), SIZE)
+    rough = torch.zeros(1, 1, *size)
+    for number, view in enumerate(torch.cat([whole, heads]).split(1)):
+        places = map_pixels(invert(view * zoom), *size)
+        trust = smoothstep(torch.minimum(places, SIZE - places).amin(3), 0, SIZE / 6)[:, None] if number else 1
+        rough = rough + trust * (sample(see_person(picture, view, network), places) - rough)
+    return rough
+
+
+def _blurred(planes: Tensor, reach: int) -> Tensor:
+    for size in ((2 * reach + 1, 1), (1, 2 * reach + 1)):
+        planes = functional.avg_pool2d(planes, size, 1, (size[0] // 2, size[1] // 2), count_include_pad=False)
+    return planes

@@ -1,0 +1,35 @@
+"""The whole face drawn by the C-VAE, from the source's appearance code and a boundary map alone."""
+
+from torch import Tensor
+
+from animator.models.cvae import CVAE
+from animator.rendering.boundary import Canvas
+from animator.rendering.compositing import paste
+from animator.sampling import dense
+
+
+class GeneratedFace:
+    def __init__(self, network: CVAE, picture: Tensor, points: Tensor) -> None:
+        self._network, self._canvas = network, Canvas(network)
+        matrices, shapes = self._canvas.place(points[None])
+        appearance = self._canvas.appearances(self._canvas.patches(picture[None], matrices), shapes)
+        self.code = network.encode(dense(appearance).to(network.embedding.weight))[0]
+
+    def generate(self, shapes: Tensor, codes: Tensor) -> Tensor:
+        """(count, 3, size, size) from -1 to 1."""
+        boundaries = self._canvas.boundaries(shapes).to(self._network.embedding.weight) / 255
+        return self._network.decode(dense(boundaries), codes.to(boundaries)).clamp(-1, 1)
+
+    def sample(self, points: Tensor, noise: Tensor, variety: float) -> Tensor:
+        """One picture of a (landmarks, 2 or 3) shape for each row of noise. With no `variety`, they are the source."""
+        shapes = self._canvas.place(points[None])[1].expand(len(noise), -1, -1)
+        drawn = self._network.prior.sample(shapes.flatten(1).to(self.code.device), noise.to(self.code.device))
+        return self.generate(shapes, self.code.lerp(drawn, variety))
+
+    def draw(self, frames: Tensor, points: Tensor) -> None:
+        matrices, shapes = self._canvas.place(points)
+        faces = self.generate(shapes, self.code)
+        # A card that overflows in half precision leaves the warp, never a black face.
+        hulls = self._canvas.hulls(shapes, inset=True).to(faces) / 255 * faces.isfinite().all(1, keepdim=True)
+        extent = faces.new_tensor([[[0, 0], faces.shape[2:]]])
+        paste(frames, (faces.nan_to_num() + 1) * 127.5, hulls, matrices.to(frames.device), extent)

@@ -1,0 +1,83 @@
+"""Folds and shading that come and go, as a gain on the photo's own pixels, so that pores and brush strokes survive."""
+
+import functools
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from animator.curves import saturate, smoothstep
+from animator.models.skin import SIZE, SkinNetwork, brightness
+from animator.motion.puppet import Puppet
+from animator.rendering import atlas
+from animator.rendering.compositing import Window, scale_by
+from animator.sampling import dense, pixel_centres
+
+_MOST_CHANGE = 0.6  # of the brightness's logarithm
+_MID_BROWS, _INNER_BROWS = [105, 334, 66, 296, 107, 336], [107, 336, 55, 285]
+_FULL_RAISE, _FULL_FROWN = 0.06, 0.05  # eye spans
+_OWN_LINES = 0.03  # a face whose lines are this deep gets no others
+
+
+@functools.cache
+def line_zones() -> Tensor:
+    """(2, SIZE, SIZE): the forehead, and between the brows."""
+    flat, (x, y) = atlas.flat_vertices(), pixel_centres(SIZE, SIZE).unbind(2)
+    aside, brows = (x - SIZE / 2).abs(), float(flat[_MID_BROWS, 1].mean())
+    forehead = smoothstep(y, brows - 3.5, brows - 7) * smoothstep(aside, 0.36 * SIZE, 0.2 * SIZE)
+    between = smoothstep(y, brows - 9, brows - 1) * smoothstep(y, float(flat[168, 1]) + 1, float(flat[168, 1]) - 5)
+    return torch.stack([forehead, between * smoothstep(aside, 0.09 * SIZE, 0.055 * SIZE)]) * atlas.skin_mask().sqrt()
+
+
+def lines_in(atlases: Tensor) -> Tensor:
+    """(count, 2, SIZE, SIZE): the horizontal and the vertical lines in atlases from 0 to 1."""
+    grey = brightness(atlases).mean(1, keepdim=True)
+
+    def smoothed(rows: int, columns: int) -> Tensor:
+        return functional.avg_pool2d(grey, (rows, columns), 1, (rows // 2, columns // 2), count_include_pad=False)
+
+    lines = torch.cat([smoothed(1, 5) - smoothed(5, 5), smoothed(3, 1) - smoothed(3, 7)], 1)
+    return lines * smoothstep(atlas.skin_mask(), 0.1, 0.4)  # the black around the face is no line
+
+
+class Skin:
+    def __init__(self, network: SkinNetwork, picture: Tensor, points: Tensor) -> None:
+        self._network, device = network, network.lines.device
+        flat = atlas.flatten(picture.cpu(), points)[None, :3] / 255
+        own = (lines_in(flat)[0] * line_zones()).clamp(-0.15, 0.15)
+        depth = (own.square().sum((1, 2), keepdim=True) / line_zones().square().sum((1, 2), keepdim=True)).sqrt()
+        lent = network.lines.cpu() * smoothstep(depth, 2 * _OWN_LINES, _OWN_LINES / 2) * _bare(flat[0])
+        lines = torch.cat([lent, own * _bare(flat[0])]).to(device)
+        self._maps = torch.cat([network.maps(dense(flat.to(device)))[0] * atlas.skin_mask().to(device), lines]).flatten(
+            1
+        )
+        self._colours, self._flat = network.colours()[0].permute(1, 2, 0), atlas.flat_vertices().to(device)
+        self._state, self._brows = atlas.states(Puppet(points)), _brows(Puppet(points))
+
+    def draw(self, frames: Tensor, points: Tensor, vertices: Tensor) -> None:
+        """`vertices` are the face mesh's, as it was drawn."""
+        face = Puppet(points)
+        moved = _brows(face) - self._brows
+        lines = torch.cat([smoothstep(moved, 0.1, 1.1), moved.clamp(-0.8, 1.2)], 1)
+        shares = self._network.shares(self._state.to(self._maps), atlas.states(face).to(self._maps))
+        change = saturate(torch.cat([shares, lines.to(shares)], 1) @ self._maps, _MOST_CHANGE / 2, _MOST_CHANGE)
+        window = Window.around(vertices[..., :2], frames)
+        vertices = vertices - functional.pad(window.corner, (0, 1))
+        places = atlas.carried(vertices.to(frames.device), self._flat, window.height, window.width)[0]
+        scale_by(window.of(frames), (change.view(-1, SIZE, SIZE, 1) * self._colours).exp(), places)
+
+
+def _brows(face: Puppet) -> Tensor:
+    """(count, 2): how far they are raised, and how far drawn down and together."""
+    inner = face.frontal[:, _INNER_BROWS]
+    frown = inner[..., 1].mean(1) - inner[..., 0].abs().mean(1)
+    return torch.stack([-face.frontal[:, _MID_BROWS, 1].mean(1) / _FULL_RAISE, frown / _FULL_FROWN], 1)
+
+
+def _bare(flat: Tensor) -> Tensor:
+    """(SIZE, SIZE): where the colour is that of the nose and cheeks, and not a fringe's or a hat's."""
+    light = brightness(functional.avg_pool2d(flat, 5, 1, 2))
+    usual = light[:, SIZE * 3 // 8 : SIZE * 5 // 8, SIZE // 4 : -SIZE // 4].flatten(1).median(1).values
+    difference = light - usual[:, None, None]
+    hue = (difference - difference.mean(0)).norm(dim=0)
+    return smoothstep(difference.mean(0), -0.7, -0.3) * smoothstep(hue, 0.3, 0.15)

@@ -1,0 +1,75 @@
+"""The face-alignment library's 68 points as a tracker."""
+
+import functools
+import warnings
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
+
+import cv2
+import numpy as np
+import torch
+from torch import Tensor
+
+from animator.batches import Frames, Landmarks
+from animator.errors import AnimatorError
+from animator.topology import POINT_COUNT
+from animator.tracking.detection import region_around, region_distance
+from animator.tracking.finder import Finder, left_to_right
+from animator.tracking.sparse import IBUG, Densifier
+
+_LONGEST_SIDE = 640  # of the picture that its detector sees, whose memory grows with the pixels
+_SAME_PLACE = 0.6  # in region sides
+
+
+class FaceAlignmentTracker(Finder):
+    def __init__(self, device: torch.device, face: int | None = None) -> None:
+        super().__init__(face)
+        self._library, self._densify = _load(str(device)), Densifier(IBUG)
+
+    def locate_all(self, picture: Tensor) -> Tensor:
+        pixels = np.ascontiguousarray(picture[..., :3].numpy(force=True))
+        zoom = min(_LONGEST_SIDE / max(pixels.shape), 1)
+        small = cv2.resize(pixels, None, fx=zoom, fy=zoom, interpolation=cv2.INTER_AREA)
+        with warnings.catch_warnings(action="ignore"):
+            boxes = [np.asarray(box[:4]) / zoom for box in self._library.face_detector.detect_from_image(small)]
+            faces = self._library.get_landmarks_from_image(pixels, detected_faces=boxes)
+        if not faces:
+            return torch.zeros(0, POINT_COUNT, 3)
+        # It rounds down to whole pixels.
+        return left_to_right(self._densify(torch.from_numpy(np.stack(faces)).float() + 0.5))
+
+    def stages(self) -> dict[str, Callable[[Iterable[Any]], Iterator[Any]]]:
+        return {"track": self._track}
+
+    def _track(self, batches: Iterable[Frames]) -> Iterator[Landmarks]:
+        last, has_company = None, False
+        for frames in batches:
+            points = torch.zeros(len(frames), POINT_COUNT, 3)
+            for index, picture in enumerate(frames.pixels):
+                faces = self.locate_all(picture)
+                has_company |= len(faces) > 1
+                if (face := self._choose(faces) if last is None else _nearest(faces, last, has_company)) is not None:
+                    points[index] = last = face
+            yield Landmarks(points, points.flatten(1).any(1), frames.times)
+
+
+def _nearest(faces: Tensor, last: Tensor, has_company: bool) -> Tensor | None:
+    if not len(faces):
+        return None
+    distance, index = region_distance(region_around(faces), region_around(last[None])).min(0)
+    return None if has_company and distance > _SAME_PLACE else faces[index]
+
+
+@functools.cache
+def _load(device: str) -> Any:
+    try:
+        from face_alignment import FaceAlignment, LandmarksType
+    except ImportError as error:
+        install = 'In animator\'s folder, run: pip install ".[face-alignment]"'
+        raise AnimatorError(f"The face-alignment tracker cannot be imported ({error}). {install}") from error
+    try:
+        # Compiling, its default, needs a C++ compiler and takes longer than most clips.
+        return FaceAlignment(LandmarksType.TWO_D, device=device, flip_input=False, compile=False)
+    except OSError as error:
+        remedy = "Check that www.adrianbulat.com can be reached, or use the built-in tracker."
+        raise AnimatorError(f"face-alignment's weights could not be fetched ({error}). {remedy}") from error

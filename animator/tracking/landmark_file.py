@@ -1,0 +1,97 @@
+"""Landmarks that a user supplies: as CSV, JSON or an iBUG .pts file, in order or by name."""
+
+import json
+import re
+from dataclasses import dataclass
+from difflib import get_close_matches
+from pathlib import Path
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from animator.errors import AnimatorError
+from animator.files import check_input
+from animator.sheet import Rows, number, open_text, plain
+from animator.topology import EYE_CORNERS, MESH_POINT_COUNT, POINT_COUNT
+from animator.tracking.sparse import IBUG, NAMED, REQUIRED, Densifier
+
+_PLAIN_NAMES = {plain(name): name for name in NAMED}
+_SMALLEST_SPAN = 8  # pixels
+
+
+@dataclass(frozen=True)
+class GivenPoints:
+    path: Path
+    points: Tensor  # (count, 2) pixels
+    names: list[str]  # empty, or one for each point
+
+    def check_fits(self, picture: Tensor) -> None:
+        height, width = picture.shape[:2]
+        if (self.points.amax(0) - self.points.amin(0)).max() < _SMALLEST_SPAN:
+            raise AnimatorError(f"{self.path} spans under {_SMALLEST_SPAN} pixels. Give the points in pixels.")
+        if ((self.points >= 0) & (self.points <= torch.tensor([width, height]))).all(1).float().mean() < 0.7:
+            cause = f"has points outside the picture, which is {width} x {height}"
+            raise AnimatorError(f"{self.path} {cause}. Give them in its pixels, from the top left corner.")
+
+    def face(self) -> Tensor:
+        """(478, 3) landmarks."""
+        counts = {len(IBUG): IBUG, MESH_POINT_COUNT: range(MESH_POINT_COUNT), POINT_COUNT: range(POINT_COUNT)}
+        if self.names:
+            places = [NAMED[name] for name in self._checked_names()]
+        elif len(self.points) in counts:
+            places = list(counts[len(self.points)])
+        else:
+            remedy = f"Give 68, 468 or 478, or name them in a column `name`: at least {', '.join(REQUIRED)}"
+            raise AnimatorError(f"{self.path} has {len(self.points)} points. {remedy}.")
+        points = Densifier(places)(self.points[None])[0]
+        across, down = (points[last, :2] - points[first, :2] for first, last in (EYE_CORNERS, (168, 152)))
+        if not torch.linalg.det(functional.normalize(torch.stack([across, down]), dim=1)) > 0.3:
+            remedy = "Left and right are the picture's, and y counts down from the top"
+            raise AnimatorError(f"{self.path} gives a mirrored or flat face. {remedy}.")
+        return points
+
+    def _checked_names(self) -> list[str]:
+        for name in self.names:
+            if plain(name) not in _PLAIN_NAMES:
+                choices = get_close_matches(name.lower(), NAMED, 2) or NAMED
+                raise AnimatorError(f"{self.path} names a point {name!r}. Did you mean {' or '.join(choices)}?")
+        names = [_PLAIN_NAMES[plain(name)] for name in self.names]
+        if twice := [name for name in names if names.count(name) > 1]:
+            raise AnimatorError(f"{self.path} gives {twice[0]} twice. Remove one.")
+        if missing := [name for name in REQUIRED if name not in names]:
+            raise AnimatorError(f"{self.path} lacks {', '.join(missing)}. Add a row for each.")
+        return names
+
+
+def read_points(path: Path) -> GivenPoints:
+    check_input(path)
+    try:
+        names, rows = _from_json(path) if path.suffix.lower() == ".json" else _from_text(path)
+        points = torch.tensor([[float(x), float(y)] for x, y, *_ in rows])
+    except (ValueError, TypeError, KeyError) as error:
+        raise AnimatorError(f"{path} cannot be read as points ({error}). Give an x and a y for each.") from error
+    if not len(points) or not points.isfinite().all():
+        raise AnimatorError(f"{path} holds no points. It needs a header such as name,x,y, and a row for each.")
+    return GivenPoints(path, points, names)
+
+
+def _from_json(path: Path) -> tuple[list[str], list[list[float]]]:
+    content = json.loads(path.read_bytes())
+    names, rows = (list(content), content.values()) if isinstance(content, dict) else ([], content)
+    return names, [[row["x"], row["y"]] if isinstance(row, dict) else row for row in rows]
+
+
+def _from_text(path: Path) -> tuple[list[str], list[list[float]]]:
+    table = Rows(path, ("name", "x", "y"))
+    if {"x", "y"} <= table.places.keys():
+        rows = [cells for _, cells in table]
+        names = [cells["name"] for cells in rows if cells.get("name", "").strip("0123456789")]
+        return names if len(names) == len(rows) else [], [[number(cells["x"]), number(cells["y"])] for cells in rows]
+    # Without a header, as in .pts files, the lines of numbers are the points.
+    with open_text(path) as file:
+        lines = [line.strip(" \t\r\n,;") for line in file if re.fullmatch(r"[-+\d.,;\seE]*\d[\s,;]*", line)]
+    points = [list(map(number, re.split(r",?[;\s]+" if re.search(r"[;\s]", line) else ",", line))) for line in lines]
+    if any(not 2 <= len(point) <= 3 for point in points):
+        raise ValueError("a line has too few or too many numbers")
+    return [], points
