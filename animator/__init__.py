@@ -12,14 +12,20 @@ if TYPE_CHECKING:
     from animator.engine.animation import Animator as Animator
     from animator.engine.animation import animate as animate
     from animator.engine.animation import track as track
+    from animator.engine.batch.run import batch as batch
+    from animator.engine.batch.worker import JobOutcome as JobOutcome
     from animator.engine.delivery import Outcome as Outcome
     from animator.engine.editing import edit as edit
+    from animator.engine.live.run import live as live
     from animator.engine.reports import report as report
     from animator.engine.variations import sample as sample
 
 _HOMES = {
     **dict.fromkeys(["Animator", "animate", "track"], "engine.animation"),
     "Outcome": "engine.delivery",
+    "batch": "engine.batch.run",
+    "JobOutcome": "engine.batch.worker",
+    "live": "engine.live.run",
     "edit": "engine.editing",
     "sample": "engine.variations",
     "action_units": "engine.analysis",

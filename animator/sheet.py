@@ -19,6 +19,7 @@ from animator.errors import AnimatorError
 Floats = NDArray[np.float64]
 Parser = Callable[[str], float]
 
+NOTES = ("note", "notes", "comment", "comments")  # columns that are the user's own
 _SEPARATORS = ",;\t|"
 _MOST_TITLE_LINES = 50
 _BLANKS = ("", "na", "n/a", "#n/a", "nan", "null", "none")
@@ -50,6 +51,11 @@ def number(cell: str) -> float:
 
 def flag(cell: str) -> float:
     return _WORDS[cell.lower()] if cell.lower() in _WORDS else number(cell)
+
+
+def as_text(cell: str) -> str:
+    """Spreadsheets run a cell that starts like a formula. With other list separators, a cell starts after ; or tab."""
+    return re.sub(r"(^|[;\t\r\n])(?=[\s\"]*[=+\-@])", r"\1'", cell)
 
 
 def open_text(path: Path) -> TextIO:

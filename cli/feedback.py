@@ -13,7 +13,7 @@ _MOST_RANGES = 20
 
 
 @contextmanager
-def progress_bar(label: str) -> Iterator[Callable[[int, int | None], None]]:
+def progress_bar(label: str, *, rate: bool = True) -> Iterator[Callable[[int, int | None], None]]:
     """Appears with the first frames, so that notices and early errors stand alone."""
     from rich.console import Console  # slow to import, for --help
     from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemainingColumn
@@ -24,7 +24,7 @@ def progress_bar(label: str) -> Iterator[Callable[[int, int | None], None]]:
     task = bar.add_task(label, total=None, rate="")
 
     def update(done: int, total: int | None) -> None:
-        speed = bar.tasks[0].speed
+        speed = rate and bar.tasks[0].speed
         bar.update(task, completed=done, total=total and max(total, done), rate=f"{speed:.0f} fps" if speed else "")
         if console.is_terminal:
             bar.start()

@@ -7,7 +7,10 @@ import click
 
 import animator
 from animator.cli import analysis, edit, options, process
+from animator.cli.batch import batch
+from animator.cli.doctor import doctor
 from animator.cli.feedback import announce, progress_bar
+from animator.cli.live import live
 from animator.cli.train import train
 
 
@@ -59,7 +62,7 @@ def commands() -> None:
 @options.driver_face
 @options.span
 @options.source
-@click.option("--side-by-side", is_flag=True, help="Show the driver beside the result.")
+@options.side_by_side
 @options.encoding
 @click.option(
     "--report",
@@ -113,7 +116,7 @@ def track(driver: Path, output: Path | None, **settings: Any) -> None:
 
 
 run.context_class = _Unnamed
-for command in (edit.edit, edit.sample, analysis.aus, analysis.report, train):
+for command in (batch, doctor, live, edit.edit, edit.sample, analysis.aus, analysis.report, train):
     commands.add_command(command)
 
 

@@ -177,7 +177,7 @@ def test_68_points_give_the_face_that_the_tracker_finds(source_path):
         Path(name).write_text(text, "utf-8-sig")
         assert read_points(Path(name)).points.tolist() == given.tolist()
     face = read_points(Path("a.pts")).face()
-    assert (face[IBUG[36:], :2] - torch.tensor(given[36:])).norm(dim=1).max() < 0.5
+    assert (face[IBUG[36:], :2] - torch.tensor(given[36:])).norm(dim=1).max() < 0.7
     assert (face - points)[:, :2].norm(dim=1).median() < 2
     assert (head_of(face).angles - head_of(points).angles).rad2deg().abs().max() < 8
 

@@ -4,13 +4,13 @@ import csv
 import io
 import json
 import math
-import re
 from dataclasses import asdict, fields
 from typing import Any
 
 from animator.analysis.consistency import Report, UnitScore
 from animator.analysis.units import CODES
 from animator.analysis.wording import cautions, verdict
+from animator.sheet import as_text
 
 _DIGITS = 4
 
@@ -35,7 +35,7 @@ def as_json(report: Report) -> bytes:
 def as_csv(report: Report) -> bytes:
     """A row for each unit, then one named `overall`."""
     overall = _overall(report)
-    files = {side: _as_text(overall.pop(side)) for side in ("driver", "result")}
+    files = {side: as_text(overall.pop(side)) for side in ("driver", "result")}
     overall["concordance"] = overall.pop("consistency")
     overall["interval_low"], overall["interval_high"] = overall.pop("interval")
     rows = [*({"unit": code, **asdict(score)} for code, score in report.units.items()), {"unit": "overall", **overall}]
@@ -70,8 +70,3 @@ def _rounded(value: Any) -> Any:
     if isinstance(value, float):
         return None if math.isnan(value) else round(value, _DIGITS)
     return value
-
-
-def _as_text(name: str) -> str:
-    """Spreadsheets run a cell that starts like a formula. With other list separators, a cell starts after ; or tab."""
-    return re.sub(r"(^|[;\t\r\n])(?=[\s\"]*[=+\-@])", r"\1'", name)

@@ -2,7 +2,6 @@
 
 import inspect
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal
 
@@ -65,10 +64,10 @@ class Animator:
         background: AnyPath | None = None,
     ) -> None:
         self._framing, compute = Framing(crop, size, background), choose_compute(device, precision)
-        self._tracking = Tracking(compute, tracker)
+        self.tracking = Tracking(compute, tracker)
         self.inputs = [*as_paths(source), *as_paths(weights), *as_paths(landmarks), *self._framing.inputs]
         painters = load_painters(renderer, compute.device, compute.dtype, as_paths(weights))
-        self._source = open_source(source, self._tracking, face, landmarks, painters, self._framing)
+        self._source = open_source(source, self.tracking, face, landmarks, painters, self._framing)
 
     @property
     def portrait(self) -> Portrait:
@@ -96,7 +95,7 @@ class Animator:
 
         def generate() -> Iterator[Picture]:
             with Pipeline() as pipeline:
-                for batch in self._source.perform(self._tracking.track(timed, pipeline), following, pipeline):
+                for batch in self._source.perform(self.tracking.track(timed, pipeline), following, pipeline):
                     yield from batch.pixels.numpy()
 
         return generate()
@@ -115,7 +114,7 @@ class Animator:
         if not is_still(Path(like)):
             raise AnimatorError(f"{like} is not a photo. To follow a video, give it as the driver.")
         with Pipeline() as pipeline:
-            (target,) = portrait.targets(open_driver(Path(like), pipeline, self._tracking), Following())
+            (target,) = portrait.targets(open_driver(Path(like), pipeline, self.tracking), Following())
         return target.points.view_as(portrait.faces)
 
     def write(
@@ -129,18 +128,22 @@ class Animator:
         driver_face: int | None = None,
         start: float = 0,
         end: float | None = None,
+        tracked: AnyPath | None = None,
         side_by_side: bool = False,
         codec: Codec | None = None,
         quality: int = USUAL_ENCODING.quality,
         overwrite: bool = False,
         progress: Progress | None = None,
     ) -> Outcome:
-        """Animate from a video, a photo or a motion file, into a video or, from a still driver, a picture."""
+        """Animate from a video, a photo or a motion file, into a video or, from a still driver, a picture.
+
+        `tracked` is a motion file that `track` made of the same part of the same driver, which then gives only sound.
+        """
         following, span, driver = Following(motion, strength, regions), Span(start, end), Path(driver)
         source, destination = self._source, Destination(Path(output), Encoding(codec, quality))
         holds_still = is_still(driver)
         destination.check(
-            inputs=[driver, *self.inputs],
+            inputs=[driver, *as_paths(tracked), *self.inputs],
             overwrite=overwrite,
             still=holds_still and isinstance(source, Portrait),
             needs_alpha=self._framing.is_transparent,
@@ -148,8 +151,12 @@ class Animator:
         if side_by_side and is_motion_file(driver):
             raise AnimatorError(f"{driver} is a motion file, with no pictures to show side by side. Use its video.")
         with Pipeline() as pipeline:
-            opened = open_driver(driver, pipeline, replace(self._tracking, face=driver_face), span)
-            rate, count, sound = opened.frame_rate, opened.frame_count_from_header, opened.video
+            if tracked is None:
+                opened = open_driver(driver, pipeline, self.tracking.of_face(driver_face), span)
+            else:
+                opened = open_driver(Path(tracked), pipeline, self.tracking)
+            rate, count = opened.frame_rate, opened.frame_count_from_header
+            sound = None if holds_still or is_motion_file(driver) else driver
             if isinstance(source, Portrait):
                 frames = (source if destination.is_photo else source.for_video).perform(opened, following, pipeline)
             elif holds_still:

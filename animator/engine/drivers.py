@@ -1,7 +1,7 @@
 """Videos, photos and motion files, each as a stream of landmarks."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from pathlib import Path
 from typing import Any
@@ -31,6 +31,9 @@ class Tracking:
     compute: Compute
     tracker: TrackerName = "built-in"
     face: int | None = None  # counted from 1, from the left; by default the largest
+
+    def of_face(self, face: int | None) -> "Tracking":
+        return replace(self, face=face)
 
     def finder(self) -> Finder:
         return choose_tracker(self.tracker, self.compute.device, self.face)
@@ -62,7 +65,6 @@ class Driver:
     path: Path
     frame_rate: Fraction
     frame_count_from_header: int | None
-    video: Path | None  # its pictures and sound, if it has any
     landmarks: Iterable[Landmarks]
     face: int | None = None
     frames_read: int = 0
@@ -106,15 +108,13 @@ def open_driver(path: Path, pipeline: Pipeline, tracking: Tracking, span: Span =
             raise AnimatorError(f"{path} holds one face's motion. Choose the face when you track the driver.")
         motion = MotionFile(path)
         count = span.frames_of(len(motion), motion.frame_rate)
-        return Driver(path, motion.frame_rate, count, None, _within(span, motion.batches(_MOTION_BATCH)))
+        return Driver(path, motion.frame_rate, count, _within(span, motion.batches(_MOTION_BATCH)))
     if media.is_photo(path):
-        return Driver(
-            path, _PHOTO_RATE, 1, None, _within(span, [_still(tracking.locate(media.read_photo(path), path))])
-        )
+        return Driver(path, _PHOTO_RATE, 1, _within(span, [_still(tracking.locate(media.read_photo(path), path))]))
     reader = pipeline.keep(media.VideoReader(path, span))
     info = reader.info
     tracked = tracking.track(reader.batches(tracking.compute.batch_size(info.width, info.height)), pipeline)
-    return Driver(path, info.frame_rate, info.frame_count_from_header, path, tracked, tracking.face)
+    return Driver(path, info.frame_rate, info.frame_count_from_header, tracked, tracking.face)
 
 
 def _within(span: Span, batches: Iterable[Landmarks]) -> Iterator[Landmarks]:

@@ -24,6 +24,7 @@ class Framing:
     crop: bool = False
     size: int | tuple[int, int] | None = None  # the longer side, or a width and height to fit inside
     background: AnyPath | None = None
+    shows_person: bool = True
 
     def __post_init__(self) -> None:
         for side in self._box or ():

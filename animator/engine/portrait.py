@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from itertools import tee
 
 import torch
@@ -38,18 +39,24 @@ class Portrait:
     def for_video(self) -> "Portrait":
         """Itself, unless it is too large."""
         height, width = self.picture.shape[:2]
-        if (size := framing.video_size(width, height, self._name)) == (width, height):
+        return self._at(framing.video_size(width, height, self._name))
+
+    def within(self, side: int) -> "Portrait":
+        height, width = self.picture.shape[:2]
+        return self._at(Framing(size=min(side, max(width, height))).fitted(width, height))
+
+    def _at(self, size: tuple[int, int]) -> "Portrait":
+        if size[::-1] == self.picture.shape[:2]:
             return self
-        frame = Framing(background=self._frame.background)
-        return Portrait(
-            *framing.resized(self.picture, self.faces, size), self._name, self._compute, self._painters, frame
-        )
+        picture, faces = framing.resized(self.picture, self.faces, size)
+        frame = replace(self._frame, crop=False, size=None)
+        return Portrait(picture, faces, self._name, self._compute, self._painters, frame)
 
     @functools.cached_property
     @torch.no_grad()
     def renderer(self) -> Crowd:
         picture, device = self.picture, self._compute.device
-        background: Background = "own"
+        background: Background = "own" if self._frame.shows_person else "none"
         if self._frame.background is not None:
             picture, background = cut_out(picture, self.faces, load_networks(device).matte), "none"
         if self._background is not None:

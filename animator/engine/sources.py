@@ -34,7 +34,7 @@ def open_source(
 ) -> Portrait | Footage:
     if landmarks is not None and face is not None:
         raise ValueError("landmarks already choose the face, so leave face out")
-    tracking = replace(tracking, face=None if face == "all" else face)
+    tracking = tracking.of_face(None if face == "all" else face)
     if isinstance(source, np.ndarray):
         name, picture = "The source", as_tensor(source)
     elif not is_video(Path(source)):
@@ -47,6 +47,8 @@ def open_source(
         given = read_points(Path(landmarks))
         given.check_fits(picture)
         faces = given.face()[None]
+        if given.names:  # a cartoon or an animal, of which the models of people's skin and outline know nothing
+            painters, frame = replace(painters, skin=None), replace(frame, shows_person=False)
     else:
         faces = tracking.locate_all(picture, name) if face == "all" else tracking.locate(picture, name)[None]
     return Portrait(picture, faces, name, tracking.compute, painters, frame)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from fractions import Fraction
 from pathlib import Path
 
+from av.codec import codecs_available
 from av.container import OutputContainer
 from av.video.reformatter import ColorPrimaries, ColorRange, ColorTrc
 from av.video.stream import VideoStream
@@ -41,6 +42,10 @@ _CODECS: dict[str, tuple[Codec, ...]] = {  # the usual one first
 VIDEO_SUFFIXES = tuple(_CODECS)
 
 
+def working_codecs() -> list[Codec]:
+    return [codec for codec, encoder in _ENCODERS.items() if encoder.name in codecs_available]
+
+
 def choose_encoder(path: Path, encoding: Encoding, *, alpha: bool) -> Encoder:
     """With `alpha`, one that keeps it is preferred."""
     codecs = _CODECS[path.suffix.lower()]
@@ -52,7 +57,14 @@ def choose_encoder(path: Path, encoding: Encoding, *, alpha: bool) -> Encoder:
 
 
 def add_stream(
-    container: OutputContainer, encoder: Encoder, quality: int, size: tuple[int, int], rate: Fraction, *, alpha: bool
+    container: OutputContainer,
+    encoder: Encoder,
+    quality: int,
+    size: tuple[int, int],
+    rate: Fraction,
+    *,
+    alpha: bool,
+    live: bool,
 ) -> VideoStream:
     os.environ.setdefault("SVT_LOG", "1")  # the AV1 encoder has no option against its banner
     options = dict(encoder.options)
@@ -78,4 +90,8 @@ def add_stream(
     context.thread_type = "FRAME"  # PyAV's default cuts each frame into slices, which is slower and larger.
     if encoder.name == "libx265" and container.format.name != "matroska":
         context.codec_tag = "hvc1"  # Apple's players refuse the default
+    if live:
+        context.gop_size = round(rate)
+        if encoder.name in ("libx264", "libx265"):
+            context.options["tune"] = "zerolatency"
     return stream

@@ -32,13 +32,16 @@ _MUXERS = {
     ".mkv": ("matroska", {"avoid_negative_ts": "disabled"}),
     ".webm": ("webm", {"avoid_negative_ts": "disabled"}),
 }
+_LIVE_MP4_OPTIONS = {"movflags": "+empty_moov+default_base_moof", "frag_duration": "500000", "flush_packets": "1"}
+_LIVE_OPTIONS = {muxer: {"cluster_time_limit": "500", "flush_packets": "1"} for muxer in ("matroska", "webm")}
 _EXACT = Interpolation.BILINEAR | Interpolation.ACCURATE_RND
 
 
 class VideoWriter:
     """A context manager: the file appears when the block ends without an error. One thread at a time may write.
 
-    With `from_zero`, pictures and sound are moved so that the first frame is at time 0.
+    With `from_zero`, pictures and sound are moved so that the first frame is at time 0. A `live` file is written
+    under its name from the start, in pieces that play without the rest.
     """
 
     def __init__(
@@ -52,6 +55,7 @@ class VideoWriter:
         alpha: bool = False,
         encoding: Encoding = USUAL_ENCODING,
         from_zero: bool = False,
+        live: bool = False,
     ) -> None:
         muxer, options = _MUXERS[writable_suffix(path, VIDEO_SUFFIXES, "video")]
         encoder = choose_encoder(path, encoding, alpha=alpha)
@@ -63,12 +67,15 @@ class VideoWriter:
         self._reformatter = VideoReformatter()
         self._sound: Soundtrack | None = None
         with ExitStack() as resources, self._explain_errors():
-            partial = resources.enter_context(atomic_output(path))
+            partial = path if live else resources.enter_context(atomic_output(path))
+            options = options | (_LIVE_OPTIONS.get(muxer, _LIVE_MP4_OPTIONS) if live else {})
             self._container = av.open(f"file:{partial}", "w", format=muxer, container_options=options)
             resources.callback(self._abandon)
             self._container.metadata["comment"] = SYNTHETIC_NOTICE
             even = width + width % 2, height + height % 2
-            self._stream = add_stream(self._container, encoder, encoding.quality, even, frame_rate, alpha=alpha)
+            self._stream = add_stream(
+                self._container, encoder, encoding.quality, even, frame_rate, alpha=alpha, live=live
+            )
             if sound_from is not None:
                 source = resources.enter_context(open_container(sound_from))
                 self._sound = Soundtrack(sound_from, source, self._container)

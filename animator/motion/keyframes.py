@@ -14,12 +14,11 @@ from animator.errors import AnimatorError
 from animator.files import check_input
 from animator.motion.editing import edited
 from animator.motion.sliders import ALL_SLIDERS, SLIDERS, UNIT_SLIDERS
-from animator.sheet import Sheet, number, plain, read_sheet
+from animator.sheet import NOTES, Sheet, number, plain, read_sheet
 
 _TIME_NAMES = ("time", "times", "timestamp", "seconds", "t")  # "times" is also "Time (s)"
 _NAMES = {plain(name): name for name in ALL_SLIDERS} | dict.fromkeys(_TIME_NAMES, "time")
 _NAMES |= {f"au{int(code[2:])}": code for code in UNIT_SLIDERS} | {plain(f"{code}_r"): code for code in UNIT_SLIDERS}
-_NOTES = ("note", "notes", "comment", "comments")
 _LONGEST_SECONDS = 24 * 3600
 _BATCH = 32
 
@@ -58,7 +57,7 @@ def read_keyframes(path: Path) -> Keyframes:
         raise AnimatorError(f"{path} has two columns for one slider, or for the time. Remove one.")
     if "time" not in columns or not len(sheet.lines):
         raise AnimatorError(f"{path} has no keyframes. It needs a header such as time,smile,yaw, and a row for each.")
-    if unknown := [name for name in sheet.other_columns if plain(name) not in _NOTES]:
+    if unknown := [name for name in sheet.other_columns if plain(name) not in NOTES]:
         choices = f"{', '.join(SLIDERS)}, an action unit such as AU12, or notes"
         raise AnimatorError(f"{path} has a column {unknown[0]!r}, which is no slider. Use {choices}.")
     times = columns.pop("time")

@@ -24,13 +24,13 @@ def smooth(batches: Iterable[Landmarks], template: Tensor, look_ahead: int = REA
     for batch in batches:
         window = batch if window is None else Landmarks.join([window, batch])
         if (ready := len(window) - look_ahead) > done:
-            yield _smoothed(window, template, look_ahead)[done:ready]
+            yield smoothed(window, template, look_ahead)[done:ready]
             window, done = window[max(ready - REACH, 0) :], min(ready, REACH)
     if window is not None and done < len(window):
-        yield _smoothed(window, template, look_ahead)[done:]
+        yield smoothed(window, template, look_ahead)[done:]
 
 
-def _smoothed(window: Landmarks, template: Tensor, look_ahead: int) -> Landmarks:
+def smoothed(window: Landmarks, template: Tensor, look_ahead: int) -> Landmarks:
     """A bilateral filter: neighbours count less the further they are in time, and the more they differ."""
     heads = align(torch.where(window.found[:, None, None], window.points, template), template)
     wanted = torch.arange(len(window))[:, None] + torch.arange(-REACH, look_ahead + 1)

@@ -17,7 +17,7 @@ from animator.motion.smoothing import smooth
 from animator.options import Following, MotionMode
 
 REST_FRAMES = 120  # from the first face on
-_EASE_SECONDS = 0.3
+EASE_SECONDS = 0.3
 
 
 def follow(source: Tensor, driver: Iterable[Landmarks], following: Following) -> Iterator[Landmarks]:
@@ -37,7 +37,8 @@ def follow(source: Tensor, driver: Iterable[Landmarks], following: Following) ->
             break
     if not opening:
         return
-    retarget = _retargeter(source, Landmarks.join(opening)[:REST_FRAMES], following.motion)
+    sample = Landmarks.join(opening)[:REST_FRAMES]
+    retarget = retargeter_for(source, sample, following.motion, still=len(sample) == 1)
     for batch in chain(opening, batches):
         targets = source[None][:0]
         if batch.found.any():
@@ -45,13 +46,13 @@ def follow(source: Tensor, driver: Iterable[Landmarks], following: Following) ->
         yield holder.fill(batch, targets)
 
 
-def _retargeter(source: Tensor, sample: Landmarks, mode: MotionMode) -> Retargeter:
+def retargeter_for(source: Tensor, sample: Landmarks, mode: MotionMode, *, still: bool) -> Retargeter:
     model = load_face_model()
     faces = sample.points[sample.found]
     rest = estimate_rest(align(faces, model.mean), model)
     if mode == "absolute":
         return Absolute(source, rest, faces[0])
-    return Relative(source, rest, still=len(sample) == 1)
+    return Relative(source, rest, still=still)
 
 
 class _Holder:
@@ -70,7 +71,7 @@ class _Holder:
             elif self._lost_at is None:
                 self._shown = next(remaining)
             else:
-                share = smoothstep(torch.tensor(time - self._lost_at), 0, _EASE_SECONDS)
+                share = smoothstep(torch.tensor(time - self._lost_at), 0, EASE_SECONDS)
                 self._shown = self._held.lerp(next(remaining), share)
             points.append(self._shown)
         return Landmarks(torch.stack(points), driver.found, driver.times)

@@ -1,5 +1,6 @@
 """A matte close enough to put the person before another background."""
 
+import cv2
 import torch
 from torch import Tensor
 from torch.nn import functional
@@ -7,7 +8,7 @@ from torch.nn import functional
 from animator.curves import smoothstep
 from animator.models.graph import Graph
 from animator.rendering.layers import SIZE, filled, see_person
-from animator.sampling import invert, map_pixels, sample, square, to_bytes
+from animator.sampling import invert, map_pixels, sample, to_bytes
 from animator.topology import EYE_CORNERS
 
 _HEAD_VIEW = 5.0  # eye spans
@@ -44,16 +45,26 @@ def cut_out(picture: Tensor, faces: Tensor, network: Graph) -> Tensor:
 
 
 def _rough(picture: Tensor, faces: Tensor, spans: Tensor, network: Graph, zoom: float, size: torch.Size) -> Tensor:
-    """The network's opinion of the whole picture, and a closer look at each head."""
-    height, width = picture.shape[:2]
-    whole = square(torch.tensor([width / 2, height / 2]), torch.tensor([float(max(width, height)), 0]), SIZE)[None]
-    heads = square(faces[..., :2].mean(1), functional.pad(spans[:, None] * _HEAD_VIEW, (0, 1)), SIZE)
+    """The network's opinion of the whole picture, with a closer look at each small head."""
+    extent = torch.tensor([picture.shape[1], picture.shape[0]])
+    boxes = [(torch.zeros(2), extent)]
+    for centre, side in zip(faces[..., :2].mean(1), spans * _HEAD_VIEW, strict=True):
+        if side < 0.7 * extent.max():
+            inner = extent.clamp(max=side)
+            boxes.append(((centre - inner / 2).minimum(extent - inner).clamp(min=0), inner))
     rough = torch.zeros(1, 1, *size)
-    for number, view in enumerate(torch.cat([whole, heads]).split(1)):
+    for number, (corner, sides) in enumerate(boxes):
+        view = torch.cat([torch.diag(sides / SIZE), corner[:, None]], 1)[None]
         places = map_pixels(invert(view * zoom), *size)
         trust = smoothstep(torch.minimum(places, SIZE - places).amin(3), 0, SIZE / 6)[:, None] if number else 1
         rough = rough + trust * (sample(see_person(picture, view, network), places) - rough)
-    return rough
+    if not len(faces):
+        return rough
+    # Specks that touch no one are background.
+    labels = torch.from_numpy(cv2.connectedComponents((rough[0, 0] > 0.4).byte().numpy())[1])
+    columns, rows = (faces[..., :2].flatten(0, 1) * zoom).long().clamp(min=0).T
+    people = labels[rows.clamp(max=size[0] - 1), columns.clamp(max=size[1] - 1)]
+    return rough * (_blurred(torch.isin(labels, people[people > 0]).float()[None, None], 2) > 0)
 
 
 def _blurred(planes: Tensor, reach: int) -> Tensor:

@@ -70,6 +70,6 @@ def load_network(path: Path, device: torch.device, dtype: torch.dtype) -> Any:
 def _load(path: Path, changed: int, device: torch.device, dtype: torch.dtype) -> CVAE | SkinNetwork:
     network = store.for_inference(read_painter(path), device)
     if isinstance(network, CVAE):
-        for weight in network.parameters():  # its buffers are geometry, and stay exact
-            weight.data = weight.data.to(dtype)
+        for part in set(network.children()) - {network.prior}:  # the prior and the template stay exact
+            part.to(dtype)
     return network

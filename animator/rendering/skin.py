@@ -14,6 +14,7 @@ from animator.rendering.compositing import Window, scale_by
 from animator.sampling import dense, pixel_centres
 
 _MOST_CHANGE = 0.6  # of the brightness's logarithm
+_USUAL_CHANGE = 2.0  # of a state; training seldom shows more
 _MID_BROWS, _INNER_BROWS = [105, 334, 66, 296, 107, 336], [107, 336, 55, 285]
 _FULL_RAISE, _FULL_FROWN = 0.06, 0.05  # eye spans
 _OWN_LINES = 0.03  # a face whose lines are this deep gets no others
@@ -59,7 +60,8 @@ class Skin:
         face = Puppet(points)
         moved = _brows(face) - self._brows
         lines = torch.cat([smoothstep(moved, 0.1, 1.1), moved.clamp(-0.8, 1.2)], 1)
-        shares = self._network.shares(self._state.to(self._maps), atlas.states(face).to(self._maps))
+        state = self._state + saturate(atlas.states(face) - self._state, _USUAL_CHANGE, 2 * _USUAL_CHANGE)
+        shares = self._network.shares(self._state.to(self._maps), state.to(self._maps))
         change = saturate(torch.cat([shares, lines.to(shares)], 1) @ self._maps, _MOST_CHANGE / 2, _MOST_CHANGE)
         window = Window.around(vertices[..., :2], frames)
         vertices = vertices - functional.pad(window.corner, (0, 1))

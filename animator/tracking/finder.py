@@ -25,6 +25,10 @@ class Finder(ABC):
         """(478, 3) landmarks of the chosen face."""
         return self._choose(self.locate_all(picture))
 
+    def follower(self) -> Callable[[Tensor], Tensor | None]:
+        """Landmarks for one frame after another, with no look-ahead."""
+        return self.locate
+
     def _choose(self, faces: Tensor) -> Tensor | None:
         if len(faces) < (self._face or 1):
             return None

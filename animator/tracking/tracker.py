@@ -53,6 +53,19 @@ class Tracker(Finder):
     def stages(self) -> dict[str, Callable[[Iterable[Any]], Iterator[Any]]]:
         return {"plan": self.plan, "track": partial(map, self.track_planned)}
 
+    def follower(self) -> Callable[[Tensor], Tensor | None]:
+        state = _State()
+
+        def follow(picture: Tensor) -> Tensor | None:
+            picture = picture[..., :3].contiguous()
+            region = state.region if state.region is not None and not state.missed else self._follow(picture, state)
+            seen = None if region is None else self._run(picture[None], region.expand(1, 3, 4), torch.zeros(1))
+            points = seen.points if seen is not None and seen.found else None
+            state.update(None if points is None else state.steady(region_around(points)[0]))
+            return None if points is None else points[0]
+
+        return follow
+
     def _everyone(self, picture: Tensor) -> Tensor:
         faces = torch.zeros(0, MESH_POINT_COUNT, 3, device=picture.device)
 
@@ -114,10 +127,7 @@ class Tracker(Finder):
             points = self._search(picture, state)
         elif state.groups % _LOOK_AROUND_EVERY == _LOOK_AROUND_EVERY - 1:
             state.note_bystanders(detect(self._detector, picture), points)
-        if points is None:
-            return None
-        region = region_around(points)[0]
-        return state.region if state.region is not None and region_distance(region, state.region) < _STILL else region
+        return None if points is None else state.steady(region_around(points)[0])
 
     def _run(self, pictures: Tensor, plans: Tensor, times: Tensor) -> Landmarks:
         points = plans.new_zeros(len(plans), POINT_COUNT, 3)
@@ -178,6 +188,9 @@ class _State:
         self.groups += 1
         self.missed = self.missed + 1 if region is None else 0
         self.region = self.region if region is None else region
+
+    def steady(self, region: Tensor) -> Tensor:
+        return self.region if self.region is not None and region_distance(region, self.region) < _STILL else region
 
     def note_bystanders(self, regions: Tensor, face: Tensor) -> None:
         self.bystanders = regions[region_distance(regions, region_around(face)) > _SAME_PLACE]

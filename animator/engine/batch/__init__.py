@@ -1,0 +1,1 @@
+"""Many jobs in one run, on this machine or a Ray cluster."""

@@ -1,0 +1,99 @@
+"""The list of jobs, from a table or from folders."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from itertools import count, product
+from pathlib import Path
+from typing import Any
+
+from animator import media, spellings
+from animator.engine.animation import default_output
+from animator.errors import AnimatorError
+from animator.files import check_input
+from animator.sheet import NOTES, Rows, flag, number, plain
+
+_PHOTOS = (*media.PHOTO_SUFFIXES, ".heic", ".heif", ".avif", ".bmp")
+_MOVING = (*media.VIDEO_SUFFIXES, ".m4v", ".avi", ".ts", ".mts", ".m2ts", ".mpg", ".gif", ".npz")
+_OPTIONS: dict[str, Callable[[str], Any]] = {
+    **dict.fromkeys(["motion", "renderer", "codec"], str.lower),
+    **dict.fromkeys(["crop", "side_by_side"], lambda cell: bool(flag(cell))),
+    **dict.fromkeys(["start", "end"], spellings.seconds),
+    **dict.fromkeys(["quality", "driver_face"], int),
+    **dict.fromkeys(["background", "landmarks"], str),
+    "strength": number,
+    "regions": spellings.regions,
+    "face": spellings.face,
+    "size": spellings.size,
+}
+
+
+@dataclass(frozen=True)
+class Job:
+    source: Path
+    driver: Path
+    output: Path | None = None  # inside the run's folder
+    options: dict[str, Any] = field(default_factory=dict)
+    fault: str = ""  # why it cannot run
+
+    @property
+    def inputs(self) -> list[Path]:
+        named = [self.options.get("landmarks"), self.options.get("background"), *self.options.get("weights", ())]
+        return [self.source, self.driver, *(Path(each) for each in named if each)]
+
+
+def read_jobs(jobs: Path, drivers: Path | None) -> list[Job]:
+    if drivers is not None:
+        sources, moving = _listed(jobs, _PHOTOS + _MOVING[:-1]), _listed(drivers, _PHOTOS + _MOVING)
+    elif (jobs / "sources").is_dir():
+        return read_jobs(jobs / "sources", jobs / "drivers")
+    elif jobs.is_dir():
+        sources, moving = _listed(jobs, _PHOTOS), _listed(jobs, _MOVING)
+    else:
+        return _from_table(jobs)
+    return [Job(*pair) for pair in product(sources, moving)]
+
+
+def _listed(path: Path, suffixes: tuple[str, ...]) -> list[Path]:
+    if not path.is_dir():
+        check_input(path)
+        return [path]
+    if not (found := sorted(each for each in path.glob("[!.]*") if each.suffix.lower() in suffixes)):
+        raise AnimatorError(f"{path} has no files that end in {', '.join(suffixes)}. Check the folder.")
+    return found
+
+
+def _from_table(path: Path) -> list[Job]:
+    check_input(path)
+    rows = Rows(path, ["source", "driver", "output", *map(plain, _OPTIONS), *NOTES])
+    if not {"source", "driver"} <= rows.places.keys():
+        raise AnimatorError(f"{path} is not a job list. It needs the columns source and driver. Save it as CSV.")
+    if rows.other_columns:
+        choices = f"source, driver, output, {', '.join(_OPTIONS)} or notes"
+        raise AnimatorError(f"{path} has a column {rows.other_columns[0]!r}, which is no option. Use {choices}.")
+    if not (jobs := [_from_row(path, line, cells) for line, cells in rows]):
+        raise AnimatorError(f"{path} has no rows under its header. Add one for each job.")
+    return jobs
+
+
+def _from_row(table: Path, line: int, cells: dict[str, str]) -> Job:
+    """Paths count from the table's folder."""
+    options, faults = {}, [f"has no {name}." for name in ("source", "driver") if not cells[name]]
+    for name, parse in _OPTIONS.items():
+        try:
+            if cell := cells.get(plain(name)):
+                options[name] = parse(cell)
+        except ValueError as error:
+            faults.append(f"{name} cannot be read: {error}")
+    for name in ("landmarks", "background"):
+        if Path(options.get(name, "")).suffix:
+            options[name] = table.parent / options[name]
+    source, driver = (table.parent / Path(cells[name]).expanduser() for name in ("source", "driver"))
+    output = Path(cells["output"]) if cells.get("output") else None
+    return Job(source, driver, output, options, f"{table}, line {line}: {faults[0]}" if faults else "")
+
+
+def output_names(job: Job) -> Iterator[Path]:
+    """The usual name, then numbered ones for jobs that would share it."""
+    name = default_output(job.source, job.driver, job.options.get("background"), job.options.get("codec"))
+    yield name
+    yield from (name.with_stem(f"{name.stem}-{number}") for number in count(2))

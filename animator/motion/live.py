@@ -1,0 +1,53 @@
+"""Motion with no look-ahead: the rest face settles in the first second, and a lost face eases to the photo."""
+
+from collections import deque
+
+import torch
+from torch import Tensor
+
+from animator.batches import Landmarks
+from animator.curves import smoothstep
+from animator.models.face import load_face_model
+from animator.motion.emphasis import emphasise
+from animator.motion.retarget import Retargeter
+from animator.motion.smoothing import REACH, smoothed
+from animator.motion.stream import EASE_SECONDS, retargeter_for
+from animator.options import Following
+
+_SETTLING_SECONDS, _SETTLE_EVERY = 1.0, 6  # the latter in frames
+
+
+class LiveMotion:
+    def __init__(self) -> None:
+        self._recent: deque[Landmarks] = deque(maxlen=REACH + 1)
+        self._face: Landmarks | None = None
+        self._presence = 0.0
+        self.reset()
+
+    def reset(self) -> None:
+        """Learn the rest face again."""
+        self._sample: list[Landmarks] = []
+        self._retargeters: dict[Tensor, Retargeter] = {}
+
+    def see(self, frame: Landmarks) -> None:
+        elapsed = (frame.times - self._recent[-1].times).item() if self._recent else 0
+        self._presence = min(max(self._presence + elapsed / EASE_SECONDS * (1 if frame.found else -1), 0), 1)
+        self._recent.append(frame)
+        if not frame.found:
+            return
+        self._face = smoothed(Landmarks.join(list(self._recent)), load_face_model().mean, 0)[-1:]
+        if not self._sample or frame.times - self._sample[0].times < _SETTLING_SECONDS:
+            self._sample.append(self._face)
+            if len(self._sample) % _SETTLE_EVERY == 0:
+                self._retargeters.clear()
+
+    def target(self, source: Tensor, following: Following) -> Tensor:
+        """(1, 478, 3) landmarks. `source` must be the same tensor each time for the same face."""
+        if self._face is None or not self._presence:
+            return source[None]
+        if source not in self._retargeters:
+            sample = Landmarks.join(self._sample or [self._face])
+            self._retargeters[source] = retargeter_for(source, sample, following.motion, still=False)
+        retarget = self._retargeters[source]
+        target = emphasise(retarget.puppet, retarget(self._face), following.strengths)
+        return source.lerp(target, smoothstep(torch.tensor(float(self._presence)), 0, 1))

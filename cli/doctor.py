@@ -1,0 +1,25 @@
+"""`animate doctor`."""
+
+from typing import Any
+
+import click
+
+from animator.cli import options
+
+_COLOURS = {"ok": "green", "absent": None, "broken": "red"}
+
+
+@click.command()
+@options.device
+@options.precision
+def doctor(**settings: Any) -> None:
+    """Check this installation, and say how to mend it."""
+    from animator.engine.doctor import examine  # slow to import, for --help
+
+    statuses = []
+    for finding in examine(**settings):
+        status = click.style(f"{finding.status:7}", _COLOURS[finding.status])
+        click.echo(f"{finding.subject:15} {status} {finding.text}")
+        statuses.append(finding.status)
+    if "broken" in statuses:
+        raise click.ClickException("Something is broken. Its line above gives the remedy.")
