@@ -11,6 +11,7 @@ from animator.cli.batch import batch
 from animator.cli.doctor import doctor
 from animator.cli.feedback import announce, progress_bar
 from animator.cli.live import live
+from animator.cli.studio import studio
 from animator.cli.train import train
 
 
@@ -116,7 +117,7 @@ def track(driver: Path, output: Path | None, **settings: Any) -> None:
 
 
 run.context_class = _Unnamed
-for command in (batch, doctor, live, edit.edit, edit.sample, analysis.aus, analysis.report, train):
+for command in (batch, doctor, live, studio, edit.edit, edit.sample, analysis.aus, analysis.report, train):
     commands.add_command(command)
 
 

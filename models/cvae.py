@@ -30,7 +30,7 @@ PRESETS = {
     "paper": Config([64, 128, 256, 512, 512, 512], code_size=512, size=256, grid=4, compact=False),
     "small": Config([24, 48, 64, 96, 96], code_size=192, size=128, grid=4),
     "tiny": Config([16, 32, 48, 64], code_size=64, size=64, grid=4, compact=False),
-    "mouth": Config([32, 64, 96, 128], code_size=32, structure_channels=16, shape_size=40),
+    "mouth": Config([32, 64, 96, 128], code_size=32, structure_channels=17, shape_size=40),
 }
 
 
@@ -135,7 +135,7 @@ class CVAE(nn.Module):
     def encode(self, pictures: Tensor) -> tuple[Tensor, Tensor]:
         """The mean and log variance of the appearance code."""
         mean, log_variance = self.posterior(self.appearance(pictures)).float().chunk(2, 1)
-        return mean, log_variance
+        return mean, log_variance.clamp(max=2)  # its exponential must not overflow
 
     def decode(self, structure: Tensor, code: Tensor) -> Tensor:
         skips = []

@@ -8,8 +8,11 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from animator.curves import saturate
+
 SIZE = 128  # of the atlas
 STATE_SIZE = 33
+_USUAL_CHANGE, _USUAL_TURN = 2.0, 0.7  # of a state, whose last three are the angles
 _MAPS = 16
 _WIDTHS = 32, 48, 64
 _PLACE_PLANES = 6
@@ -50,8 +53,8 @@ class SkinNetwork(nn.Module):
         self.mixer = nn.Sequential(nn.Linear(2 * STATE_SIZE, 96), nn.SiLU(), nn.Linear(96, _MAPS))
         nn.init.zeros_(self.own.weight)
 
-    def maps(self, atlases: Tensor) -> Tensor:
-        """(count, maps, SIZE, SIZE), for atlases from 0 to 1."""
+    def maps(self, atlases: Tensor, inside: Tensor) -> Tensor:
+        """(count, maps, SIZE, SIZE), for atlases from 0 to 1. `inside` rises slowly from the face's edge."""
         light = brightness(atlases)
         grey = light.mean(1, keepdim=True)
         detail = grey - _enlarged(blurred(functional.avg_pool2d(grey, 2), 1))
@@ -64,11 +67,18 @@ class SkinNetwork(nn.Module):
         for level, skip in zip(self.up, skips[-2::-1], strict=True):
             planes = level(torch.cat([functional.interpolate(planes, scale_factor=2), skip], 1))
         own = functional.pixel_shuffle(self.own(planes), 2).float()
-        return (own + self.common) / 4 + _enlarged(self.deepening) * detail
+        maps = (own + self.common) / 4 + _enlarged(self.deepening) * detail
+        # Broad light that reached the face's edge would show as a mask, so it fades sooner than folds do.
+        weights = functional.avg_pool2d(inside.sign().expand(1, 1, -1, -1), 4)
+        broad = _enlarged(blurred(functional.avg_pool2d(maps, 4) * weights, 1) / (blurred(weights, 1) + 1e-3))
+        return maps - broad * (1 - inside)
 
     def shares(self, source: Tensor, targets: Tensor) -> Tensor:
         """(..., maps), from (..., STATE_SIZE) states."""
-        moved, unmoved = (torch.cat([each - source, source.expand_as(each) / 4], -1) for each in (targets, source))
+        # A large turn is best guessed with a washed-out face, which no one wants to see.
+        limits = targets.new_tensor([_USUAL_CHANGE] * (STATE_SIZE - 3) + [_USUAL_TURN] * 3)
+        change, source = saturate(targets - source, limits, 1.8 * limits), source.expand_as(targets) / 4
+        moved, unmoved = (torch.cat([each, source], -1) for each in (change, 0 * change))
         shares: Tensor = self.mixer(moved) - self.mixer(unmoved)
         return shares
 

@@ -2,6 +2,7 @@ import json
 import os
 import subprocess
 import sys
+from contextlib import nullcontext
 from pathlib import Path
 
 import numpy as np
@@ -58,6 +59,15 @@ def test_an_interrupted_run_resumes_to_the_same_weights(tmp_path):
     assert json.loads((tmp_path / "whole" / "log.jsonl").read_text().splitlines()[-1])["development"] < 0.01
 
 
+@pytest.mark.parametrize("overflows", [range(25, 27), range(25, 200)])
+def test_a_few_overflows_are_left_out_and_many_stop_the_run(tmp_path, monkeypatch, overflows):
+    task = Copying()
+    monkeypatch.setattr(task, "losses", lambda step: {"e": task.error(task.network) / (step not in overflows)})
+    with pytest.raises(animator.AnimatorError, match="overflowed") if len(overflows) > 2 else nullcontext():
+        train(task, tmp_path, choose_compute("cpu", "fp32"), steps=100, report_every=20)
+    assert store.read(tmp_path / "checkpoint.safetensors")[0]["0.0.weight"].isfinite().all()
+
+
 def test_each_adversarial_loss_reaches_only_its_own_side():
     critic, made = PatchCritic(3), torch.rand(2, 3, 32, 32, requires_grad=True)
     fooling, judging = adversarial(critic, made, torch.rand(3, 3, 32, 32))
@@ -75,7 +85,7 @@ def test_the_paper_preset_has_the_papers_layers():
 
 def test_folding_weight_normalisation_changes_nothing():
     network = read_painter(store.SHIPPED / "mouth.safetensors")
-    structure, code = torch.rand(1, 16, 64, 96), torch.zeros(1, 32)
+    structure, code = torch.rand(1, 17, 64, 96), torch.zeros(1, 32)
     before = network.decode(structure, code)
     torch.testing.assert_close(store.for_inference(network, CPU).decode(structure, code), before, atol=1e-4, rtol=1e-4)
 

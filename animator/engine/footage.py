@@ -3,7 +3,7 @@
 import functools
 from collections.abc import Iterable, Iterator
 from copy import copy
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import chain, islice
 from pathlib import Path
 
@@ -28,9 +28,11 @@ from animator.rendering.cut_out import cut_out
 from animator.rendering.eyes import Eye
 from animator.rendering.painters import Painters
 from animator.rendering.renderer import Renderer
+from animator.rendering.teeth import Teeth
 from animator.tracking.networks import load_networks
 
 _OPEN = 0.75  # of an eye's usual height
+_GOOD_GAP = 0.12  # between the lips, in eye spans
 _CAMERA_LAG = 0.15  # the share of the way to the head that a crop moves in a frame
 
 
@@ -39,6 +41,14 @@ class _Shot:
     picture: Tensor
     faces: Tensor  # (1 or 0, 478, 3)
     time: float
+
+
+@dataclass
+class _Kept:
+    """What earlier frames showed."""
+
+    eyes: dict[int, Eye] = field(default_factory=dict)
+    teeth: Teeth | None = None
 
 
 class Footage:
@@ -95,26 +105,32 @@ class Footage:
         self, moments: Iterable[tuple[_Shot, Tensor, float]], following: Following, pipeline: Pipeline
     ) -> Iterator[Frames]:
         def frames() -> Iterator[Frames]:
-            open_eyes: dict[int, Eye] = {}
+            kept = _Kept()
             for shot, target, time in moments:
                 pixels = shot.picture[None]
                 if len(shot.faces):
-                    pixels = self._redrawn(shot, target, following, open_eyes)
+                    pixels = self._redrawn(shot, target, following, kept)
                 yield Frames(pixels, torch.tensor([time], dtype=torch.float64))
 
         return pipeline.stage("render", frames())
 
-    def _redrawn(self, shot: _Shot, target: Tensor, following: Following, open_eyes: dict[int, Eye]) -> Tensor:
+    def _redrawn(self, shot: _Shot, target: Tensor, following: Following, kept: _Kept) -> Tensor:
         device, puppet = self._tracking.compute.device, Puppet(shot.faces)
         renderer = Renderer(shot.picture, shot.faces[0], device, self._painters, background="none", reused=False)
         strengths = following.strengths | {"pose": 0}
         # While the source blinks, its eyes are those of the last frame that showed them.
         for side, eye in enumerate(renderer.eyes):
             if puppet.eye_heights[0, side] > _OPEN * self._usual_eyes[side]:
-                open_eyes[side] = copy(eye)
-                open_eyes[side].is_borrowed = True
+                kept.eyes[side] = copy(eye)
+                kept.eyes[side].is_borrowed = True
             elif strengths["eyes"]:
-                renderer.eyes[side] = open_eyes.get(side, eye)
+                renderer.eyes[side] = kept.eyes.get(side, eye)
+        # And its teeth are those of the frame that has shown them best, so that they do not flicker.
+        if renderer.mouth:
+            own = renderer.mouth.teeth
+            if own.are_shown and min(own.gap, _GOOD_GAP) > 1.2 * (kept.teeth.gap if kept.teeth else 0):
+                kept.teeth = own
+            renderer.mouth.teeth = kept.teeth or own
         return renderer(emphasise(puppet, target, strengths)).cpu()
 
 

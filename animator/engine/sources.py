@@ -48,7 +48,7 @@ def open_source(
         given.check_fits(picture)
         faces = given.face()[None]
         if given.names:  # a cartoon or an animal, of which the models of people's skin and outline know nothing
-            painters, frame = replace(painters, skin=None), replace(frame, shows_person=False)
+            painters, frame = replace(painters, skin=None, glasses=None), replace(frame, shows_person=False)
     else:
         faces = tracking.locate_all(picture, name) if face == "all" else tracking.locate(picture, name)[None]
     return Portrait(picture, faces, name, tracking.compute, painters, frame)

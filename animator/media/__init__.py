@@ -2,7 +2,7 @@
 
 from animator.media.codecs import VIDEO_SUFFIXES
 from animator.media.destination import Destination
-from animator.media.photo_reader import decode_photo, is_photo, read_colour, read_photo
+from animator.media.photo_reader import decode_classes, decode_photo, is_photo, read_colour, read_photo
 from animator.media.photo_writer import PHOTO_SUFFIXES, write_photo
 from animator.media.video_reader import VideoInfo, VideoReader
 from animator.media.video_writer import VideoWriter
@@ -14,6 +14,7 @@ __all__ = [
     "VideoInfo",
     "VideoReader",
     "VideoWriter",
+    "decode_classes",
     "decode_photo",
     "is_photo",
     "read_colour",

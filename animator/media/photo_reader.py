@@ -37,6 +37,15 @@ def decode_photo(data: bytes, name: str) -> Tensor:
     return _decode(BytesIO(data), name)
 
 
+def decode_classes(data: bytes, name: str) -> Tensor:
+    """(height, width): the numbers in a grey or palette PNG."""
+    try:
+        with Image.open(BytesIO(data), formats=["PNG"]) as image:
+            return torch.from_numpy(np.array(image.getchannel(0)))
+    except _DECODING_ERRORS as error:
+        raise AnimatorError(f"The labels of {name} are not a whole PNG file. Export them again.") from error
+
+
 def read_colour(text: str) -> Tensor | None:
     """A (1, 1, 3) picture of a colour as CSS writes it, with or without the # that shells take for a comment."""
     for spelling in (text, f"#{text}"):

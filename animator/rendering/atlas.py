@@ -5,6 +5,7 @@ import functools
 import cv2
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn import functional
 
@@ -18,6 +19,7 @@ from animator.rendering.rig import face_triangles, face_vertices
 from animator.sampling import perpendicular, remap
 from animator.topology import LOWER_LIDS, LOWER_LIP, MESH_POINT_COUNT, OVAL, UPPER_LIDS, UPPER_LIP, outline
 
+BROAD_FADE = 34
 _MARGIN = 2  # pixels
 _LIP_GAP = 0.04  # keeps each lip's pixels its own
 
@@ -63,13 +65,20 @@ def states(face: Puppet) -> Tensor:
     return torch.cat([face.model.expression(face.frontal, face.model.mean) / 2, *gaps, face.head.angles * 6], 1)
 
 
+def _filled(curves: list[list[int]]) -> NDArray[np.uint8]:
+    corners = ((flat_vertices() - 0.5) * 16).round().int().numpy()
+    return np.asarray(cv2.fillPoly(np.zeros((SIZE, SIZE), np.uint8), [corners[each] for each in curves], (1,), shift=4))
+
+
+@functools.cache
+def inside(fade: float) -> Tensor:
+    """(SIZE, SIZE): 0 at the face's edge, and 1 from `fade` pixels in."""
+    return smoothstep(torch.from_numpy(cv2.distanceTransform(_filled([OVAL]), cv2.DIST_L2, 3)), 1.5, fade)
+
+
 @functools.cache
 def skin_mask() -> Tensor:
     """(SIZE, SIZE): it fades out towards the face's edge, and leaves out the eyes and the mouth."""
-    mask = np.zeros((SIZE, SIZE), np.uint8)
-    corners = ((flat_vertices() - 0.5) * 16).round().int().numpy()
-    cv2.fillPoly(mask, [corners[OVAL]], (1,), shift=4)
-    inside = smoothstep(torch.from_numpy(cv2.distanceTransform(mask, cv2.DIST_L2, 3)), 1.5, 9)
-    for upper, lower in zip([UPPER_LIP, *UPPER_LIDS], [LOWER_LIP, *LOWER_LIDS], strict=True):
-        cv2.fillPoly(mask, [corners[outline(upper[0], lower[0])]], (0,), shift=4)
-    return inside * torch.from_numpy(cv2.blur(mask.astype(np.float32), (3, 3)))
+    pairs = zip([UPPER_LIP, *UPPER_LIDS], [LOWER_LIP, *LOWER_LIDS], strict=True)
+    openings = _filled([outline(upper[0], lower[0]) for upper, lower in pairs])
+    return inside(9) * (1 - torch.from_numpy(cv2.blur(openings.astype(np.float32), (3, 3))))

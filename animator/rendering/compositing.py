@@ -4,8 +4,10 @@ from dataclasses import dataclass
 from typing import Self
 
 import cv2
+import numba
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn import functional
 
@@ -72,10 +74,27 @@ def blend(front: Tensor, back: Tensor) -> Tensor:
     if not front.is_cpu:
         return back.float().lerp(front[..., :-1].float(), front[..., -1:] / 255).round().byte()
     result = front.new_empty((len(front), *back.shape))
-    colours = np.empty_like(back.numpy())
-    pairs = [channel for channel in range(back.shape[2]) for _ in range(2)]
-    for picture, blended in zip(front.numpy(), result.numpy(), strict=True):
-        cv2.mixChannels([picture], [colours], pairs)
-        opacity = picture[..., -1] / np.float32(255)
-        cv2.blendLinear(colours, back.numpy(), opacity, 1 - opacity, blended)
+    for picture, blended in zip(front.contiguous().numpy(), result.numpy(), strict=True):
+        _blend(picture.ravel(), back.contiguous().numpy().ravel(), blended.ravel(), back.shape[2])
     return result
+
+
+@numba.njit(cache=True, nogil=True)
+def _blend(front: NDArray[np.uint8], back: NDArray[np.uint8], result: NDArray[np.uint8], channels: int) -> None:
+    # Fixed strides and narrow integers let the compiler vectorise each loop.
+    if channels == 3:
+        for pixel in range(len(back) // 3):
+            for channel in range(3):
+                at = 3 * pixel + channel
+                result[at] = _mixed(front[4 * pixel + channel], back[at], front[4 * pixel + 3])
+    else:
+        for pixel in range(len(back) // 4):
+            for channel in range(4):
+                at = 4 * pixel + channel
+                result[at] = _mixed(front[5 * pixel + channel], back[at], front[5 * pixel + 4])
+
+
+@numba.njit(inline="always")
+def _mixed(front: np.uint8, back: np.uint8, opacity: np.uint8) -> np.uint8:
+    total = np.uint16(np.uint16(front) * opacity + np.uint16(back) * np.uint8(255 - opacity) + 128)
+    return np.uint8(np.uint16(total + (total >> 8)) >> 8)  # exactly total / 255, rounded

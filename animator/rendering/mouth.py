@@ -9,49 +9,65 @@ from animator.models.cvae import CVAE
 from animator.rendering import mouth_patch
 from animator.rendering.compositing import paste
 from animator.rendering.mouth_patch import HEIGHT, WIDTH
-from animator.rendering.openings import Opening
-from animator.sampling import crop, sample
-
-_CAVITY_SHADE = 0.55
+from animator.rendering.teeth import Teeth
+from animator.sampling import crop
 
 
 class Mouth:
+    """`teeth` are at first whatever the source shows. Others may take their place."""
+
     def __init__(self, network: CVAE, picture: Tensor, points: Tensor) -> None:
-        self._network, self._dtype = network, next(network.parameters()).dtype
-        points = points[None].to(picture.device)
-        matrix = mouth_patch.patch_matrices(points)
-        patch = crop(picture[None], matrix, HEIGHT, WIDTH)[:, :3]
-        lips = mouth_patch.lips_in_patch(points, matrix)
-        self._gaps = mouth_patch.gaps(lips)
-        self._reference = mouth_patch.reference(patch, mouth_patch.interior(lips))
-        self._code = network.encode(mouth_patch.appearance(patch).to(self._dtype))[0].to(self._dtype)
+        self._network, self._dtype = network, network.embedding.weight.dtype
+        self.teeth = self._own = Teeth.of(picture, points)
+        self._code = network.encode(mouth_patch.appearance(self._own.patch).to(self._dtype))[0].to(self._dtype)
 
     def draw(self, frames: Tensor, points: Tensor) -> None:
         matrices = mouth_patch.patch_matrices(points)
-        lips = mouth_patch.lips_in_patch(points, matrices)
+        lips, own_gaps = mouth_patch.lips_in_patch(points, matrices), mouth_patch.gaps(self._own.lips)
         # Near the source's own opening, its own pixels are better than any painted ones.
-        change = (mouth_patch.gaps(lips) - self._gaps).abs().amax(1) / (1 + 8 * self._gaps.max())
-        strength = smoothstep(change, 0.002, 0.01)
+        change = (mouth_patch.gaps(lips) - own_gaps).abs().amax(1) / (1 + 8 * own_gaps.max())
+        strength = smoothstep(change, 0.002, 0.01)[:, None, None, None]
         if not strength.any():
             return
-        guides = crop(frames, matrices, HEIGHT, WIDTH)[:, :3]
-        structure, mask = mouth_patch.structure(guides, lips, self._reference)
+        warped = guides = crop(frames, matrices, HEIGHT, WIDTH)[:, :3]
+        interior, teeth = mouth_patch.interior(lips), self.teeth
+        if teeth is not self._own:
+            guides = warped.lerp(teeth.between(lips), interior)
+        visible = mouth_patch.interior(teeth.lips)
+        # A mouth about as open as the one that showed its teeth is best guessed to look the same.
+        same = smoothstep((mouth_patch.gaps(lips)[:, 4] - teeth.gap).abs(), 0.05, 0.01)[:, None, None, None]
+        tones = teeth.tones(lips, mouth_patch.surrounding_light(guides, lips))
+        tones = tones.lerp(mouth_patch.measured_tones(guides, lips), same * teeth.are_shown)
+        structure, mask = mouth_patch.structure(guides, lips, mouth_patch.reference(teeth.patch, visible), tones)
         painted = self._network.decode(structure.to(self._dtype), self._code)
         # A card that overflows in half precision leaves the warp, never a black mouth.
-        painted = torch.where(painted.isfinite(), (painted + 1) / 2, guides)
-        painted = painted * (1 - _cavity_shade(painted, guides, lips) * (1 - mouth_patch.trust_in(structure)))
+        painted = torch.where(painted.isfinite(), (painted + 1) / 2, warped)
+        trust = mouth_patch.trust_in(structure)
+        opacity, zoom = mask * strength, teeth.zoom
+        if zoom > 1:
+            # The photo is finer than the patch, so where the two agree its own pixels stay.
+            agreed = smoothstep((painted - warped).abs().amax(1, keepdim=True), 0.12, 0.03)
+            usable = 1 - interior + trust * (teeth is self._own)
+            opacity = _enlarged(opacity * (1 - agreed * smoothstep(usable, 0.5, 1)), zoom)
+            # Upper teeth hold still in the patch, so the source's can cover painted ones that resemble them.
+            unlike = functional.avg_pool2d((painted - teeth.patch).abs().mean(1, keepdim=True), 5, 1, 2)
+            alike = smoothstep(unlike, 0.16, 0.08) * visible * interior
+            painted = _crisp(painted, zoom).lerp(teeth.fine, _enlarged(alike, zoom))
         reach = torch.stack([lips[:, 0].amin(1) - 4, lips[:, 0].amax(1) + 4], 1)
-        paste(frames, painted * 255, mask * strength[:, None, None, None], matrices, reach)
+        paste(frames, painted * 255, opacity, matrices / matrices.new_tensor([zoom, zoom, 1]), reach * zoom)
 
 
-def _cavity_shade(painted: Tensor, guides: Tensor, lips: Tensor) -> Tensor:
-    """How much to darken a guessed mouth below the upper teeth. What is much paler than the lips is teeth too.
+def _enlarged(planes: Tensor, zoom: int) -> Tensor:
+    return functional.interpolate(planes, scale_factor=zoom, mode="bicubic").clamp(0, 1)
 
-    Most open mouths in photos are laughs and yawns with a lit tongue, which in speech reads as a second lower lip.
-    """
-    opening = Opening.of(lips[:, 0], WIDTH)
-    deep = smoothstep(opening.inside(HEIGHT), -0.5, 2) * smoothstep(opening.depths(HEIGHT)[0], 6, 15)
-    lip_green = sample(guides[:, 1:2], lips[:, 0].lerp(lips[:, 1], 0.65)[:, None]).mean(3, keepdim=True)
-    # Judged over a few teeth at once, or their edges would turn ragged.
-    green = functional.avg_pool2d(painted[:, 1:2], (3, 13), 1, (1, 6))
-    return _CAVITY_SHADE * deep * smoothstep(green / (lip_green + 0.02), 1.5, 0.8)
+
+def _crisp(painted: Tensor, zoom: int) -> Tensor:
+    """Enlarged, with each edge drawn towards the nearer of the tones on its two sides."""
+    grey = painted.mean(1, keepdim=True)
+    extremes = torch.cat([functional.max_pool2d(grey, 3, 1, 1), 1 - functional.max_pool2d(1 - grey, 3, 1, 1)], 1)
+    light, dark = _enlarged(functional.avg_pool2d(extremes, 3, 1, 1, count_include_pad=False), zoom).split(1, 1)
+    painted = _enlarged(painted, zoom)
+    grey = painted.mean(1, keepdim=True)
+    share = ((grey - dark) / (light - dark + 1e-3)).clamp(0, 1)
+    steeper = smoothstep(share, 0.15, 0.85) - share
+    return painted * (1 + steeper * (light - dark) * (1 - 1 / zoom) / (grey + 0.02))

@@ -12,6 +12,8 @@ from animator.topology import EYE_CORNERS, LOWER_LIP, UPPER_LIP, outline
 HEIGHT, WIDTH = 64, 96
 PIXELS_PER_SPAN = WIDTH / 0.92
 _UPPER_LIP_ROW = 18  # the patch hangs from the upper lip, so upper teeth hold still in it as the jaw moves
+MIDDLE = slice(WIDTH // 2 - 9, WIDTH // 2 + 9)
+_BLACK = 0.03
 _LOWEST_ROW = 56  # a wider mouth is squeezed to fit
 _INNER, _OUTER = outline(UPPER_LIP[0], LOWER_LIP[0]), outline(UPPER_LIP[3], LOWER_LIP[3])
 
@@ -59,8 +61,28 @@ def appearance(patches: Tensor) -> Tensor:
     return functional.avg_pool2d(patches, 2) * 2 - 1
 
 
-def structure(guides: Tensor, lips: Tensor, references: Tensor) -> tuple[Tensor, Tensor]:
-    """The structure encoder's input, and the mask through which the output is laid over the warped guide."""
+def surrounding_light(patches: Tensor, lips: Tensor) -> Tensor:
+    """(count, 1, 1, 1): the logarithm of the green around the mouth."""
+    outside = smoothstep(Opening.of(lips[:, 0], WIDTH).inside(HEIGHT), -3, -6)[..., 4:48, 12:-12]
+    green = (patches[:, 1:2, 4:48, 12:-12] * outside).sum((2, 3), keepdim=True) / outside.sum(
+        (2, 3), keepdim=True
+    ).clamp(min=1)
+    return (green + _BLACK).log()
+
+
+def measured_tones(patches: Tensor, lips: Tensor) -> Tensor:
+    """(count, 1, HEIGHT, 1): how much lighter than its surroundings each row is, in the middle of the mouth."""
+    inside = interior(lips)[..., MIDDLE] + 1e-4
+    green = (patches[:, 1:2, :, MIDDLE] * inside).sum(3, keepdim=True) / inside.sum(3, keepdim=True)
+    return (green + _BLACK).log() - surrounding_light(patches, lips)
+
+
+def structure(guides: Tensor, lips: Tensor, references: Tensor, tones: Tensor) -> tuple[Tensor, Tensor]:
+    """The structure encoder's input, and the mask through which the output is laid over the warped guide.
+
+    Landmarks do not say which rows are teeth and which are cavity, and a network left to guess paints a blur. So
+    `tones` tell it: measured in training, and from a model of the teeth in use.
+    """
     opening = Opening.of(lips[:, 0], WIDTH)
     inside = opening.inside(HEIGHT)
     below_top, above_bottom = opening.depths(HEIGHT)
@@ -76,11 +98,12 @@ def structure(guides: Tensor, lips: Tensor, references: Tensor) -> tuple[Tensor,
     # Between the lips the warp is a hint, as far as the source had anything there to stretch.
     source_height, height = references[:, 3:].sum(2, keepdim=True), opening.bottom - opening.top
     trust = mask * (source_height / (height - 1.5).clamp(min=1)).clamp(max=1)
+    layout = tones.clamp(-2.5, 1.5) * 2 * interior(lips)[..., MIDDLE].amax(3, keepdim=True) * mask
     guides, references = guides * 2 - 1, references.expand(len(guides), -1, -1, -1)
-    planes = torch.cat([guides * (1 - mask), *boundary, references, guides * trust, trust], 1)
+    planes = torch.cat([guides * (1 - mask), *boundary, references, guides * trust, trust, layout], 1)
     return dense(planes), mask
 
 
 def trust_in(structure: Tensor) -> Tensor:
     """How much of each painted pixel rests on what the source shows."""
-    return structure[:, -1:]
+    return structure[:, -2:-1]

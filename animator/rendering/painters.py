@@ -7,14 +7,18 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from torch import nn
 
 from animator.errors import AnimatorError
 from animator.files import check_input
 from animator.models import store
 from animator.models.cvae import CVAE, Config
+from animator.models.glasses import GlassesNetwork
 from animator.models.skin import SkinNetwork
 from animator.options import RendererName, check_choice
 from animator.rendering.boundary import FACE
+
+_BY_KIND: dict[str, type[nn.Module]] = {"skin": SkinNetwork, "glasses": GlassesNetwork}
 
 
 @dataclass(frozen=True)
@@ -23,6 +27,7 @@ class Painters:
 
     mouth: CVAE | None = None
     skin: SkinNetwork | None = None
+    glasses: GlassesNetwork | None = None
     face: CVAE | None = None
 
 
@@ -31,11 +36,11 @@ def load_painters(
 ) -> Painters:
     """Each of `weights` takes the place of the shipped model of its kind."""
     check_choice("renderer", renderer, RendererName)
-    paths = choose_weights({"hybrid": ["mouth", "skin"], "cvae": ["cvae"], "warp": []}[renderer], weights)
+    paths = choose_weights({"hybrid": ["mouth", "skin", "glasses"], "cvae": ["cvae"], "warp": []}[renderer], weights)
     networks = {kind: load_network(path, device, dtype) for kind, path in paths.items()}
     if "cvae" in networks and networks["cvae"].config.scheme != FACE:
         raise AnimatorError(f"{paths['cvae']} was trained on other landmarks than a face's. Use `animate sample`.")
-    return Painters(networks.get("mouth"), networks.get("skin"), networks.get("cvae"))
+    return Painters(*map(networks.get, ("mouth", "skin", "glasses", "cvae")))
 
 
 def choose_weights(kinds: Sequence[str], own: Sequence[Path]) -> dict[str, Path]:
@@ -51,15 +56,17 @@ def choose_weights(kinds: Sequence[str], own: Sequence[Path]) -> dict[str, Path]
     return {kind: store.SHIPPED / f"{kind}.safetensors" for kind in kinds} | chosen
 
 
-def read_painter(path: Path) -> CVAE | SkinNetwork:
-    def build(settings: dict[str, Any]) -> CVAE | SkinNetwork:
-        return SkinNetwork() if settings.get("kind") == "skin" else CVAE(Config(**settings["config"]))
+def read_painter(path: Path) -> nn.Module:
+    def build(settings: dict[str, Any]) -> nn.Module:
+        return _BY_KIND[settings["kind"]]() if "kind" in settings else CVAE(Config(**settings["config"]))
 
-    return store.read_network(path, "mouth, skin or cvae model", build)
+    return store.read_network(path, "renderer's model", build)
 
 
-def kind_of(network: CVAE | SkinNetwork) -> str:
-    return "skin" if isinstance(network, SkinNetwork) else "cvae" if network.config.size else "mouth"
+def kind_of(network: nn.Module) -> str:
+    if isinstance(network, CVAE):
+        return "cvae" if network.config.size else "mouth"
+    return next(kind for kind, class_ in _BY_KIND.items() if isinstance(network, class_))
 
 
 def load_network(path: Path, device: torch.device, dtype: torch.dtype) -> Any:
@@ -67,7 +74,7 @@ def load_network(path: Path, device: torch.device, dtype: torch.dtype) -> Any:
 
 
 @functools.lru_cache(8)
-def _load(path: Path, changed: int, device: torch.device, dtype: torch.dtype) -> CVAE | SkinNetwork:
+def _load(path: Path, changed: int, device: torch.device, dtype: torch.dtype) -> nn.Module:
     network = store.for_inference(read_painter(path), device)
     if isinstance(network, CVAE):
         for part in set(network.children()) - {network.prior}:  # the prior and the template stay exact

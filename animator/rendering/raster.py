@@ -10,6 +10,7 @@ from animator.sampling import pixel_centres
 
 _SLACK = 1e-4  # barycentric; leaves no cracks between neighbours
 _LEAST_AREA = 1e-6
+_Triple = tuple[float, float, float]
 
 
 def rasterise(vertices: Tensor, values: Tensor, triangles: Tensor, height: int, width: int) -> Tensor:
@@ -21,10 +22,8 @@ def rasterise(vertices: Tensor, values: Tensor, triangles: Tensor, height: int, 
 
 
 def rasterise_numba(vertices: Tensor, values: Tensor, triangles: Tensor, height: int, width: int) -> Tensor:
-    result = pixel_centres(height, width).repeat(len(vertices), 1, 1, 1)
-    depth = np.empty((height, width), np.float32)
+    result, depth = torch.empty(len(vertices), height, width, 2), np.empty((height, width), np.float32)
     for mesh, frame in zip(vertices.contiguous().numpy(), result.numpy(), strict=True):
-        depth.fill(np.inf)
         _draw(mesh, values.contiguous().numpy(), triangles.contiguous().numpy(), depth, frame)
     return result
 
@@ -38,6 +37,12 @@ def _draw(
     frame: NDArray[np.float32],
 ) -> None:
     height, width = depth.shape
+    depth[:] = np.inf
+    flat = frame.reshape(height, 2 * width)
+    for row in range(height):
+        line = flat[row]
+        for column in range(width):
+            line[2 * column], line[2 * column + 1] = np.float32(column) + np.float32(0.5), row + 0.5
     for index in range(len(triangles)):
         a, b, c = triangles[index, 0], triangles[index, 1], triangles[index, 2]
         x0, y0 = np.float64(mesh[a, 0]), np.float64(mesh[a, 1])
@@ -63,13 +68,21 @@ def _draw(
                     last = -1.0
             if first > last:
                 continue
-            for column in range(int(np.ceil(first)), int(last) + 1):
-                s, t = s0 + ds * column, t0 + dt * column
-                z = z0 + s * z1 + t * z2
-                if z < depth[row, column]:
-                    depth[row, column] = z
-                    frame[row, column, 0] = u0 + s * u1 + t * u2
-                    frame[row, column, 1] = v0 + s * v1 + t * v2
+            begin, end = int(np.ceil(first)), int(last) + 1
+            s, t = s0 + ds * begin, t0 + dt * begin
+            starts = z0 + s * z1 + t * z2, u0 + s * u1 + t * u2, v0 + s * v1 + t * v2
+            slopes = ds * z1 + dt * z2, ds * u1 + dt * u2, ds * v1 + dt * v2
+            _span(depth[row, begin:end], flat[row, 2 * begin : 2 * end], starts, slopes)
+
+
+@numba.njit(inline="always")
+def _span(depths: NDArray[np.float32], places: NDArray[np.float32], starts: _Triple, slopes: _Triple) -> None:
+    z, u, v = np.float32(starts[0]), np.float32(starts[1]), np.float32(starts[2])
+    dz, du, dv = np.float32(slopes[0]), np.float32(slopes[1]), np.float32(slopes[2])
+    for step in range(len(depths)):
+        along = np.float32(np.int32(step))
+        if z + dz * along < depths[step]:
+            depths[step], places[2 * step], places[2 * step + 1] = z + dz * along, u + du * along, v + dv * along
 
 
 def rasterise_torch(vertices: Tensor, values: Tensor, triangles: Tensor, height: int, width: int) -> Tensor:

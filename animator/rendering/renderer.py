@@ -7,10 +7,11 @@ from torch import Tensor
 
 from animator.models.face import load_face_model
 from animator.motion.pose import align
-from animator.rendering import layers
+from animator.rendering import atlas, layers
 from animator.rendering.compositing import Window, blend
 from animator.rendering.eyes import Eye
 from animator.rendering.generated import GeneratedFace
+from animator.rendering.glasses import Glasses
 from animator.rendering.mouth import Mouth
 from animator.rendering.painters import Painters
 from animator.rendering.raster import rasterise
@@ -56,27 +57,28 @@ class Renderer:
         self._person = Texture(region.contiguous().to(device), reused=reused)
         self._origins = (self._rig.rest - self.window.corner).to(device)
         self._triangles = self._rig.triangles.to(device)
-        self._skin = None if painters.skin is None else Skin(painters.skin, picture, points)
-        self.eyes: list[Eye] = []
-        self._parts: list[Mouth | GeneratedFace] = []
-        if painters.face is not None:
-            self._parts.append(GeneratedFace(painters.face, self._picture, points))
-        else:
-            self.eyes = [Eye(side, self._picture, points) for side in (0, 1)]
-        if painters.mouth is not None:
-            self._parts.append(Mouth(painters.mouth, self._picture, points))
+        self._skin, self._glasses = None, None
+        if painters.skin is not None:
+            flat = atlas.flatten(picture, points)[None, :3] / 255
+            self._glasses = None if painters.glasses is None else Glasses(painters.glasses, flat, points)
+            self._skin = Skin(painters.skin, flat, points, self._glasses.cover if self._glasses else 0)
+        self._face = None if painters.face is None else GeneratedFace(painters.face, self._picture, points)
+        self.eyes = [] if self._face else [Eye(side, self._picture, points) for side in (0, 1)]
+        self.mouth = None if painters.mouth is None else Mouth(painters.mouth, self._picture, points)
 
     def __call__(self, points: Tensor) -> Tensor:
         """(count, H, W, channels) uint8 frames on the device, for (count, 478, 3) landmarks on the CPU."""
         return self.paint(self.warp(points), points)
 
     def warp(self, points: Tensor) -> Tensor:
-        frames = self._picture.repeat(len(points), 1, 1, 1)
+        if self.window.of(self._picture).shape == self._picture.shape:
+            return self.warp_window(points).contiguous()
+        frames = self._picture.flatten().expand(len(points), -1).clone().unflatten(1, self._picture.shape)
         self.window.of(frames)[:] = self.warp_window(points)
         return frames
 
     def warp_window(self, points: Tensor) -> Tensor:
-        vertices = (self._rig.pose(points) - self._corner).to(self._picture.device)
+        vertices = (self._pose(points) - self._corner).to(self._picture.device)
         origins = rasterise(vertices, self._origins, self._triangles, self.window.height, self.window.width)
         person = self._person.at(origins)
         return person if self._background is None else blend(person, self._background)
@@ -87,7 +89,10 @@ class Renderer:
         for eye in self.eyes:
             eye.draw(frames, on_device)
         if self._skin is not None:
-            self._skin.draw(frames, points, self._rig.pose(points)[:, :MESH_POINT_COUNT])
-        for part in self._parts:
+            self._skin.draw(frames, points, self._pose(points)[:, :MESH_POINT_COUNT])
+        for part in filter(None, (self.mouth, self._face)):
             part.draw(frames, on_device)
         return frames
+
+    def _pose(self, points: Tensor) -> Tensor:
+        return self._rig.pose(self._glasses.steady(points) if self._glasses else points)

@@ -14,7 +14,6 @@ from animator.rendering.compositing import Window, scale_by
 from animator.sampling import dense, pixel_centres
 
 _MOST_CHANGE = 0.6  # of the brightness's logarithm
-_USUAL_CHANGE = 2.0  # of a state; training seldom shows more
 _MID_BROWS, _INNER_BROWS = [105, 334, 66, 296, 107, 336], [107, 336, 55, 285]
 _FULL_RAISE, _FULL_FROWN = 0.06, 0.05  # eye spans
 _OWN_LINES = 0.03  # a face whose lines are this deep gets no others
@@ -42,16 +41,21 @@ def lines_in(atlases: Tensor) -> Tensor:
 
 
 class Skin:
-    def __init__(self, network: SkinNetwork, picture: Tensor, points: Tensor) -> None:
+    def __init__(self, network: SkinNetwork, flat: Tensor, points: Tensor, covered: Tensor | float) -> None:
+        """`flat` is the source's (1, 3, SIZE, SIZE) atlas, from 0 to 1. What is `covered` there does not change."""
         self._network, device = network, network.lines.device
-        flat = atlas.flatten(picture.cpu(), points)[None, :3] / 255
         own = (lines_in(flat)[0] * line_zones()).clamp(-0.15, 0.15)
         depth = (own.square().sum((1, 2), keepdim=True) / line_zones().square().sum((1, 2), keepdim=True)).sqrt()
         lent = network.lines.cpu() * smoothstep(depth, 2 * _OWN_LINES, _OWN_LINES / 2) * _bare(flat[0])
         lines = torch.cat([lent, own * _bare(flat[0])]).to(device)
-        self._maps = torch.cat([network.maps(dense(flat.to(device)))[0] * atlas.skin_mask().to(device), lines]).flatten(
-            1
-        )
+        self._maps = torch.cat(
+            [
+                network.maps(dense(flat.to(device)), atlas.inside(atlas.BROAD_FADE).to(device))[0]
+                * atlas.skin_mask().to(device),
+                lines,
+            ]
+        ).flatten(1)
+        self._maps *= (torch.ones(SIZE, SIZE) - covered).flatten().to(device)
         self._colours, self._flat = network.colours()[0].permute(1, 2, 0), atlas.flat_vertices().to(device)
         self._state, self._brows = atlas.states(Puppet(points)), _brows(Puppet(points))
 
@@ -60,8 +64,7 @@ class Skin:
         face = Puppet(points)
         moved = _brows(face) - self._brows
         lines = torch.cat([smoothstep(moved, 0.1, 1.1), moved.clamp(-0.8, 1.2)], 1)
-        state = self._state + saturate(atlas.states(face) - self._state, _USUAL_CHANGE, 2 * _USUAL_CHANGE)
-        shares = self._network.shares(self._state.to(self._maps), state.to(self._maps))
+        shares = self._network.shares(self._state.to(self._maps), atlas.states(face).to(self._maps))
         change = saturate(torch.cat([shares, lines.to(shares)], 1) @ self._maps, _MOST_CHANGE / 2, _MOST_CHANGE)
         window = Window.around(vertices[..., :2], frames)
         vertices = vertices - functional.pad(window.corner, (0, 1))

@@ -27,6 +27,10 @@ class Mesh:
         depth = points[..., 2:] * regions[:, None, 2:].norm(dim=2, keepdim=True) / _SIZE
         return torch.cat([transform(matrices, points[..., :2]), depth], 2), presence > 0
 
+    def sureness(self, pictures: Tensor, regions: Tensor) -> Tensor:
+        """The log odds of a face in each region."""
+        return self._rough(crop(pictures, square(regions[:, :2], regions[:, 2:], _SIZE), _SIZE, _SIZE))[1]
+
     def _rough(self, patches: Tensor) -> tuple[Tensor, Tensor]:
         points, presence = self._rough_graph(patches)
         return points.view(-1, MESH_POINT_COUNT, 3), presence.flatten()

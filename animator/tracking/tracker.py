@@ -76,6 +76,9 @@ class Tracker(Finder):
             points = self._settle(picture, region, tolerance=_STILL) if is_new(region) else None
             if points is not None and is_new(region_around(points)):
                 faces = torch.cat([faces, points])
+        if len(faces) > 1:  # a pattern that passes for a face would shift everyone's number
+            sureness = self._mesh.sureness(picture.expand(len(faces), -1, -1, -1), region_around(faces))
+            faces = faces[sureness >= sureness.max().clamp(max=24) / 4]
         return left_to_right(faces)
 
     def _steadied(self, picture: Tensor, points: Tensor) -> Tensor:

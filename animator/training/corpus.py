@@ -65,6 +65,12 @@ def portraits(root: Path, split: Split | None) -> Iterator[Portrait]:
                 yield Portrait(key, identity, data)
 
 
+def label_maps(root: Path) -> dict[str, bytes]:
+    """Each portrait's `KEY.labels.png`, by key."""
+    files = _files(_paths(root, "portraits"))
+    return {name.stem.removesuffix(".labels"): data for name, data in files if name.stem.endswith(".labels")}
+
+
 def _files(paths: list[Path]) -> Iterator[tuple[Path, bytes]]:
     for path in paths:
         if path.suffix.lower() in _PHOTO_SUFFIXES:

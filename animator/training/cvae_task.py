@@ -34,6 +34,7 @@ def untrained(preset: Config, scheme: Scheme, takes: list[Take]) -> CVAE:
 class WholeTask(Task):
     network: CVAE
     critic: PatchCritic
+    learning_rate = 7e-4
 
     def __init__(
         self,

@@ -24,6 +24,8 @@ from animator.training.team import ALONE, Team
 _WARM_UP_STEPS = 100
 _DECAY_SHARE = 0.5  # the last part of a run, over which the learning rate falls to zero
 _AVERAGE_STEPS = 500
+_LARGEST_GRADIENT = 5.0
+_MOST_LEFT_OUT = 30  # batches in a row
 
 
 class Task(ABC):
@@ -48,7 +50,7 @@ class Task(ABC):
 class _Run:
     def __init__(self, task: Task, folder: Path) -> None:
         self.task, self.folder = task, folder
-        self.trained = nn.ModuleList([task.network, task.critic or nn.Identity()])
+        self.trained = nn.ModuleList([task.network, *([task.critic] if task.critic else [])])
         self.average = copy.deepcopy(task.network).requires_grad_(False).eval()
         self.state = nn.ModuleList([self.trained, self.average])
         self.optimiser = torch.optim.AdamW(
@@ -68,8 +70,14 @@ class _Run:
         self.optimiser.load_state_dict(self.optimiser.state_dict() | {"state": moments})
         self.step, self.cpu_seconds = settings["step"], settings["cpu_seconds"]
 
+    def diverged(self) -> AnimatorError:
+        remedy = "Any checkpoint is kept. Resume with --precision fp32"
+        return AnimatorError(f"The run in {self.folder} overflowed before step {self.step}. {remedy}.")
+
     def save(self) -> None:
         tensors = self.state.state_dict()
+        if not all(value.isfinite().all() for value in tensors.values()):
+            raise self.diverged()
         for index, moments in self.optimiser.state_dict()["state"].items():
             tensors |= {f"optimiser.{index}.{name}": value for name, value in moments.items()}
         progress = {"step": self.step, "cpu_seconds": round(self.cpu_seconds)}
@@ -113,6 +121,7 @@ def train(
         raise AnimatorError(f"{checkpoint} is damaged, or from another model. Choose another folder.") from error
     torch.manual_seed(run.step * team.size + team.rank)
     scaler = torch.GradScaler(compute.device.type, enabled=compute.dtype == torch.float16)
+    left_out = 0
     history: dict[str, list[Tensor]] = defaultdict(list)
     for step in track(range(run.step, steps), "Training", console=Console(stderr=True), disable=not team.leads):
         started = time.process_time()
@@ -123,7 +132,14 @@ def train(
         run.optimiser.zero_grad()
         torch.autograd.backward(scaler.scale(torch.stack([loss.float() for loss in losses.values()]).sum()))
         team.average(weight.grad for weight in run.trained.parameters())
-        scaler.step(run.optimiser)
+        scaler.unscale_(run.optimiser)
+        # One wild batch must not ruin a run. Each network is limited alone, and a batch that overflowed is left out.
+        sizes = [nn.utils.clip_grad_norm_(each.parameters(), _LARGEST_GRADIENT) for each in run.trained]
+        left_out = 0 if all(size.isfinite() for size in sizes) else left_out + 1
+        if left_out > _MOST_LEFT_OUT:
+            raise run.diverged()
+        if not left_out:
+            scaler.step(run.optimiser)
         scaler.update()
         run.step += 1
         run.update_average()

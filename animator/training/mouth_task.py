@@ -4,6 +4,7 @@ from dataclasses import asdict
 
 import torch
 from torch import Tensor
+from torch.nn import functional
 
 from animator.models.cvae import CVAE
 from animator.rendering import mouth_patch
@@ -12,10 +13,10 @@ from animator.training.loop import Task
 from animator.training.losses import CRITIC_WARM_UP, PatchCritic, Perceptual, adversarial
 from animator.training.mouth_data import Examples, Mouths, draw
 
-_PHOTOS, _CLIP_FRAMES = 9, 7  # in a batch
+_PHOTOS, _CLIP_FRAMES = 11, 5  # in a batch
 _HELD_OUT_PHOTOS, _HELD_OUT_CLIP_FRAMES = 96, 192
 _CRITIC_STARTS = 1500  # steps into a new network's training
-_WEIGHTS = {"pixels": 1.0, "perceptual": 1.5, "divergence": 0.001, "fooling": 0.15}
+_WEIGHTS = {"pixels": 1.0, "perceptual": 1.5, "divergence": 0.001, "fooling": 0.25}
 
 
 class MouthTask(Task):
@@ -51,13 +52,14 @@ class MouthTask(Task):
         # Only the rows that hold mouths go through the loss networks.
         rows = slice(4, max(int(mask.amax((0, 1, 3)).nonzero().max()) + 5, 36) // 8 * 8 + 4)
         made, real, truth, mask = (dense(each[:, :, rows]) for each in (made, real, examples.truth * 2 - 1, mask))
+        # Clips are soft, so only their broad tones count, or the network would learn to blur whatever was warped.
+        sharp, soft = (made - real)[:_PHOTOS], functional.avg_pool2d((made - real)[_PHOTOS:], 4)
         losses = {
-            "pixels": (made - real).abs().mean() / mask.mean(),
-            "perceptual": self.perceptual(made, real),
+            "pixels": (sharp.abs().sum() + 16 * soft.abs().sum()) / (3 * mask.sum()),
+            "perceptual": self.perceptual(made[:_PHOTOS], real[:_PHOTOS]),
             "divergence": divergence,
         }
         if step >= self.critic_starts:
-            # Clips are soft, and would teach the critic that blur is real.
             judged, real_ones = (dense(torch.cat([planes, mask], 1)[:_PHOTOS]) for planes in (made, truth))
             fooling, losses["critic"] = adversarial(self.critic, judged, real_ones)
             losses["fooling"] = fooling * (step >= self.critic_starts + CRITIC_WARM_UP)
@@ -77,7 +79,8 @@ class MouthTask(Task):
 
 def _paint(network: CVAE, examples: Examples, *, noise: float) -> tuple[Tensor, Tensor, Tensor, Tensor]:
     reference = mouth_patch.reference(examples.source, examples.visible)
-    structure, mask = mouth_patch.structure(examples.guide, examples.lips, reference)
+    tones = mouth_patch.measured_tones(examples.truth, examples.lips)
+    structure, mask = mouth_patch.structure(examples.guide, examples.lips, reference, tones)
     mean, log_variance = network.encode(dense(mouth_patch.appearance(examples.source)))
     painted = network.decode(structure, mean + noise * torch.randn_like(mean) * (log_variance / 2).exp())
     guide = examples.guide * 2 - 1

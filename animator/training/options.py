@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-ModelName = Literal["face", "skin", "mouth", "cvae", "action-units"]
+ModelName = Literal["face", "skin", "glasses", "mouth", "cvae", "action-units"]
 Preset = Literal["small", "paper", "tiny"]
 
 SHIPPED = "shipped"  # in place of the path of weights to start from

@@ -11,11 +11,12 @@ from animator.errors import AnimatorError
 from animator.files import atomic_output, check_input, explain_write_errors
 from animator.models import store
 from animator.models.cvae import CVAE, PRESETS
+from animator.models.glasses import GlassesNetwork
 from animator.models.skin import SkinNetwork
 from animator.options import Precision, check_choice
 from animator.rendering.boundary import FACE, Canvas
 from animator.rendering.painters import kind_of, read_painter
-from animator.training import action_unit_task, cvae_data, cvae_task, mouth_data, skin_task
+from animator.training import action_unit_task, cvae_data, cvae_task, glasses_task, mouth_data, skin_task
 from animator.training.face_fit import fit_face_model
 from animator.training.labelled import LABELS, read_labelled
 from animator.training.line_fit import fit_lines
@@ -26,7 +27,7 @@ from animator.training.options import SHIPPED, ModelName, Preset
 from animator.training.team import join_team, own_device
 from animator.training.tracked import Take, divided, load_divided
 
-_STEPS = {"skin": 3000, "mouth": 9000, "cvae": 24000, "action-units": action_unit_task.STEPS}
+_STEPS = {"skin": 8000, "glasses": 1000, "mouth": 9000, "cvae": 23000, "action-units": action_unit_task.STEPS}
 _FINE_TUNING_STEPS = 1000
 
 
@@ -84,7 +85,7 @@ class _Recipe:
         started = None
         if self.start and kind_of(started := read_painter(self.start)) != model:
             raise AnimatorError(f"{self.start} holds a {kind_of(started)} model. Start from a {model} model.")
-        return {"skin": self._skin, "mouth": self._mouth, "cvae": self._whole}[model](started)
+        return {"skin": self._skin, "glasses": self._glasses, "mouth": self._mouth, "cvae": self._whole}[model](started)
 
     def takes(self) -> tuple[list[Take], list[Take]]:
         """For training, and for development."""
@@ -103,6 +104,10 @@ class _Recipe:
         if not started:
             network.lines.copy_(fit_lines(takes[0]))
         return skin_task.SkinTask(network, training, development or training, self.device)
+
+    def _glasses(self, started: Any) -> Task:
+        training, development = (glasses_task.gather(self.data, takes) for takes in self.takes())
+        return glasses_task.GlassesTask(started or GlassesNetwork(), training, development, self.device)
 
     def _mouth(self, started: Any) -> Task:
         training, development = map(mouth_data.gather, self.takes())

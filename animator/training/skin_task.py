@@ -19,7 +19,7 @@ _FRAMES_PER_CLIP = 64
 _SOURCES, _TARGETS, _HELD_OUT = 10, 3, 160  # in a batch; for each source; sources
 _MOST_YAW, _MOST_TURN = 0.85 * 6, 0.8 * 6  # in the states' units: of any picture, and between the two of a pair
 _PHOTO_WEIGHT = 1.5  # against a clip: photos are sharp, and differ more
-_WEIGHTS = {"pixels": 10.0, "folds": 15.0, "contrast": 15.0}
+_WEIGHTS = {"pixels": 10.0, "folds": 15.0, "contrast": 30.0}
 
 
 @dataclass(frozen=True)
@@ -114,7 +114,7 @@ class SkinTask(Task):
         return self.mask * planes[:, 1:, 3:] * planes[:, :1, 3:].clamp(min=0.3)
 
     def _moved(self, network: SkinNetwork, pictures: Tensor, states: Tensor) -> Tensor:
-        maps = network.maps(dense(pictures[:, 0]))
+        maps = network.maps(dense(pictures[:, 0]), atlas.inside(atlas.BROAD_FADE).to(self.device))
         with torch.autocast(self.device.type, enabled=False):
             change = (network.shares(states[:, :1], states[:, 1:]) @ maps.flatten(2)).view(len(maps), -1, 1, SIZE, SIZE)
         return pictures[:, :1] * (change * self.mask * network.colours()).exp()

@@ -1,0 +1,37 @@
+"""Keeps glasses rigid: the skin under them follows the head, and not the expression."""
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from animator.curves import smoothstep
+from animator.models.glasses import CELL, ROWS, GlassesNetwork
+from animator.models.skin import SIZE
+from animator.motion.puppet import Puppet
+from animator.rendering import atlas
+from animator.sampling import sample
+from animator.topology import LOWER_LIDS, MESH_POINT_COUNT, POINT_COUNT, UPPER_LIDS
+
+_LEAST_SHARE = 0.03  # of the answer's cells
+_LID_FREEDOM = torch.tensor([1, 0.6, 0])  # by row, from the opening outwards
+
+
+class Glasses:
+    def __init__(self, network: GlassesNetwork, flat: Tensor, points: Tensor) -> None:
+        """`flat` is the source's (1, 3, SIZE, SIZE) atlas, from 0 to 1."""
+        likely = network(flat.to(network.places.device)).sigmoid().cpu()
+        self.are_worn = bool((likely > 0.5).float().mean() > _LEAST_SHARE)
+        likely = functional.pad(likely * self.are_worn, (0, 0, 0, (SIZE - ROWS) // CELL))
+        self.cover = smoothstep(functional.interpolate(likely, SIZE, mode="bilinear")[0, 0], 0.1, 0.5)
+        # A rim lies between vertices, so those just outside it hold too.
+        near = functional.avg_pool2d(functional.max_pool2d(self.cover[None, None], 5, 1, 2), 7, 1, 3, False, False)
+        held = smoothstep(sample(near, atlas.flat_vertices()[None, None]).flatten(), 0.05, 0.6)
+        for lids in (UPPER_LIDS, LOWER_LIDS):
+            held[torch.tensor(lids)] *= 1 - _LID_FREEDOM[:, None]
+        self._held, self._source = functional.pad(held, (0, POINT_COUNT - MESH_POINT_COUNT))[:, None], Puppet(points)
+
+    def steady(self, points: Tensor) -> Tensor:
+        if not self.are_worn:
+            return points
+        head = Puppet(points).head
+        return points.lerp(head.place(self._source.frontal + self._source.model.view_offsets(head.angles)), self._held)

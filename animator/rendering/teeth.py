@@ -1,0 +1,94 @@
+"""What a source shows of its teeth, and where teeth lie in a mouth of any shape."""
+
+import functools
+from dataclasses import dataclass
+from typing import Self
+
+import torch
+from torch import Tensor
+
+from animator.curves import smoothstep
+from animator.rendering import mouth_patch
+from animator.rendering.mouth_patch import HEIGHT, WIDTH
+from animator.rendering.openings import Opening
+from animator.sampling import crop, pixel_centres, sample
+
+_SHOWN_FROM = 0.035  # the gap between the lips, in eye spans
+_MOST_ZOOM = 4
+_CAVITY, _TONGUE = -1.35, -0.6  # tones
+_LIP_ROWS = 2  # the tracker's opening takes in this much of the lower lip
+_LONGEST_TEETH = 13
+
+
+@dataclass(frozen=True)
+class Teeth:
+    """A mouth in its patch, from 0 to 1."""
+
+    patch: Tensor
+    fine: Tensor  # the same, about as fine as the photo
+    lips: Tensor
+
+    @classmethod
+    def of(cls, picture: Tensor, points: Tensor) -> Self:
+        matrix = mouth_patch.patch_matrices(points[None].to(picture.device))
+        zoom = int(matrix[0, :, 0].norm().round().clamp(1, _MOST_ZOOM))
+        patch, fine = (
+            crop(picture[None], matrix / matrix.new_tensor([each, each, 1]), HEIGHT * each, WIDTH * each)[:, :3]
+            for each in (1, zoom)
+        )
+        return cls(patch, fine, mouth_patch.lips_in_patch(points[None].to(picture.device), matrix))
+
+    @property
+    def zoom(self) -> int:
+        return self.fine.shape[3] // WIDTH
+
+    @property
+    def gap(self) -> float:
+        return float(mouth_patch.gaps(self.lips)[0, 4])
+
+    @property
+    def are_shown(self) -> bool:
+        return self.gap > _SHOWN_FROM
+
+    def tones(self, lips: Tensor, light: Tensor) -> Tensor:
+        """`mouth_patch.measured_tones` as a model has them: upper teeth, cavity, tongue, lower teeth, lip."""
+        opening = Opening.of(lips[:, 0], WIDTH)
+        below_top, above_bottom = (
+            depth[..., mouth_patch.MIDDLE].mean(3, keepdim=True) for depth in opening.depths(HEIGHT)
+        )
+        height = below_top + above_bottom
+        smile = smoothstep((lips[:, 1, 10, 0] - lips[:, 1, 0, 0])[:, None, None, None], 52, 74)
+        # Teeth stand out more against dark skin.
+        teeth, length = 0.2 + 0.25 * smile - 0.3 * (light + 0.9).clamp(-1.2, 0.6), 7.5 + 5 * smile
+        if own := self._own_teeth:
+            teeth, length = (teeth + 3 * own[0]) / 4, length.clamp(min=own[1]).lerp(length, 0.3)
+        teeth = teeth - 1.1 * smoothstep(height, 9, 2)  # lips that hardly part shade them
+        tongue = smoothstep(height - length, 10, 20) * smoothstep(
+            (below_top - length) / (height - length).clamp(min=1), 0.3, 0.7
+        )
+        tones = _CAVITY + (_TONGUE - _CAVITY) * tongue
+        lower_length = _LIP_ROWS + ((height - length - _LIP_ROWS) * 0.45).clamp(0, 4)
+        tones = tones.lerp(teeth - 0.3, smoothstep(above_bottom - lower_length, 0.8, -0.8))
+        tones = tones.lerp(teeth - 0.45 * smoothstep(below_top, 3.5, 0), smoothstep(below_top - length, 0.8, -0.8))
+        return tones.lerp(teeth.clamp(max=-0.15), smoothstep(above_bottom, _LIP_ROWS + 0.5, 0.5))
+
+    @functools.cached_property
+    def _own_teeth(self) -> tuple[float, float] | None:
+        """The tone and the length in rows of the upper teeth, if they show."""
+        if not self.are_shown:
+            return None
+        rows = mouth_patch.interior(self.lips)[0, 0, :, WIDTH // 2] > 0.5
+        tones = mouth_patch.measured_tones(self.patch, self.lips)[0, 0, rows, 0][:_LONGEST_TEETH]
+        lightest, row = tones[:9].max(0)
+        length = row + (tones[row:] > lightest - 0.4).cumprod(0).sum()
+        return (float(lightest), float(length) + 0.5) if lightest > -0.15 else None
+
+    def between(self, lips: Tensor) -> Tensor:
+        """Stretched to other (count, 2, 20, 2) lips, as the warp would a source's own."""
+        opening, (x, y) = Opening.of(lips[:, 0], WIDTH), pixel_centres(HEIGHT, WIDTH, lips.device).unbind(2)
+        widths = [each[:, 0, :, 0].amax(1) - each[:, 0, :, 0].amin(1) for each in (self.lips, lips)]
+        columns = (x[:1] - WIDTH / 2) * (widths[0] / widths[1])[:, None] + WIDTH / 2
+        own = Opening.at_columns(self.lips[:, 0], columns)
+        share = ((y - opening.top) / (opening.bottom - opening.top).clamp(min=0.5)).clamp(0, 1)
+        rows = own.top.lerp(own.bottom, share)[:, 0]
+        return sample(self.patch, torch.stack([columns[:, None].expand_as(rows), rows], 3))

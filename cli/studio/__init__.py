@@ -1,0 +1,64 @@
+"""`animate studio`: the same jobs, in a browser."""
+
+import os
+import tempfile
+import threading
+import webbrowser
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import click
+
+from animator.cli import options
+
+_HOST = "127.0.0.1"
+
+
+@click.command()
+@click.option(
+    "--port", type=click.IntRange(1, 65535), help="On this machine only.  [default: the first free from 7860]"
+)
+@click.option("--browser/--no-browser", default=True, help="Open the page.")
+@click.option("--examples", type=options.PATH, default="examples", help="A folder with source.jpg and driver.mp4.")
+@options.device
+@options.precision
+def studio(port: int | None, browser: bool, examples: Path, **compute: Any) -> None:
+    """Animate, edit and report in a browser. It is an extra."""
+    with tempfile.TemporaryDirectory(prefix="animator-studio-", ignore_cleanup_errors=True) as folder:
+        # Gradio reads its settings on import, and a user's own could open it to others.
+        for name in [name for name in os.environ if name.startswith("GRADIO_")]:
+            del os.environ[name]
+        os.environ.update(GRADIO_TEMP_DIR=folder, GRADIO_ANALYTICS_ENABLED="False", HF_HUB_DISABLE_TELEMETRY="1")
+        os.environ["GRADIO_EXAMPLES_CACHE"] = folder
+        try:
+            from starlette.middleware import Middleware
+            from starlette.middleware.trustedhost import TrustedHostMiddleware
+
+            from animator.cli.studio.jobs import Jobs
+            from animator.cli.studio.page import build_page
+        except ImportError as error:
+            install = 'In animator\'s folder, run: pip install ".[studio]"'
+            raise click.ClickException(f"The studio cannot be imported ({error}). {install}") from error
+        page = build_page(Jobs(Path(folder), compute), examples)
+        try:
+            _, address, _ = page.launch(
+                server_name=_HOST,
+                server_port=port,
+                share=False,
+                quiet=True,
+                prevent_thread_lock=True,
+                footer_links=[],
+                run_history=False,
+                enable_monitoring=False,
+                # A web page could otherwise reach it, under a name of its own that points here.
+                app_kwargs={"middleware": [Middleware(TrustedHostMiddleware, allowed_hosts=[_HOST, "localhost"])]},
+            )
+        except OSError as error:
+            raise click.ClickException(f"Port {port or 7860} is in use. Choose another with --port.") from error
+        with suppress(KeyboardInterrupt):
+            click.echo(f"The studio is at {address}. Ctrl-C stops it, and removes its uploads and results.", err=True)
+            if browser:
+                webbrowser.open(address)
+            threading.Event().wait()
+        page.close(verbose=False)

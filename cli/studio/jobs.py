@@ -1,0 +1,139 @@
+"""What the studio's buttons do."""
+
+import html
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import gradio as gr
+import torch
+
+import animator
+from animator import media
+from animator.engine.devices import choose_compute
+from animator.engine.drivers import Tracking
+from animator.motion.sliders import SLIDERS
+from animator.options import Progress
+
+_PREVIEW_SIDE = 640
+
+
+class _Cancelled(Exception):
+    pass
+
+
+@dataclass
+class Visit:
+    """One browser tab's own."""
+
+    is_cancelled: bool = False
+    last: tuple[str, Path] | None = None  # a driver and its result
+    editing: tuple[str, animator.Animator] | None = None
+
+
+class Jobs:
+    def __init__(self, folder: Path, compute: dict[str, Any]) -> None:
+        self.folder, self._compute, self._tracking = folder, compute, Tracking(choose_compute(**compute))
+
+    def count_faces(self, source: str | None) -> Any:
+        count = 0
+        if source:
+            with _explained(source):
+                count = len(self._tracking.locate_all(media.read_photo(Path(source)), source))
+        choices = [("The largest", ""), *((f"{n} from the left", str(n)) for n in range(1, count + 1)), ("All", "all")]
+        return gr.update(choices=choices, value="", visible=count > 1)
+
+    def animate(
+        self,
+        visit: Visit,
+        source: str | None,
+        driver: str | None,
+        face: str,
+        strength: float,
+        crop: bool,
+        progress: gr.Progress = gr.Progress(),  # noqa: B008
+    ) -> str | None:
+        if not (source and driver):
+            raise gr.Error("Add a photo and a video first.", print_exception=False)
+        output = self._new(f"{Path(source).stem}--{Path(driver).stem}.mp4")
+        settings = {"face": int(face) if face.isdigit() else face or None, "strength": strength, "crop": crop}
+        with _explained(source, driver):
+            reported = _reporting(visit, progress)
+            outcome = animator.animate(source, driver, output, progress=reported, **settings, **self._compute)
+            if lost := sum(map(len, outcome.frames_without_face)):
+                gr.Warning(f"No face was found in {lost} of the driver's frames.")
+            visit.last = driver, output
+            return str(output)
+        return None
+
+    @staticmethod
+    def cancel(visit: Visit) -> None:
+        visit.is_cancelled = True
+
+    def preview(self, visit: Visit, source: str | None, *values: float) -> str | None:
+        if not source:
+            return None
+        with _explained(source):
+            if visit.editing is None or visit.editing[0] != source:
+                side = min(max(media.read_photo(Path(source)).shape[:2]), _PREVIEW_SIDE)
+                visit.editing = source, animator.Animator(source, size=side, **self._compute)
+            picture = visit.editing[1].edit(**_named(values))
+            media.write_photo(path := self._new("preview.jpg"), torch.from_numpy(picture))
+        return str(path)
+
+    def save_edit(self, source: str | None, *values: float) -> Any:
+        if not source:
+            raise gr.Error("Add a photo first.", print_exception=False)
+        with _explained(source):
+            path = animator.edit(
+                source, self._new(f"{Path(source).stem}--edited.png"), **_named(values), **self._compute
+            )
+        return gr.update(value=str(path.path), visible=True)
+
+    def report(self, visit: Visit, progress: gr.Progress = gr.Progress()) -> tuple[str, Any]:  # noqa: B008
+        if visit.last is None:
+            raise gr.Error("Make a video in the Animate tab first.", print_exception=False)
+        driver, result = visit.last
+        with _explained(driver, str(result)):
+            path = self._new(f"{result.stem}.report.html")
+            animator.report(driver, result, path, device=self._compute["device"], progress=_reporting(visit, progress))
+            page = html.escape(path.read_text("utf-8"))
+            frame = f'<iframe sandbox title="Report" style="width:100%;height:80vh;border:0" srcdoc="{page}"></iframe>'
+            return frame, gr.update(value=str(path), visible=True)
+        return "", gr.update(visible=False)
+
+    def _new(self, name: str) -> Path:
+        """In a folder whose name no other tab can guess."""
+        return Path(tempfile.mkdtemp(dir=self.folder), name)
+
+
+def _named(values: tuple[float, ...]) -> dict[str, Any]:
+    return dict(zip(SLIDERS, values, strict=True))
+
+
+def _reporting(visit: Visit, progress: gr.Progress) -> Progress:
+    visit.is_cancelled = False
+
+    def report(done: int, total: int | None) -> None:
+        if visit.is_cancelled:
+            raise _Cancelled
+        progress((done, total and max(total, done)), unit="frames")
+
+    return report
+
+
+@contextmanager
+def _explained(*uploads: str) -> Iterator[None]:
+    """The command line's messages, with files named as the user knows them."""
+    try:
+        yield
+    except _Cancelled:
+        gr.Info("Cancelled.")
+    except (animator.AnimatorError, ValueError) as error:
+        message = str(error)
+        for upload in uploads:
+            message = message.replace(upload, Path(upload).name)
+        raise gr.Error(html.escape(message), duration=None, print_exception=False) from error

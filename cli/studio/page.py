@@ -1,0 +1,93 @@
+"""The studio's layout."""
+
+import shutil
+from pathlib import Path
+from typing import Any
+
+import gradio as gr
+from matplotlib.cbook import get_sample_data
+
+from animator.cli.studio.jobs import Jobs, Visit
+from animator.motion.sliders import SLIDERS
+from animator.options import MOST_STRENGTH
+
+_HEIGHT = 380
+
+
+def build_page(jobs: Jobs, examples: Path) -> gr.Blocks:
+    known = [examples / "source.jpg", examples / "source2.jpg"]
+    photos = [path for path in known if path.is_file()] or [Path(str(get_sample_data("grace_hopper.jpg", False)))]
+    drivers = [path for path in [examples / "driver.mp4"] if path.is_file()]
+    photo_copies, driver_copies = ([str(shutil.copy(path, jobs.folder)) for path in kind] for kind in (photos, drivers))
+    with gr.Blocks(title="animator", analytics_enabled=False) as page:
+        visit = gr.State(Visit())
+        gr.Markdown("## animator\nNothing leaves this machine. Animate only people who have agreed to it.")
+        with gr.Tab("Animate"):
+            _animate_tab(jobs, visit, [[photo, driver] for photo in photo_copies for driver in driver_copies])
+        with gr.Tab("Edit"):
+            _edit_tab(jobs, visit, photo_copies)
+        with gr.Tab("Report"):
+            measure = gr.Button("Compare the last result with its driver", variant="primary")
+            shown, download = gr.HTML(), gr.DownloadButton("Download the report", visible=False)
+            measure.click(jobs.report, visit, [shown, download], concurrency_id="video")
+    return page
+
+
+def _photo() -> gr.Image:
+    # Without a mode Gradio passes the file on as it is, with its colour profile.
+    return gr.Image(label="Photo", type="filepath", image_mode=None, height=_HEIGHT, buttons=[])
+
+
+def _animate_tab(jobs: Jobs, visit: gr.State, examples: list[list[str]]) -> None:
+    with gr.Row():
+        source = _photo()
+        driver = gr.Video(label="Driving video", height=_HEIGHT, include_audio=True, buttons=[])
+        result = gr.Video(
+            label="Result", height=_HEIGHT, interactive=False, autoplay=True, buttons=["download"], elem_id="result"
+        )
+    with gr.Row():
+        face = gr.Radio([("The largest", "")], value="", label="Face", visible=False)
+        strength = gr.Slider(0, MOST_STRENGTH, 1, step=0.05, label="Strength")
+        crop = gr.Checkbox(label="Crop to the head")
+    with gr.Row():
+        start, cancel = gr.Button("Animate", variant="primary", elem_id="start"), gr.Button("Cancel")
+    job: dict[str, Any] = {"inputs": [visit, source, driver, face, strength, crop], "outputs": result}
+    source.change(jobs.count_faces, source, face, show_progress="hidden")
+    start.click(jobs.animate, **job, concurrency_id="video")
+    cancel.click(jobs.cancel, visit, queue=False)
+    if examples:
+        gr.Examples(examples, [source, driver]).load_input_event.then(jobs.animate, **job, concurrency_id="video")
+
+
+def _edit_tab(jobs: Jobs, visit: gr.State, examples: list[str]) -> None:
+    with gr.Row():
+        with gr.Column():
+            source = _photo()
+            gr.Examples([[photo] for photo in examples], source)
+        with gr.Column():
+            result = gr.Image(label="Preview", interactive=False, height=_HEIGHT, buttons=[], elem_id="preview")
+            reset, save = gr.Button("Reset"), gr.Button("Make at full size", variant="primary")
+            full = gr.File(label="Result", visible=False)
+        with gr.Column():
+            sliders = [
+                gr.Slider(
+                    max(each.low, -40),
+                    min(each.high, 40),
+                    0,
+                    step=each.high / 100,
+                    label=name.replace("_", " ").capitalize(),
+                )
+                for name, each in SLIDERS.items()
+            ]
+    changes = [source.change, *(slider.change for slider in sliders)]
+    gr.on(
+        changes,
+        jobs.preview,
+        [visit, source, *sliders],
+        result,
+        show_progress="hidden",
+        trigger_mode="always_last",
+        queue=False,
+    )
+    reset.click(lambda: [0] * len(sliders), None, sliders)
+    save.click(jobs.save_edit, [source, *sliders], full, concurrency_id="video")

@@ -1,0 +1,34 @@
+"""Where a face wears glasses."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from animator.models.skin import SIZE
+
+ROWS = 80  # of the atlas, from its top
+CELL = 4  # pixels a side, in the answer
+_WIDTH = 40
+
+
+class GlassesNetwork(nn.Module):
+    def __init__(self) -> None:
+        super().__init__()
+
+        def block(inputs: int, outputs: int, stride: int = 1) -> list[nn.Module]:
+            layer = nn.Conv2d(inputs, outputs, stride + 2, stride, 1, bias=False)
+            return [layer, nn.BatchNorm2d(outputs), nn.ReLU()]
+
+        self.edges = nn.Sequential(*block(3, 16, 2), *block(16, _WIDTH, 2))
+        self.places = nn.Parameter(torch.zeros(1, _WIDTH, ROWS // CELL, SIZE // CELL))
+        self.shapes = nn.Sequential(*block(_WIDTH, _WIDTH), *block(_WIDTH, _WIDTH))
+        self.around = nn.Sequential(*block(_WIDTH, _WIDTH, 2), *block(_WIDTH, _WIDTH), *block(_WIDTH, _WIDTH))
+        self.anywhere = nn.Conv2d(_WIDTH, _WIDTH, 1)
+        self.answer = nn.Sequential(*block(_WIDTH, _WIDTH), nn.Conv2d(_WIDTH, 1, 3, 1, 1))
+
+    def forward(self, atlases: Tensor) -> Tensor:
+        """(count, 1, ROWS / CELL, SIZE / CELL) logits, for atlases from 0 to 1."""
+        planes = self.shapes(self.edges(atlases[:, :, :ROWS] * 2 - 1) + self.places)
+        around = self.around(planes)
+        around = around + self.anywhere(functional.adaptive_max_pool2d(around, 1))
+        return self.answer(planes + functional.interpolate(around, scale_factor=2)).float()

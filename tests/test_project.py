@@ -1,0 +1,71 @@
+"""The docs' examples, and the direction of imports."""
+
+import ast
+import re
+import shlex
+import shutil
+from pathlib import Path
+
+import pytest
+from conftest import ROOT
+from faces import animate
+
+LAYERS = [
+    {"cli"},
+    {"training"},
+    {"engine"},
+    {"analysis", "media", "motion", "rendering", "tracking"},
+    {"models"},
+]
+
+
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
+
+
+@pytest.fixture
+def folder(in_tmp_path, source_path, source2_path, short_driver):
+    for name, original in {"source.jpg": source_path, "source2.jpg": source2_path, "driver.mp4": short_driver}.items():
+        shutil.copy(original, name)
+
+
+def test_the_python_example_runs(folder):
+    exec(blocks("docs/python.md", "python")[0], {})
+    assert {"out.mp4", "again.mp4", "wink.png", "samples.png"} <= {path.name for path in Path().iterdir()}
+
+
+@pytest.mark.parametrize("page", ["README.md", "docs/editing.md"])
+def test_the_commands_run(folder, page):
+    lines = [shlex.split(line, comments=True) for block in blocks(page, "sh") for line in block.splitlines()]
+    commands = [words[1:] for words in lines if words[0] == "animate" and words[1] not in ("live", "studio")]
+    assert commands and [animate(*words).exit_code for words in commands] == [0] * len(commands)
+
+
+def test_the_editing_tables_are_read(folder):
+    for name, table in zip(("nod.csv", "points.csv"), blocks("docs/editing.md", "csv"), strict=True):
+        Path(name).write_text(table)
+    assert "43 frames" in animate("edit", "source.jpg", "--keyframes", "nod.csv", "--landmarks", "points.csv").stderr
+
+
+def test_links_between_pages_lead_somewhere():
+    for page in [ROOT / "README.md", *ROOT.glob("docs/*.md"), *ROOT.glob("models/*.md")]:
+        for name, anchor in re.findall(r"\]\(([^)#:]*)(?:#([^)]+))?\)", page.read_text()):
+            assert (target := page.parent / name if name else page).exists(), (page, name)
+            headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE) if anchor else [""]
+            assert anchor in [re.sub(r"[^\w-]", "", each.lower().replace(" ", "-")) for each in headings], (
+                page,
+                anchor,
+            )
+
+
+def test_imports_run_one_way():
+    depth = {name: number for number, names in enumerate(LAYERS) for name in names}
+    for path in (path for top in ("animator", "cli", "models") for path in (ROOT / top).rglob("*.py")):
+        parts = path.relative_to(ROOT).parts
+        if path.parent.name == "animator" and path.name.startswith("__"):
+            continue
+        own = depth.get(parts[parts[0] == "animator"], len(LAYERS))
+        for node in ast.walk(ast.parse(path.read_text())):
+            if isinstance(node, ast.ImportFrom) and node.module.startswith("animator"):
+                for imported in node.module.split(".")[1:2] or [alias.name for alias in node.names]:
+                    assert depth.get(imported, len(LAYERS)) >= own, (path, node.module)
