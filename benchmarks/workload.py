@@ -11,16 +11,20 @@ FRAME_RATE = 30
 ENCODER = {"vcodec": "libx264", "preset": "veryfast", "crf": 18, "pix_fmt": "yuv420p"}
 
 
-def make_source(photo: Path, output: Path) -> Path:
-    covering = ffmpeg.input(str(photo)).filter("scale", SIDE, SIDE, force_original_aspect_ratio="increase")
-    covering.filter("crop", SIDE, SIDE).output(str(output), vframes=1).run(quiet=True)
+def make_source(photo: Path, output: Path, size: tuple[int, int] = (SIDE, SIDE)) -> Path:
+    """The photo's top, as a square in the middle of a grey frame."""
+    side = min(size)
+    covering = ffmpeg.input(str(photo)).filter("scale", side, side, force_original_aspect_ratio="increase")
+    covering.filter("crop", side, side, 0, 0).filter("pad", *size, -1, -1, "gray").output(str(output), vframes=1).run(
+        quiet=True
+    )
     return output
 
 
-def make_driver(video: Path, seconds: int, output: Path) -> Path:
+def make_driver(video: Path, seconds: int, output: Path, size: tuple[int, int] | None = None) -> Path:
     """The video, looped or cut to length, at the standard rate and with a tone."""
     pictures = ffmpeg.input(str(video), stream_loop=-1).video.filter("fps", FRAME_RATE)
-    trimmed = pictures.filter("trim", end_frame=seconds * FRAME_RATE)
+    trimmed = (pictures.filter("scale", *size) if size else pictures).filter("trim", end_frame=seconds * FRAME_RATE)
     ffmpeg.output(trimmed, _tone(seconds), str(output), t=seconds, acodec="aac", **ENCODER).run(quiet=True)
     return output
 
@@ -33,9 +37,9 @@ def repeat_driver(driver: Path, times: int, output: Path) -> Path:
     return output
 
 
-def floor_command(driver: Path, output: Path) -> list[str]:
+def floor_command(driver: Path, output: Path, size: tuple[int, int] = (SIDE, SIDE)) -> list[str]:
     """Decoding the driver and encoding it at the output's size: what any animator must do."""
-    transcode = ffmpeg.input(str(driver)).output(str(output), s=f"{SIDE}x{SIDE}", acodec="copy", **ENCODER)
+    transcode = ffmpeg.input(str(driver)).output(str(output), s=f"{size[0]}x{size[1]}", acodec="copy", **ENCODER)
     return list(transcode.compile(overwrite_output=True))
 
 

@@ -16,12 +16,7 @@ from animator.cli.feedback import progress_bar
 @click.argument("drivers", type=options.PATH, required=False)
 @click.option("-o", "--output", type=options.PATH, required=True, help="The folder for the results and summary.csv.")
 @click.option("--ray", metavar="ADDRESS", help="Spread the jobs over this Ray cluster, or auto. Ray is an extra.")
-@options.following
-@options.driver_face
-@options.span
-@options.source
-@options.side_by_side
-@options.encoding
+@options.job
 @click.option("--overwrite", is_flag=True, help="Do finished jobs again, and replace existing outputs.")
 def batch(jobs: Path, output: Path, **settings: Any) -> None:
     """Run many jobs. Run it again to finish what is left.

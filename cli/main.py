@@ -59,12 +59,7 @@ def commands() -> None:
 @click.argument("source", type=options.PATH)
 @click.argument("driver", type=options.PATH)
 @options.output("SOURCE--DRIVER.mp4, or .png from a photo")
-@options.following
-@options.driver_face
-@options.span
-@options.source
-@options.side_by_side
-@options.encoding
+@options.job
 @click.option(
     "--report",
     is_flag=False,

@@ -101,6 +101,9 @@ encoding = together(
 )
 
 
+job = together(following, driver_face, span, source, side_by_side, encoding)
+
+
 def check_combination(settings: dict[str, Any]) -> None:
     if settings.get("end") is not None and settings["end"] <= settings["start"]:
         raise click.UsageError("--end must be after --start.")

@@ -96,7 +96,7 @@ class Prior(nn.Module):
 
     def sample(self, shapes: Tensor, noise: Tensor) -> Tensor:
         """Codes for standard normal `noise`. A weak KL term leaves real codes far from a unit Gaussian."""
-        return self(shapes) + noise @ self.spread.float()  # type: ignore[no-any-return]
+        return self(shapes) + noise @ self.spread.float()
 
     def fit_spread(self, codes: Tensor, shapes: Tensor) -> None:
         residuals = (codes - self(shapes)).float()

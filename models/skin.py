@@ -84,7 +84,7 @@ class SkinNetwork(nn.Module):
 
     def colours(self) -> Tensor:
         """(1, 3, SIZE, SIZE): each channel's part in a change of brightness."""
-        red, blue = _enlarged(self.tint).split(1, 1)
+        red, blue = _enlarged(self.tint.clamp(-0.25, 0.25)).split(1, 1)
         return 1 + torch.cat([red, -red - blue, blue], 1)
 
 

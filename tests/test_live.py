@@ -146,8 +146,8 @@ def test_the_window_obeys_its_keys(source_path, source2_path, driver_path, syste
             return media.decode_photo(grab.output("pipe:", vframes=1, format="apng").run(quiet=True)[0], "screen")
 
         try:
-            focus = ["xdotool", "search", "--sync", "--onlyvisible", "--name", "^animator$", "windowfocus", "--sync"]
-            subprocess.run(focus, env=environment, check=True, timeout=90)
+            focus = ["xdotool", "search", "--sync", "--onlyvisible", "--class", ".+", "windowfocus", "--sync"]
+            subprocess.run(focus, env=environment, check=True, timeout=40)
             time.sleep(1)
             press("v", "r", "Up", "space")
             frozen = snapshot(1)

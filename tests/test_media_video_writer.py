@@ -100,7 +100,11 @@ def test_every_frame_keeps_its_time(system_ffmpeg, tmp_path, suffix, times):
     path = write(tmp_path / f"out{suffix}", still(np.zeros((32, 32, 3), np.uint8), times.tolist()), frame_rate=NTSC)
     assert system_ffmpeg.times(path) == pytest.approx(times, abs=0.0006, rel=0)
     probe = system_ffmpeg.probe(path)
-    end = float(probe["format"]["duration"]) if suffix == ".mkv" else times[0] + float(probe["streams"][0]["duration"])
+    end = (
+        float(probe["format"]["duration"])
+        if suffix in (".mkv", ".webm")
+        else times[0] + float(probe["streams"][0]["duration"])
+    )
     assert end == pytest.approx(times[-1] + float(1 / NTSC), abs=0.0015, rel=0)
 
 

@@ -76,8 +76,8 @@ def test_folds_come_with_the_expression_and_fine_detail_survives(source_path, sl
     )
     gain = (folded / warped)[top:bottom, left:right]
     assert gain.max() - gain.min() > 0.12
-    details = [each[top:bottom, left:right].diff(dim=1).flatten() for each in (folded, warped)]
-    assert torch.cosine_similarity(*details, dim=0) > 0.9
+    details = [each[top:bottom, left:right].diff(2, 1).flatten() for each in (folded, warped)]
+    assert torch.cosine_similarity(*details, dim=0) > 0.95
 
 
 def test_bf16_paints_as_fp32_does(source2_path):

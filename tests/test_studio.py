@@ -74,6 +74,7 @@ def test_an_example_gives_a_video_and_its_report_to_one_tab_only(open_page, tmp_
     expect(video := page.locator("#result video")).to_be_visible()
     (tmp_path / "result.mp4").write_bytes(page.request.get(video.get_attribute("src")).body())
     assert len(read_video(tmp_path / "result.mp4")) == 36
+    page.wait_for_function("() => document.querySelector('#result video').currentTime > 0.5")
     page.screenshot(path=tmp_path / "animate.png")
     for tab in (page, other):
         tab.get_by_role("tab", name="Report").click()

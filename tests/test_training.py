@@ -108,7 +108,7 @@ def test_shipped_weights_fine_tune_on_one_persons_folder_and_animate(source_path
 def hands(tmp_path):
     random, points = np.random.default_rng(0), {}
     for name in (f"hand_{person}_{pose}.png" for person in range(60) for pose in range(3)):
-        colour = np.random.default_rng(int(name.split("_")[1])).integers(40, 256, 3).tolist()
+        colour = (np.array([250, 200, 170]) * (0.4 + int(name.split("_")[1]) / 100)).tolist()
         picture, points[name] = hand(random.uniform(0.25, 0.55), random.uniform(-0.4, 0.4, 4), colour)
         media.write_photo(tmp_path / name, torch.from_numpy(picture))
     (tmp_path / "landmarks.json").write_text(json.dumps({"curves": HAND_CURVES, "points": points}))
@@ -127,9 +127,9 @@ def test_any_landmark_scheme_trains_and_takes_a_new_pose(hands, monkeypatch):
         settings = {"landmarks": "new.json", "pose": "pose.json", "weights": "runs/cvae/weights.safetensors"}
         return media.read_photo(animator.sample("new.png", count=1, variety=0, overwrite=True, **settings).path)
 
-    red, blue, wide = drawn((230, 50, 50), 0.25), drawn((50, 50, 230), 0.25), drawn((230, 50, 50), 0.55)
-    assert [each[each.amax(2) > 90].float().mean(0).argmax() for each in (red, blue)] == [0, 2]
-    assert (wide.amax(2) > 90).any(0).sum() > 1.3 * (red.amax(2) > 90).any(0).sum()
+    dark, light, wide = drawn((110, 88, 75), 0.25), drawn((240, 192, 163), 0.25), drawn((240, 192, 163), 0.55)
+    assert light[..., 0].float().quantile(0.9) > dark[..., 0].float().quantile(0.9) + 50
+    assert (wide[..., 0] > 130).any(0).sum() > 1.3 * (light[..., 0] > 130).any(0).sum()
 
 
 def test_two_processes_train_one_model(hands):

@@ -117,7 +117,8 @@ class Footage:
     def _redrawn(self, shot: _Shot, target: Tensor, following: Following, kept: _Kept) -> Tensor:
         device, puppet = self._tracking.compute.device, Puppet(shot.faces)
         renderer = Renderer(shot.picture, shot.faces[0], device, self._painters, background="none", reused=False)
-        strengths = following.strengths | {"pose": 0}
+        strengths = following.strengths
+        strengths["pose"] = 0
         # While the source blinks, its eyes are those of the last frame that showed them.
         for side, eye in enumerate(renderer.eyes):
             if puppet.eye_heights[0, side] > _OPEN * self._usual_eyes[side]:

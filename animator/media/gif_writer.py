@@ -72,7 +72,7 @@ class _Gif:
         if self._waiting:
             image, _, disposal = self._waiting
             settings = {"duration": duration * 10, "disposal": disposal, "transparency": _CLEAR}
-            self._file.writelines(GifImagePlugin.getdata(image, include_color_table=True, **settings))
+            self._file.writelines(GifImagePlugin.getdata(image, (0, 0), include_color_table=True, **settings))
 
     def _indexed(self, colours: NDArray[np.uint8]) -> Image.Image:
         rows, columns = np.ogrid[: colours.shape[0], : colours.shape[1]]

@@ -35,7 +35,7 @@ class Mouth:
             guides = warped.lerp(teeth.between(lips), interior)
         visible = mouth_patch.interior(teeth.lips)
         # A mouth about as open as the one that showed its teeth is best guessed to look the same.
-        same = smoothstep((mouth_patch.gaps(lips)[:, 4] - teeth.gap).abs(), 0.05, 0.01)[:, None, None, None]
+        same = 0.8 * smoothstep((mouth_patch.gaps(lips)[:, 4] - teeth.gap).abs(), 0.09, 0)[:, None, None, None]
         tones = teeth.tones(lips, mouth_patch.surrounding_light(guides, lips))
         tones = tones.lerp(mouth_patch.measured_tones(guides, lips), same * teeth.are_shown)
         structure, mask = mouth_patch.structure(guides, lips, mouth_patch.reference(teeth.patch, visible), tones)

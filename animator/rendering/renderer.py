@@ -90,7 +90,7 @@ class Renderer:
             eye.draw(frames, on_device)
         if self._skin is not None:
             self._skin.draw(frames, points, self._pose(points)[:, :MESH_POINT_COUNT])
-        for part in filter(None, (self.mouth, self._face)):
+        if part := self.mouth or self._face:
             part.draw(frames, on_device)
         return frames
 

@@ -6,16 +6,18 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from animator.curves import saturate, smoothstep
+from animator.curves import smoothstep
 from animator.models.skin import SIZE, SkinNetwork, brightness
 from animator.motion.puppet import Puppet
 from animator.rendering import atlas
 from animator.rendering.compositing import Window, scale_by
 from animator.sampling import dense, pixel_centres
 
-_MOST_CHANGE = 0.6  # of the brightness's logarithm
+# Of the brightness's logarithm. A deep shadow that is lightened far turns orange.
+_MOST_DARKENING, _MOST_LIGHTENING = 0.6, 0.27
 _MID_BROWS, _INNER_BROWS = [105, 334, 66, 296, 107, 336], [107, 336, 55, 285]
-_FULL_RAISE, _FULL_FROWN = 0.06, 0.05  # eye spans
+_FULL_RAISE, _FULL_FROWN = 0.06, 0.06  # eye spans
+_SLACK = torch.tensor([0.2, 0.5])  # of those, before lines are lent; the tracker sees many frowns that are none
 _OWN_LINES = 0.03  # a face whose lines are this deep gets no others
 
 
@@ -57,26 +59,30 @@ class Skin:
         ).flatten(1)
         self._maps *= (torch.ones(SIZE, SIZE) - covered).flatten().to(device)
         self._colours, self._flat = network.colours()[0].permute(1, 2, 0), atlas.flat_vertices().to(device)
-        self._state, self._brows = atlas.states(Puppet(points)), _brows(Puppet(points))
+        face = Puppet(points)
+        self._state, self._brows = atlas.states(face), _brows(face.frontal)
+        self._rest_brows = _brows(face.frontal - face.model.offsets(face.model.guess_expression(face.frontal)))
 
     def draw(self, frames: Tensor, points: Tensor, vertices: Tensor) -> None:
         """`vertices` are the face mesh's, as it was drawn."""
         face = Puppet(points)
-        moved = _brows(face) - self._brows
-        lines = torch.cat([smoothstep(moved, 0.1, 1.1), moved.clamp(-0.8, 1.2)], 1)
+        brows = _brows(face.frontal)
+        lent = smoothstep(brows - torch.maximum(self._rest_brows, self._brows) - _SLACK, 0, 0.9)
+        lines = torch.cat([lent, (brows - self._brows).clamp(-0.8, 1)], 1)
         shares = self._network.shares(self._state.to(self._maps), atlas.states(face).to(self._maps))
-        change = saturate(torch.cat([shares, lines.to(shares)], 1) @ self._maps, _MOST_CHANGE / 2, _MOST_CHANGE)
+        change = torch.cat([shares, lines.to(shares)], 1) @ self._maps
+        change = change.clamp(-_MOST_DARKENING, _MOST_LIGHTENING)
         window = Window.around(vertices[..., :2], frames)
         vertices = vertices - functional.pad(window.corner, (0, 1))
         places = atlas.carried(vertices.to(frames.device), self._flat, window.height, window.width)[0]
         scale_by(window.of(frames), (change.view(-1, SIZE, SIZE, 1) * self._colours).exp(), places)
 
 
-def _brows(face: Puppet) -> Tensor:
+def _brows(shapes: Tensor) -> Tensor:
     """(count, 2): how far they are raised, and how far drawn down and together."""
-    inner = face.frontal[:, _INNER_BROWS]
+    inner = shapes[:, _INNER_BROWS]
     frown = inner[..., 1].mean(1) - inner[..., 0].abs().mean(1)
-    return torch.stack([-face.frontal[:, _MID_BROWS, 1].mean(1) / _FULL_RAISE, frown / _FULL_FROWN], 1)
+    return torch.stack([-shapes[:, _MID_BROWS, 1].mean(1) / _FULL_RAISE, frown / _FULL_FROWN], 1)
 
 
 def _bare(flat: Tensor) -> Tensor:

@@ -15,8 +15,9 @@ from animator.sampling import crop, pixel_centres, sample
 
 _SHOWN_FROM = 0.035  # the gap between the lips, in eye spans
 _MOST_ZOOM = 4
-_CAVITY, _TONGUE = -1.35, -0.6  # tones
-_LIP_ROWS = 2  # the tracker's opening takes in this much of the lower lip
+_CAVITY, _TONGUE = -1.2, -0.5  # tones
+_LIP_ROWS = 3  # the tracker's opening takes in this much of the lower lip
+_SPEECH_SHARE = 0.5  # of the opening, at most, for the upper teeth
 _LONGEST_TEETH = 13
 
 
@@ -59,18 +60,20 @@ class Teeth:
         height = below_top + above_bottom
         smile = smoothstep((lips[:, 1, 10, 0] - lips[:, 1, 0, 0])[:, None, None, None], 52, 74)
         # Teeth stand out more against dark skin.
-        teeth, length = 0.2 + 0.25 * smile - 0.3 * (light + 0.9).clamp(-1.2, 0.6), 7.5 + 5 * smile
+        teeth, length = 0.05 + 0.4 * smile - 0.15 * (light + 0.9).clamp(-1.2, 0.6), 7.5 + 4 * smile
         if own := self._own_teeth:
-            teeth, length = (teeth + 3 * own[0]) / 4, length.clamp(min=own[1]).lerp(length, 0.3)
-        teeth = teeth - 1.1 * smoothstep(height, 9, 2)  # lips that hardly part shade them
+            teeth, length = teeth + 0.55 * (own[0] - teeth), length.clamp(min=own[1]).lerp(length, 0.3)
+        length = length.minimum(height * (_SPEECH_SHARE + (1 - _SPEECH_SHARE) * smile))  # in speech the jaws part too
+        teeth = teeth - smoothstep(height, 10, 2)  # lips that hardly part shade them
         tongue = smoothstep(height - length, 10, 20) * smoothstep(
             (below_top - length) / (height - length).clamp(min=1), 0.3, 0.7
         )
         tones = _CAVITY + (_TONGUE - _CAVITY) * tongue
-        lower_length = _LIP_ROWS + ((height - length - _LIP_ROWS) * 0.45).clamp(0, 4)
-        tones = tones.lerp(teeth - 0.3, smoothstep(above_bottom - lower_length, 0.8, -0.8))
+        lip = (height / 5).clamp(max=_LIP_ROWS)
+        lower_length = lip + ((height - length - lip - 2) * 0.45).clamp(0, 5)
+        tones = tones.lerp(teeth - 0.25, smoothstep(above_bottom - lower_length, 0.8, -0.8))
         tones = tones.lerp(teeth - 0.45 * smoothstep(below_top, 3.5, 0), smoothstep(below_top - length, 0.8, -0.8))
-        return tones.lerp(teeth.clamp(max=-0.15), smoothstep(above_bottom, _LIP_ROWS + 0.5, 0.5))
+        return tones.lerp(teeth.clamp(max=-0.05), smoothstep(above_bottom - lip, 0.5, -2))
 
     @functools.cached_property
     def _own_teeth(self) -> tuple[float, float] | None:

@@ -58,6 +58,10 @@ class Densifier:
             shape = self._opened_like(heights)
         points = shape @ axes.mT
         points[..., :2] += self._spline @ (given - self._at(points)[..., :2])
+        for upper, lower, facing in zip(UPPER_LIDS, LOWER_LIDS, self._lids, strict=True):
+            if len(facing) == 1:
+                _round_off(points, upper)
+                _round_off(points, lower)
         if not self._has_pupils:
             for iris, upper, lower in zip(IRISES, UPPER_LIDS, LOWER_LIDS, strict=True):
                 middle = points[:, [upper[0][0], upper[0][-1], upper[0][4], lower[0][4]], :2].mean(1)
@@ -98,6 +102,16 @@ class Densifier:
             if len(facing):
                 lids[:, side] *= ratio(facing, mean)
         return openness.with_lid_gaps(shape, lids)
+
+
+def _round_off(points: Tensor, rows: list[list[int]]) -> None:
+    """A lid that is given by its middle alone is half an ellipse, as drawn eyes are."""
+    lid = points[:, rows[0], :2]
+    centre, half = (lid[:, :1] + lid[:, -1:]) / 2, (lid[:, -1:] - lid[:, :1]) / 2
+    down = functional.normalize(perpendicular(half), dim=2)
+    along, height = ((lid - centre) * half).sum(2) / half.square().sum(2), ((lid - centre) * down).sum(2)
+    arc = (1 - along.square()).clamp(min=0).sqrt()
+    points[:, rows, :2] += ((arc * height[:, 4:5] / arc[:, 4:5] - height)[..., None] * down)[:, None]
 
 
 def _facing(places: Sequence[Place], upper: list[int], lower: list[int]) -> Tensor:

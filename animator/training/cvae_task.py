@@ -1,6 +1,6 @@
 """Teaches the C-VAE to draw a whole picture from an appearance and a boundary map."""
 
-from dataclasses import asdict, replace
+from dataclasses import replace
 
 import torch
 from torch import Tensor
@@ -9,8 +9,8 @@ from animator.models.cvae import CVAE, Config, Scheme
 from animator.rendering.boundary import Canvas, average_shape, used_points
 from animator.sampling import dense, tiled
 from animator.training.cvae_data import Examples, Squares, draw
-from animator.training.loop import Task
-from animator.training.losses import CRITIC_WARM_UP, PatchCritic, Perceptual, adversarial
+from animator.training.losses import Perceptual
+from animator.training.painter_task import PainterTask
 from animator.training.tracked import Take
 
 _BATCH, _JUDGED, _HELD_OUT = 12, 6, 192  # only the judged go through the loss networks, which cost most
@@ -31,9 +31,7 @@ def untrained(preset: Config, scheme: Scheme, takes: list[Take]) -> CVAE:
     return network
 
 
-class WholeTask(Task):
-    network: CVAE
-    critic: PatchCritic
+class WholeTask(PainterTask):
     learning_rate = 7e-4
 
     def __init__(
@@ -46,14 +44,9 @@ class WholeTask(Task):
         *,
         is_new: bool,
     ) -> None:
-        self.network, self.critic, self.perceptual = network, PatchCritic(4), perceptual
-        self.settings = {"config": asdict(network.config)}
-        self.training, self.device = training, device
-        self.critic_starts = _CRITIC_STARTS * is_new
-        torch.manual_seed(0)
+        super().__init__(network, perceptual, device, _CRITIC_STARTS * is_new)
+        self.training = training
         self.held_out = draw(development, _HELD_OUT).map(lambda tensor: tensor.to(device))
-        for module in (self.network, self.critic, self.perceptual):
-            module.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     def losses(self, step: int) -> dict[str, Tensor]:
         examples = draw(self.training, _BATCH).map(lambda tensor: tensor.to(self.device))
@@ -64,10 +57,7 @@ class WholeTask(Task):
             "perceptual": self.perceptual(dense(real.lerp(made, counted)[:_JUDGED]), real[:_JUDGED]),
             "divergence": divergence,
         }
-        if step >= self.critic_starts:
-            judged, real_ones = (dense(torch.cat([planes, examples.hull], 1)[:_JUDGED]) for planes in (made, real))
-            fooling, losses["critic"] = adversarial(self.critic, judged, real_ones)
-            losses["fooling"] = fooling * (step >= self.critic_starts + CRITIC_WARM_UP)
+        losses |= self.judged(step, made[:_JUDGED], real[:_JUDGED], examples.hull[:_JUDGED])
         return {name: loss * _WEIGHTS.get(name, 1) for name, loss in losses.items()}
 
     def generate(self, network: CVAE, examples: Examples, *, noise: float) -> tuple[Tensor, Tensor]:

@@ -13,7 +13,6 @@ from torch.nn.utils.parametrizations import weight_norm
 
 from animator.errors import AnimatorError
 
-CRITIC_WARM_UP = 200  # steps in which a critic learns against a generator that ignores it
 _RESNET = "timm/resnet18.a1_in1k"
 
 

@@ -1,7 +1,5 @@
 """Teaches the C-VAE to paint the inside of a mouth."""
 
-from dataclasses import asdict
-
 import torch
 from torch import Tensor
 from torch.nn import functional
@@ -9,9 +7,9 @@ from torch.nn import functional
 from animator.models.cvae import CVAE
 from animator.rendering import mouth_patch
 from animator.sampling import dense, tiled
-from animator.training.loop import Task
-from animator.training.losses import CRITIC_WARM_UP, PatchCritic, Perceptual, adversarial
+from animator.training.losses import Perceptual
 from animator.training.mouth_data import Examples, Mouths, draw
+from animator.training.painter_task import PainterTask
 
 _PHOTOS, _CLIP_FRAMES = 11, 5  # in a batch
 _HELD_OUT_PHOTOS, _HELD_OUT_CLIP_FRAMES = 96, 192
@@ -19,9 +17,7 @@ _CRITIC_STARTS = 1500  # steps into a new network's training
 _WEIGHTS = {"pixels": 1.0, "perceptual": 1.5, "divergence": 0.001, "fooling": 0.25}
 
 
-class MouthTask(Task):
-    network: CVAE
-    critic: PatchCritic
+class MouthTask(PainterTask):
     learning_rate = 8e-4
 
     def __init__(
@@ -34,16 +30,11 @@ class MouthTask(Task):
         *,
         is_new: bool,
     ) -> None:
-        self.network, self.critic, self.perceptual = network, PatchCritic(4), perceptual
-        self.settings = {"config": asdict(network.config)}
-        self.training, self.device = training, device
-        self.critic_starts = _CRITIC_STARTS * is_new
-        torch.manual_seed(0)
+        super().__init__(network, perceptual, device, _CRITIC_STARTS * is_new)
+        self.training = training
         self.held_out = draw(development, _HELD_OUT_PHOTOS, _HELD_OUT_CLIP_FRAMES).map(lambda tensor: tensor.to(device))
         if is_new:
             network.prior.cluster(mouth_patch.shape_vector(draw(training, 512, 512).lips))
-        for module in (self.network, self.critic, self.perceptual):
-            module.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     def losses(self, step: int) -> dict[str, Tensor]:
         with torch.autocast("cpu", enabled=False):
@@ -59,10 +50,7 @@ class MouthTask(Task):
             "perceptual": self.perceptual(made[:_PHOTOS], real[:_PHOTOS]),
             "divergence": divergence,
         }
-        if step >= self.critic_starts:
-            judged, real_ones = (dense(torch.cat([planes, mask], 1)[:_PHOTOS]) for planes in (made, truth))
-            fooling, losses["critic"] = adversarial(self.critic, judged, real_ones)
-            losses["fooling"] = fooling * (step >= self.critic_starts + CRITIC_WARM_UP)
+        losses |= self.judged(step, made[:_PHOTOS], truth[:_PHOTOS], mask[:_PHOTOS])
         return {name: loss * _WEIGHTS.get(name, 1) for name, loss in losses.items()}
 
     def evaluate(self, network: CVAE) -> tuple[dict[str, float], Tensor]:

@@ -27,7 +27,7 @@ from animator.training.options import SHIPPED, ModelName, Preset
 from animator.training.team import join_team, own_device
 from animator.training.tracked import Take, divided, load_divided
 
-_STEPS = {"skin": 8000, "glasses": 1000, "mouth": 9000, "cvae": 23000, "action-units": action_unit_task.STEPS}
+_STEPS = {"skin": 8000, "glasses": 1000, "mouth": 16000, "cvae": 23000, "action-units": action_unit_task.STEPS}
 _FINE_TUNING_STEPS = 1000
 
 
@@ -82,8 +82,8 @@ class _Recipe:
         torch.manual_seed(0)
         if model == "action-units":
             return action_unit_task.action_unit_task(self.data, self.cache, self.device, self.start)
-        started = None
-        if self.start and kind_of(started := read_painter(self.start)) != model:
+        started = None if self.start is None else read_painter(self.start)
+        if started and kind_of(started) != model:
             raise AnimatorError(f"{self.start} holds a {kind_of(started)} model. Start from a {model} model.")
         return {"skin": self._skin, "glasses": self._glasses, "mouth": self._mouth, "cvae": self._whole}[model](started)
 

@@ -65,7 +65,8 @@ def _frames(path: Path, batch_size: int = _CHUNK) -> Iterator[Frames]:
 
 def load_divided(root: Path, cache: Path) -> tuple[list[Take], list[Take]]:
     """The takes for training, and those for development."""
-    people = {each.identity for each in (*corpus.clips(root, None), *islice(corpus.portraits(root, None), 1000))}
+    people = {clip.identity for clip in corpus.clips(root, None)}
+    people |= {photo.identity for photo in islice(corpus.portraits(root, None), 1000)}
     if _is_enough(people):
         return load_takes(root, "training", cache), load_takes(root, "development", cache)
     return divided(load_takes(root, None, cache))

@@ -1,5 +1,6 @@
 """Jobs on a Ray cluster whose machines all see the same files."""
 
+import logging
 import os
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -22,12 +23,13 @@ def run_on_ray(address: str, workspace: Workspace, jobs: Sequence[Job]) -> Itera
     is_ours = not ray.is_initialized()
     try:
         if is_ours:
-            ray.init(address, logging_level="ERROR", include_dashboard=False)
+            ray.init(address, logging_level=logging.ERROR, include_dashboard=False)
     except (ConnectionError, ValueError, RuntimeError) as error:
         raise AnimatorError(f"No Ray cluster answers at {address} ({error}). Start one with `ray start`.") from error
     try:
         needs = _needs(ray, any(job.options.get("device") == "cpu" for job in jobs))
-        track, run = (ray.remote(max_retries=_RETRIES, **needs)(step) for step in (Workspace.track, Workspace.run))
+        remote = ray.remote(max_retries=_RETRIES, **needs)
+        track, run = remote(Workspace.track), remote(Workspace.run)
         drivers = {workspace.motion_of(job): job for job in jobs}
         tracked = {motion: track.remote(workspace, job) for motion, job in drivers.items()}
         running = {run.remote(workspace, job, tracked[workspace.motion_of(job)]): job for job in jobs}

@@ -63,7 +63,10 @@ class Show:
 
     def record(self, path: Path | None) -> None:
         """Finish any recording, and start one if there is a path."""
-        earlier, self._recorder = self._recorder, path and Recorder(path, self.size, self._rate, self._encoding)
+        earlier, self._recorder = (
+            self._recorder,
+            Recorder(path, self.size, self._rate, self._encoding) if path else None,
+        )
         if earlier:
             earlier.close()
 
