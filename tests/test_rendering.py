@@ -4,6 +4,7 @@ import pytest
 import torch
 from faces import CPU, acted, followed, head_of, portrait
 
+import animator
 from animator import sampling, topology
 from animator.models import store
 from animator.motion import openness
@@ -147,3 +148,43 @@ def test_both_resamplers_agree(source_path):
     crops = sampling.crop_opencv(pictures, matrices, 48, 64), sampling.crop_torch(pictures, matrices, 48, 64)
     assert (crops[0] - crops[1]).abs().max() < 4 / 255
     assert (sampling.remap_opencv(picture, places).int() - sampling.remap_torch(picture, places)).abs().max() <= 5
+
+
+def test_a_monochrome_source_stays_monochrome(source2_path):
+    picture, points = portrait(source2_path)
+    target = edited(points, {"mouth": torch.ones(1), "yaw": torch.tensor([10.0])}, 1)[0]
+    result = render(picture[..., 1:2].repeat(1, 1, 3), points, target).int()
+    assert (result.amax(2) - result.amin(2)).max() <= 1
+
+
+def test_glasses_ignore_the_brows_and_bare_brows_do_not(source_path, source2_path):
+    def change_above_eyes(path, renderer):
+        picture, points = portrait(path)
+        raised = edited(points, {"AU02": torch.ones(1)}, 1)
+        result = Renderer(picture, points, CPU, load_painters(renderer, CPU, torch.float32))(raised)[0]
+        (left, top), (right, bottom) = points[[225, 445], :2].amin(0).int(), points[[225, 445], :2].amax(0).int()
+        return (result.float() - picture)[top - 5 : bottom, left:right].abs().mean()
+
+    worn, bare = (change_above_eyes(p, "hybrid") / change_above_eyes(p, "warp") for p in (source2_path, source_path))
+    assert worn < 0.4 and bare > 0.7
+
+
+def test_a_large_source_keeps_its_own_teeth_sharp(source_path):
+    picture, points = portrait(source_path)
+    large, points = sampling.resize(picture[40:200, 150:310], 960, 960), (points - torch.tensor([150, 40, 0])) * 6
+    large = (large + torch.tensor([-12, 12]).repeat_interleave(2).repeat(240)[:, None]).clamp(0, 255).byte()
+    result = render(large, points, edited(points, {"mouth": torch.tensor([0.4])}, 1)[0])
+    column, row = (points[13, :2] + torch.tensor([0, 14])).int()
+    ours, theirs = (
+        each[row - 5 : row + 5, column - 30 : column + 30].float().diff(dim=1).abs().mean() for each in (result, large)
+    )
+    assert ours > 0.5 * theirs
+
+
+def test_a_driver_that_holds_still_gives_a_still_result(source_path, source2_path):
+    picture, noise = portrait(source_path)[0], torch.Generator().manual_seed(0)
+    driver = [
+        (picture + 4 * torch.randn(picture.shape, generator=noise)).clamp(0, 255).byte().numpy() for _ in range(24)
+    ]
+    frames = np.stack(list(animator.Animator(source2_path).frames(driver))).astype(float)[:, 130:330, 170:360]
+    assert np.abs(np.diff(frames, axis=0)).mean() < 0.1

@@ -10,7 +10,7 @@ from animator.curves import smoothstep
 from animator.models.face import load_face_model
 from animator.motion.emphasis import emphasise
 from animator.motion.retarget import Retargeter
-from animator.motion.smoothing import REACH, smoothed
+from animator.motion.smoothing import REACH, smoothed, steadied
 from animator.motion.stream import EASE_SECONDS, retargeter_for
 from animator.options import Following
 
@@ -22,6 +22,7 @@ class LiveMotion:
         self._recent: deque[Landmarks] = deque(maxlen=REACH + 1)
         self._face: Landmarks | None = None
         self._presence = 0.0
+        self._shown: dict[Tensor, Tensor] = {}
         self.reset()
 
     def reset(self) -> None:
@@ -50,4 +51,5 @@ class LiveMotion:
             self._retargeters[source] = retargeter_for(source, sample, following.motion, still=False)
         retarget = self._retargeters[source]
         target = emphasise(retarget.puppet, retarget(self._face), following.strengths)
-        return source.lerp(target, smoothstep(torch.tensor(float(self._presence)), 0, 1))
+        self._shown[source] = steadied(self._shown.get(source, source), target[0]) if following.strength else source
+        return source.lerp(self._shown[source], smoothstep(torch.tensor(float(self._presence)), 0, 1))[None]

@@ -19,7 +19,7 @@ _FREE_SHIFT_ABSOLUTE, _MOST_SHIFT_ABSOLUTE = 1.5, 2.5
 _FORGET_SECONDS = 1.5  # a driver who has moved over, or nearer, soon counts as being at rest there
 _SHUT, _AJAR = 0.28, 0.65  # of an open eye's height; the tracker leaves a gap between shut lids
 # The tracker reads less than a face does, and a warp shows less again; these make up for it.
-_SMILE_GAIN, _LIP_GAP_GAIN, _TURN_GAIN = 1.3, 1.1, torch.tensor([1.2, 1, 1])
+_SMILE_GAIN, _LIP_GAP_GAIN, _TURN_GAIN = 1.3, 1.1, torch.tensor([1.1, 1, 1])
 _CORNERS = [UPPER_LIP[3][0], UPPER_LIP[3][-1]]
 _NOISE = 0.006  # in eye spans: where no point moves further, nothing has moved
 

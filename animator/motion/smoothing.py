@@ -10,6 +10,7 @@ from animator.batches import Landmarks
 from animator.motion.pose import Heads, align
 
 REACH = 4  # frames, either way
+_JITTER = 0.007  # in eye spans; twice as much is followed exactly
 
 _MOUTH = sorted({point for row in topology.UPPER_LIP + topology.LOWER_LIP for point in row})
 _EYES = [
@@ -28,6 +29,13 @@ def smooth(batches: Iterable[Landmarks], template: Tensor, look_ahead: int = REA
             window, done = window[max(ready - REACH, 0) :], min(ready, REACH)
     if window is not None and done < len(window):
         yield smoothed(window, template, look_ahead)[done:]
+
+
+def steadied(shown: Tensor, target: Tensor) -> Tensor:
+    """The next (478, 3) face. It stays put until some point has clearly moved."""
+    span = (shown[topology.EYE_CORNERS[0]] - shown[topology.EYE_CORNERS[1]]).norm()
+    moved = float((target - shown)[:, :2].norm(dim=1).max() / span)
+    return shown.lerp(target, min(max(moved / _JITTER - 1, 0), 1) ** 2)
 
 
 def smoothed(window: Landmarks, template: Tensor, look_ahead: int) -> Landmarks:

@@ -13,7 +13,7 @@ from animator.motion.emphasis import emphasise
 from animator.motion.pose import align
 from animator.motion.rest import estimate_rest
 from animator.motion.retarget import Absolute, Relative, Retargeter
-from animator.motion.smoothing import smooth
+from animator.motion.smoothing import smooth, steadied
 from animator.options import Following, MotionMode
 
 REST_FRAMES = 120  # from the first face on
@@ -69,9 +69,9 @@ class _Holder:
             if not found:
                 self._held, self._lost_at = self._shown, time
             elif self._lost_at is None:
-                self._shown = next(remaining)
+                self._shown = steadied(self._shown, next(remaining))
             else:
                 share = smoothstep(torch.tensor(time - self._lost_at), 0, EASE_SECONDS)
-                self._shown = self._held.lerp(next(remaining), share)
+                self._shown = steadied(self._shown, self._held.lerp(next(remaining), share))
             points.append(self._shown)
         return Landmarks(torch.stack(points), driver.found, driver.times)

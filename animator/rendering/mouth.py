@@ -9,6 +9,7 @@ from animator.models.cvae import CVAE
 from animator.rendering import mouth_patch
 from animator.rendering.compositing import paste
 from animator.rendering.mouth_patch import HEIGHT, WIDTH
+from animator.rendering.palette import Palette
 from animator.rendering.teeth import Teeth
 from animator.sampling import crop
 
@@ -19,6 +20,7 @@ class Mouth:
     def __init__(self, network: CVAE, picture: Tensor, points: Tensor) -> None:
         self._network, self._dtype = network, network.embedding.weight.dtype
         self.teeth = self._own = Teeth.of(picture, points)
+        self._palette = Palette(self._own.patch)
         self._code = network.encode(mouth_patch.appearance(self._own.patch).to(self._dtype))[0].to(self._dtype)
 
     def draw(self, frames: Tensor, points: Tensor) -> None:
@@ -41,7 +43,7 @@ class Mouth:
         structure, mask = mouth_patch.structure(guides, lips, mouth_patch.reference(teeth.patch, visible), tones)
         painted = self._network.decode(structure.to(self._dtype), self._code)
         # A card that overflows in half precision leaves the warp, never a black mouth.
-        painted = torch.where(painted.isfinite(), (painted + 1) / 2, warped)
+        painted = torch.where(painted.isfinite(), self._palette.limit((painted + 1) / 2), warped)
         trust = mouth_patch.trust_in(structure)
         opacity, zoom = mask * strength, teeth.zoom
         if zoom > 1:

@@ -11,6 +11,7 @@ from animator.models.skin import SIZE, SkinNetwork, brightness
 from animator.motion.puppet import Puppet
 from animator.rendering import atlas
 from animator.rendering.compositing import Window, scale_by
+from animator.rendering.palette import Palette
 from animator.sampling import dense, pixel_centres
 
 # Of the brightness's logarithm. A deep shadow that is lightened far turns orange.
@@ -53,12 +54,15 @@ class Skin:
         self._maps = torch.cat(
             [
                 network.maps(dense(flat.to(device)), atlas.inside(atlas.BROAD_FADE).to(device))[0]
-                * atlas.skin_mask().to(device),
+                * (atlas.skin_mask() * _below_hairline()).to(device),
                 lines,
             ]
         ).flatten(1)
         self._maps *= (torch.ones(SIZE, SIZE) - covered).flatten().to(device)
-        self._colours, self._flat = network.colours()[0].permute(1, 2, 0), atlas.flat_vertices().to(device)
+        tints = (network.colours() - 1) * Palette(
+            flat[..., SIZE // 2 : -SIZE // 6, SIZE // 4 : -SIZE // 4]
+        ).colourfulness
+        self._colours, self._flat = 1 + tints[0].permute(1, 2, 0), atlas.flat_vertices().to(device)
         face = Puppet(points)
         self._state, self._brows = atlas.states(face), _brows(face.frontal)
         self._rest_brows = _brows(face.frontal - face.model.offsets(face.model.guess_expression(face.frontal)))
@@ -76,6 +80,11 @@ class Skin:
         vertices = vertices - functional.pad(window.corner, (0, 1))
         places = atlas.carried(vertices.to(frames.device), self._flat, window.height, window.width)[0]
         scale_by(window.of(frames), (change.view(-1, SIZE, SIZE, 1) * self._colours).exp(), places)
+
+
+def _below_hairline() -> Tensor:
+    """The mesh ends in the middle of the forehead, where any edge to the shading would show."""
+    return atlas.inside(22).maximum(smoothstep(pixel_centres(SIZE, SIZE)[..., 1], SIZE / 4, SIZE / 2))
 
 
 def _brows(shapes: Tensor) -> Tensor:
