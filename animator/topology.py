@@ -46,7 +46,7 @@ SKULL = [  # points that expressions hardly move
 IRISES = [468, 473]  # centres; the four points after each lie on its rim
 EYE_CORNERS = (33, 263)  # the outer ones; their distance, the eye span, is the unit of face size
 TEMPLES = (234, 454)
-FOREHEAD, NOSE_TIP, NOSE_BASE, CHIN = 10, 1, 2, 152
+NOSE_TIP, CHIN = 1, 152
 
 
 def outline(upper: list[int], lower: list[int]) -> list[int]:

@@ -13,6 +13,9 @@ from animator.curves import saturate
 SIZE = 128  # of the atlas
 STATE_SIZE = 33
 _USUAL_CHANGE, _USUAL_TURN = 2.0, 0.7  # of a state, whose last three are the angles
+# Of the brightness's logarithm. A deep shadow that is lightened far turns orange.
+MOST_DARKENING, MOST_LIGHTENING = 0.6, 0.27
+_SLIDE_SIZE = 16
 _MAPS = 16
 _WIDTHS = 32, 48, 64
 _PLACE_PLANES = 6
@@ -50,6 +53,7 @@ class SkinNetwork(nn.Module):
         self.deepening = nn.Parameter(torch.zeros(1, _MAPS, SIZE // 8, SIZE // 8))  # of the source's own detail
         self.common = nn.Parameter(torch.zeros(1, _MAPS, SIZE, SIZE))
         self.tint = nn.Parameter(torch.zeros(1, 2, SIZE // 4, SIZE // 4))  # folds are redder than skin
+        self.sliding = nn.Parameter(torch.zeros(STATE_SIZE, 2 * _SLIDE_SIZE**2))
         self.mixer = nn.Sequential(nn.Linear(2 * STATE_SIZE, 96), nn.SiLU(), nn.Linear(96, _MAPS))
         nn.init.zeros_(self.own.weight)
 
@@ -81,6 +85,11 @@ class SkinNetwork(nn.Module):
         moved, unmoved = (torch.cat([each, source], -1) for each in (change, 0 * change))
         shares: Tensor = self.mixer(moved) - self.mixer(unmoved)
         return shares
+
+    def slides(self, source: Tensor, targets: Tensor) -> Tensor:
+        """(count, 2, 16, 16), in atlas pixels: where the skin at each place came from, as landmarks slip over it."""
+        change = (targets - source).clamp(-1.5 * _USUAL_CHANGE, 1.5 * _USUAL_CHANGE)
+        return (change @ self.sliding).view(-1, 2, _SLIDE_SIZE, _SLIDE_SIZE) * 4
 
     def colours(self) -> Tensor:
         """(1, 3, SIZE, SIZE): each channel's part in a change of brightness."""

@@ -104,6 +104,11 @@ class Footage:
     def _render(
         self, moments: Iterable[tuple[_Shot, Tensor, float]], following: Following, pipeline: Pipeline
     ) -> Iterator[Frames]:
+        if set(following.regions) == {"pose"}:
+            raise AnimatorError(
+                f"{self.path} is a video, and keeps its own pose. Add eyes, brows or mouth to --regions."
+            )
+
         def frames() -> Iterator[Frames]:
             kept = _Kept()
             for shot, target, time in moments:

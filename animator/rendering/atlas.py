@@ -16,7 +16,7 @@ from animator.motion import openness
 from animator.motion.puppet import Puppet
 from animator.rendering.raster import rasterise
 from animator.rendering.rig import face_triangles, face_vertices
-from animator.sampling import perpendicular, remap
+from animator.sampling import perpendicular, pixel_centres, remap
 from animator.topology import LOWER_LIDS, LOWER_LIP, MESH_POINT_COUNT, OVAL, UPPER_LIDS, UPPER_LIP, outline
 
 BROAD_FADE = 34
@@ -74,6 +74,12 @@ def _filled(curves: list[list[int]]) -> NDArray[np.uint8]:
 def inside(fade: float) -> Tensor:
     """(SIZE, SIZE): 0 at the face's edge, and 1 from `fade` pixels in."""
     return smoothstep(torch.from_numpy(cv2.distanceTransform(_filled([OVAL]), cv2.DIST_L2, 3)), 1.5, fade)
+
+
+@functools.cache
+def shading_mask() -> Tensor:
+    """The mesh ends in the middle of the forehead, where any edge to the shading would show."""
+    return skin_mask() * inside(22).maximum(smoothstep(pixel_centres(SIZE, SIZE)[..., 1], SIZE / 4, SIZE / 2))
 
 
 @functools.cache

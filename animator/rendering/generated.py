@@ -12,8 +12,14 @@ class GeneratedFace:
     def __init__(self, network: CVAE, picture: Tensor, points: Tensor) -> None:
         self._network, self._canvas = network, Canvas(network)
         matrices, shapes = self._canvas.place(points[None])
-        appearance = self._canvas.appearances(self._canvas.patches(picture[None], matrices), shapes)
-        self.code = network.encode(dense(appearance).to(network.embedding.weight))[0]
+        patch = self._canvas.patches(picture[None], matrices)
+        self.code = network.encode(dense(self._canvas.appearances(patch, shapes)).to(network.embedding.weight))[0]
+        # The code gets the skin's colour only roughly, and the face must not stand out from its neck as a mask.
+        inside = self._canvas.hulls(shapes, inset=True).to(patch)
+        wanted, made = (
+            ((each + 1.05) * inside).sum((2, 3), True) for each in (patch, self.generate(shapes, self.code))
+        )
+        self._gain = wanted / made
 
     def generate(self, shapes: Tensor, codes: Tensor) -> Tensor:
         """(count, 3, size, size) from -1 to 1."""
@@ -32,4 +38,4 @@ class GeneratedFace:
         # A card that overflows in half precision leaves the warp, never a black face.
         hulls = self._canvas.hulls(shapes, inset=True).to(faces) / 255 * faces.isfinite().all(1, keepdim=True)
         extent = faces.new_tensor([[[0, 0], faces.shape[2:]]])
-        paste(frames, (faces.nan_to_num() + 1) * 127.5, hulls, matrices.to(frames.device), extent)
+        paste(frames, ((faces + 1) * self._gain).nan_to_num() * 127.5, hulls, matrices.to(frames.device), extent)

@@ -95,4 +95,5 @@ class Renderer:
         return frames
 
     def _pose(self, points: Tensor) -> Tensor:
+        points = self._skin.slid(points) if self._skin else points
         return self._rig.pose(self._glasses.steady(points) if self._glasses else points)

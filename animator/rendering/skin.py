@@ -7,15 +7,15 @@ from torch import Tensor
 from torch.nn import functional
 
 from animator.curves import smoothstep
-from animator.models.skin import SIZE, SkinNetwork, brightness
+from animator.models.skin import MOST_DARKENING, MOST_LIGHTENING, SIZE, SkinNetwork, brightness
+from animator.motion.pose import rotation
 from animator.motion.puppet import Puppet
 from animator.rendering import atlas
 from animator.rendering.compositing import Window, scale_by
 from animator.rendering.palette import Palette
-from animator.sampling import dense, pixel_centres
+from animator.sampling import dense, pixel_centres, sample
+from animator.topology import MESH_POINT_COUNT, POINT_COUNT
 
-# Of the brightness's logarithm. A deep shadow that is lightened far turns orange.
-_MOST_DARKENING, _MOST_LIGHTENING = 0.6, 0.27
 _MID_BROWS, _INNER_BROWS = [105, 334, 66, 296, 107, 336], [107, 336, 55, 285]
 _FULL_RAISE, _FULL_FROWN = 0.06, 0.06  # eye spans
 _SLACK = torch.tensor([0.2, 0.5])  # of those, before lines are lent; the tracker sees many frowns that are none
@@ -54,7 +54,7 @@ class Skin:
         self._maps = torch.cat(
             [
                 network.maps(dense(flat.to(device)), atlas.inside(atlas.BROAD_FADE).to(device))[0]
-                * (atlas.skin_mask() * _below_hairline()).to(device),
+                * atlas.shading_mask().to(device),
                 lines,
             ]
         ).flatten(1)
@@ -67,6 +67,16 @@ class Skin:
         self._state, self._brows = atlas.states(face), _brows(face.frontal)
         self._rest_brows = _brows(face.frontal - face.model.offsets(face.model.guess_expression(face.frontal)))
 
+    def slid(self, points: Tensor) -> Tensor:
+        """Where the skin goes for these landmarks."""
+        face, flat = Puppet(points), atlas.flat_vertices()[None, None]
+        slides = self._network.slides(self._state.to(self._maps), atlas.states(face).to(self._maps)).cpu()
+        at_vertices = sample(slides, flat.expand(len(points), -1, -1, -1) * slides.shape[-1] / SIZE)
+        at_vertices = (at_vertices * sample(atlas.skin_mask()[None, None], flat))[:, :, 0].mT
+        spans = face.model.mean[:MESH_POINT_COUNT, :2].std(0) / flat[0, 0].std(0)  # to a pixel of the atlas
+        offsets = functional.pad(-at_vertices * spans, (0, 1, 0, POINT_COUNT - MESH_POINT_COUNT))
+        return points + offsets @ rotation(face.head.angles).mT * face.head.scale[:, None, None]
+
     def draw(self, frames: Tensor, points: Tensor, vertices: Tensor) -> None:
         """`vertices` are the face mesh's, as it was drawn."""
         face = Puppet(points)
@@ -75,16 +85,11 @@ class Skin:
         lines = torch.cat([lent, (brows - self._brows).clamp(-0.8, 1)], 1)
         shares = self._network.shares(self._state.to(self._maps), atlas.states(face).to(self._maps))
         change = torch.cat([shares, lines.to(shares)], 1) @ self._maps
-        change = change.clamp(-_MOST_DARKENING, _MOST_LIGHTENING)
+        change = change.clamp(-MOST_DARKENING, MOST_LIGHTENING)
         window = Window.around(vertices[..., :2], frames)
         vertices = vertices - functional.pad(window.corner, (0, 1))
         places = atlas.carried(vertices.to(frames.device), self._flat, window.height, window.width)[0]
         scale_by(window.of(frames), (change.view(-1, SIZE, SIZE, 1) * self._colours).exp(), places)
-
-
-def _below_hairline() -> Tensor:
-    """The mesh ends in the middle of the forehead, where any edge to the shading would show."""
-    return atlas.inside(22).maximum(smoothstep(pixel_centres(SIZE, SIZE)[..., 1], SIZE / 4, SIZE / 2))
 
 
 def _brows(shapes: Tensor) -> Tensor:

@@ -1,5 +1,7 @@
 """Learns the face model from landmarks, in closed form."""
 
+from dataclasses import replace
+
 import torch
 from torch import Tensor
 from torch.nn import functional
@@ -16,6 +18,7 @@ _NECK = (0, 0.75, 0.75)  # the head's origin, in eye spans from between the eyes
 _LOWER_FACE_COMPONENTS = 20
 _LEAST_PEOPLE = 16  # counting mirror images
 _WIDE_GAP, _CLOSED_GAP = 0.25, 0.005
+_FAINT_SMILE = 0.06
 _LANDMARK_NOISE = 0.018  # generous, so that no guess hangs on one point
 
 
@@ -46,7 +49,25 @@ def fit_face_model(takes: list[Take]) -> FaceModel:
     reader = torch.linalg.pinv(basis.flatten(1))
     coefficients = changes.flatten(1) @ reader
     limits = coefficients.abs().quantile(0.999, 0) * 1.5
-    return FaceModel(mean, basis, limits, reader, _guesser(neutral, basis, coefficients), drift)
+    model = FaceModel(mean, basis, limits, reader, _guesser(neutral, basis, coefficients), drift)
+    return with_better_guesses(model, list(map(frontal, heads)))
+
+
+def with_better_guesses(model: FaceModel, people: list[Tensor]) -> FaceModel:
+    """Corrects the guesser on people whose own rest face is among their (count, 478, 3) shapes."""
+    seen, errors = [], []
+    for shapes in people:
+        order = (smile(shapes) + 2 * lip_gaps(shapes)[:, 4]).argsort()
+        rest = shapes[order[: max(len(shapes) // 8, 1)]].mean(0, keepdim=True)
+        if lip_gaps(rest)[0, 4] < 2 * _CLOSED_GAP and smile(model.offsets(model.guess_expression(rest))) < _FAINT_SMILE:
+            picked = shapes[order[torch.linspace(0, len(shapes) - 1, 6).long()]]
+            seen.append((picked - model.mean).flatten(1).double())
+            errors.append((model.expression(picked, rest) - model.guess_expression(picked)).double())
+    if len(seen) < _LEAST_PEOPLE:
+        return model
+    inputs = torch.cat(seen)
+    correction = torch.linalg.solve(inputs.T @ inputs + torch.eye(inputs.shape[1]), inputs.T @ torch.cat(errors))
+    return replace(model, guesser=model.guesser + correction.float())
 
 
 def _template(photos: Tensor) -> tuple[Tensor, Tensor]:

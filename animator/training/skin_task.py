@@ -8,10 +8,10 @@ from torch.nn import functional
 
 from animator.batches import Batch
 from animator.models.face import load_face_model
-from animator.models.skin import SIZE, SkinNetwork
+from animator.models.skin import MOST_DARKENING, MOST_LIGHTENING, SIZE, SkinNetwork
 from animator.motion.puppet import Puppet
 from animator.rendering import atlas
-from animator.sampling import dense, tiled
+from animator.sampling import dense, pixel_centres, sample, tiled
 from animator.training.loop import Task
 from animator.training.tracked import Take, settings_of
 
@@ -117,7 +117,11 @@ class SkinTask(Task):
         maps = network.maps(dense(pictures[:, 0]), atlas.inside(atlas.BROAD_FADE).to(self.device))
         with torch.autocast(self.device.type, enabled=False):
             change = (network.shares(states[:, :1], states[:, 1:]) @ maps.flatten(2)).view(len(maps), -1, 1, SIZE, SIZE)
-        return pictures[:, :1] * (change * self.mask * network.colours()).exp()
+            slides = functional.interpolate(network.slides(states[:, :1], states[:, 1:]), SIZE, mode="bilinear")
+        change = (change * atlas.shading_mask().to(self.device)).clamp(-MOST_DARKENING, MOST_LIGHTENING)
+        shaded = pictures[:, :1] * (change * network.colours()).exp()
+        places = pixel_centres(SIZE, SIZE, self.device) + (slides * self.mask).permute(0, 2, 3, 1)
+        return sample(shaded.flatten(0, 1), places).view_as(shaded)
 
     def evaluate(self, network: SkinNetwork) -> tuple[dict[str, float], Tensor]:
         planes, states = self.held_out
