@@ -1,4 +1,4 @@
-"""Make docs/demo.webp from the two example portraits and the end of the example driver."""
+"""Make docs/demo.webp from the two example portraits and six seconds of the example driver."""
 
 import tempfile
 from pathlib import Path
@@ -8,7 +8,7 @@ from PIL import Image
 import animator
 
 ROOT = Path(__file__).resolve().parent.parent
-SIDE, START_SECONDS, FRAME_MS = 280, 10, 42
+SIDE, SECONDS, FRAME_MS = 280, (10, 16), 42
 
 
 def main() -> None:
@@ -16,7 +16,7 @@ def main() -> None:
         names = ("source", "source2")
         for name in names:
             source, driver = ROOT / "examples" / f"{name}.jpg", ROOT / "examples" / "driver.mp4"
-            animator.animate(source, driver, Path(folder, name), crop=True, size=SIDE, start=START_SECONDS)
+            animator.animate(source, driver, Path(folder, name), crop=True, size=SIDE, start=SECONDS[0], end=SECONDS[1])
         frames = []
         for paths in zip(*(sorted(Path(folder, name).glob("*.png")) for name in names), strict=True):
             frames.append(Image.new("RGB", (len(names) * SIDE, SIDE)))

@@ -1,10 +1,10 @@
 """A video as the source: its head and background stay, and the driver's expression replaces its own."""
 
 import functools
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from copy import copy
 from dataclasses import dataclass, field
-from itertools import chain, islice
+from itertools import chain, islice, starmap
 from pathlib import Path
 
 import torch
@@ -16,6 +16,7 @@ from animator.engine import framing
 from animator.engine.drivers import Tracking, open_driver
 from animator.engine.framing import Framing
 from animator.engine.pipeline import Pipeline
+from animator.errors import AnimatorError
 from animator.models.face import load_face_model
 from animator.motion.emphasis import emphasise
 from animator.motion.puppet import Puppet
@@ -109,27 +110,27 @@ class Footage:
                 f"{self.path} is a video, and keeps its own pose. Add eyes, brows or mouth to --regions."
             )
 
-        def frames() -> Iterator[Frames]:
-            kept = _Kept()
-            for shot, target, time in moments:
-                pixels = shot.picture[None]
-                if len(shot.faces):
-                    pixels = self._redrawn(shot, target, following, kept)
-                yield Frames(pixels, torch.tensor([time], dtype=torch.float64))
+        strengths, kept = following.strengths, _Kept()
+        strengths["pose"] = 0
 
-        return pipeline.stage("render", frames())
+        def prepare(shot: _Shot, target: Tensor, time: float) -> Callable[[], Frames]:
+            times = torch.tensor([time], dtype=torch.float64)
+            if not len(shot.faces):
+                return lambda: Frames(shot.picture[None], times)
+            renderer = self._renderer(shot, kept, borrows_eyes=strengths["eyes"] > 0)
+            return lambda: Frames(renderer(emphasise(Puppet(shot.faces), target, strengths)).cpu(), times)
 
-    def _redrawn(self, shot: _Shot, target: Tensor, following: Following, kept: _Kept) -> Tensor:
+        return pipeline.stage("render", (draw() for draw in pipeline.stage("prepare", starmap(prepare, moments))))
+
+    def _renderer(self, shot: _Shot, kept: _Kept, *, borrows_eyes: bool) -> Renderer:
         device, puppet = self._tracking.compute.device, Puppet(shot.faces)
         renderer = Renderer(shot.picture, shot.faces[0], device, self._painters, background="none", reused=False)
-        strengths = following.strengths
-        strengths["pose"] = 0
         # While the source blinks, its eyes are those of the last frame that showed them.
         for side, eye in enumerate(renderer.eyes):
             if puppet.eye_heights[0, side] > _OPEN * self._usual_eyes[side]:
                 kept.eyes[side] = copy(eye)
                 kept.eyes[side].is_borrowed = True
-            elif strengths["eyes"]:
+            elif borrows_eyes:
                 renderer.eyes[side] = kept.eyes.get(side, eye)
         # And its teeth are those of the frame that has shown them best, so that they do not flicker.
         if renderer.mouth:
@@ -137,7 +138,7 @@ class Footage:
             if own.are_shown and min(own.gap, _GOOD_GAP) > 1.2 * (kept.teeth.gap if kept.teeth else 0):
                 kept.teeth = own
             renderer.mouth.teeth = kept.teeth or own
-        return renderer(emphasise(puppet, target, strengths)).cpu()
+        return renderer
 
 
 def _by_time(targets: Iterator[Landmarks], shots: Iterator[_Shot]) -> Iterator[tuple[_Shot, Tensor, float]]:

@@ -47,7 +47,7 @@ def flatten(picture: Tensor, points: Tensor) -> Tensor:
     covered = places[..., :1] < outside
     down, across = torch.gradient(places, dim=(1, 2))
     area = (perpendicular(across) * down).sum(3, keepdim=True)
-    seen = smoothstep(area / area[covered].quantile(0.6), 0.2, 0.7) * 255
+    seen = smoothstep(area / area[covered].kthvalue(int(covered.sum() * 0.6) + 1).values, 0.2, 0.7) * 255
     planes = (torch.cat([remap(picture, places)[..., :3], seen], 3) * covered).permute(0, 3, 1, 2)
     return functional.avg_pool2d(planes, factor)[0].round().byte()
 

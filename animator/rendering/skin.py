@@ -49,8 +49,8 @@ class Skin:
         self._network, device = network, network.lines.device
         own = (lines_in(flat)[0] * line_zones()).clamp(-0.15, 0.15)
         depth = (own.square().sum((1, 2), keepdim=True) / line_zones().square().sum((1, 2), keepdim=True)).sqrt()
-        lent = network.lines.cpu() * smoothstep(depth, 2 * _OWN_LINES, _OWN_LINES / 2) * _bare(flat[0])
-        lines = torch.cat([lent, own * _bare(flat[0])]).to(device)
+        lent = network.lines.cpu() * smoothstep(depth, 2 * _OWN_LINES, _OWN_LINES / 2)
+        lines = (torch.cat([lent, own]) * _bare(flat[0])).to(device)
         self._maps = torch.cat(
             [
                 network.maps(dense(flat.to(device)), atlas.inside(atlas.BROAD_FADE).to(device))[0]
