@@ -79,6 +79,8 @@ def test_no_jobs_input_and_no_foreign_summary_is_replaced():
 
 def test_ray_delivers_every_output_though_a_worker_is_killed(monkeypatch):
     ray = pytest.importorskip("ray")
+    import psutil  # Ray brings it
+
     monkeypatch.setenv("RAY_USAGE_STATS_ENABLED", "0")
     ray.init(
         "local",
@@ -94,7 +96,7 @@ def test_ray_delivers_every_output_though_a_worker_is_killed(monkeypatch):
         pid = ray.get(ray.remote(lambda: os.getpid()).remote())
         while not (finished.is_set() or any(Path("out").glob(".animator/run-*/*/.animator-*.partial.mp4"))):
             time.sleep(0.01)
-        for process in ray._private.services.psutil.Process(pid).parent().children():
+        for process in psutil.Process(pid).parent().children():
             if "run" in process.cmdline()[0].removeprefix("ray::") and process.cmdline()[0].startswith("ray::"):
                 os.kill(process.pid, signal.SIGKILL)
                 killed.append(process.pid)

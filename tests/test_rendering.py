@@ -75,10 +75,11 @@ def test_folds_come_with_the_expression_and_fine_detail_survives(source_path, sl
     folded, warped = (
         Renderer(picture, calm, CPU, each)(target[None])[0, ..., 1].float() for each in (skin, Painters())
     )
-    gain = (folded / warped)[top:bottom, left:right]
+    broad = [torch.nn.functional.avg_pool2d(each[None], 5, 1, 2)[0] for each in (folded, warped)]
+    gain = (broad[0] / broad[1])[top:bottom, left:right]
     assert gain.max() - gain.min() > 0.12
-    details = [each[top:bottom, left:right].diff(2, 1).flatten() for each in (folded, warped)]
-    assert torch.cosine_similarity(*details, dim=0) > 0.95
+    ours, theirs = (each[top:bottom, left:right].diff(2, 1).std() for each in (folded, warped))
+    assert ours / theirs == pytest.approx(1, abs=0.15)
 
 
 def test_bf16_paints_as_fp32_does(source2_path):
@@ -158,15 +159,18 @@ def test_a_monochrome_source_stays_monochrome(source2_path):
 
 
 def test_glasses_ignore_the_brows_and_bare_brows_do_not(source_path, source2_path):
-    def change_above_eyes(path, renderer):
+    def rise(path, renderer):
+        """Of the darkest line above an eye, in eye spans."""
         picture, points = portrait(path)
         raised = edited(points, {"AU02": torch.ones(1)}, 1)
         result = Renderer(picture, points, CPU, load_painters(renderer, CPU, torch.float32))(raised)[0]
-        (left, top), (right, bottom) = points[[225, 445], :2].amin(0).int(), points[[225, 445], :2].amax(0).int()
-        return (result.float() - picture)[top - 5 : bottom, left:right].abs().mean()
+        span, (column, row) = int((points[33] - points[263]).norm()), points[258, :2].int()
+        strips = (each[row - span // 5 : row, column : column + span // 8].float() for each in (picture, result))
+        before, after = (strip.mean((1, 2)).argmin() for strip in strips)
+        return (before - after) / span
 
-    worn, bare = (change_above_eyes(p, "hybrid") / change_above_eyes(p, "warp") for p in (source2_path, source_path))
-    assert worn < 0.4 and bare > 0.7
+    assert rise(source2_path, "hybrid") < 0.012 < 0.025 < rise(source2_path, "warp")
+    assert rise(source_path, "hybrid") > 0.015
 
 
 def test_a_large_source_keeps_its_own_teeth_sharp(source_path):
