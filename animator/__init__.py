@@ -17,11 +17,16 @@ if TYPE_CHECKING:
     from animator.engine.delivery import Outcome as Outcome
     from animator.engine.editing import edit as edit
     from animator.engine.live.run import live as live
+    from animator.engine.remixes import Remixer as Remixer
+    from animator.engine.remixes import genes as genes
+    from animator.engine.remixes import parse as parse
+    from animator.engine.remixes import remix as remix
     from animator.engine.reports import report as report
     from animator.engine.variations import sample as sample
 
 _HOMES = {
     **dict.fromkeys(["Animator", "animate", "track"], "engine.animation"),
+    **dict.fromkeys(["Remixer", "remix", "parse", "genes"], "engine.remixes"),
     "Outcome": "engine.delivery",
     "batch": "engine.batch.run",
     "JobOutcome": "engine.batch.worker",

@@ -1,5 +1,6 @@
 """Small smooth functions."""
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -14,3 +15,8 @@ def saturate(values: Tensor, free: Tensor | float, limit: Tensor | float) -> Ten
     """Unchanged up to ±`free`, then bending towards ±`limit`."""
     excess = (values.abs() - free).clamp(min=0)
     return values + values.sign() * ((limit - free) * torch.tanh(excess / (limit - free)) - excess)
+
+
+def interpolated(values: Tensor, knots: Tensor, results: Tensor) -> Tensor:
+    """On the straight lines between results at rising knots."""
+    return torch.from_numpy(np.interp(values.numpy(), knots.numpy(), results.numpy())).float()

@@ -28,6 +28,12 @@ def check_input(path: Path) -> None:
         raise AnimatorError(f"{path} cannot be read: {error.strerror}. Check its name and permissions.") from error
 
 
+def is_archive(path: Path) -> bool:
+    """Motion files and gene files are."""
+    with path.open("rb") as file:
+        return file.read(4) == b"PK\x03\x04"
+
+
 def check_output(path: Path, *, inputs: Iterable[Path], overwrite: bool) -> None:
     """Refuse, before any work is done, an output that cannot or must not be written."""
     with explain_write_errors(path):

@@ -1,11 +1,13 @@
 """The choices that users make. The command line imports this before it knows that torch is needed."""
 
+import inspect
 import math
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from fractions import Fraction
 from os import PathLike
-from typing import Literal, get_args
+from pathlib import Path
+from typing import Any, Literal, get_args
 
 AnyPath = str | PathLike[str]
 Progress = Callable[[int, int | None], None]  # frames done, and frames expected if known
@@ -14,11 +16,16 @@ RendererName = Literal["hybrid", "cvae", "warp"]
 TrackerName = Literal["built-in", "face-alignment"]
 Precision = Literal["auto", "fp32", "bf16", "fp16"]
 Region = Literal["eyes", "brows", "mouth", "pose"]
+Part = Literal["hair", "eyebrows", "eyes", "nose", "mouth", "face", "body"]
+TextureOwner = Literal["receptor", "donor"]
+Donors = Mapping[Part, AnyPath | tuple[AnyPath, float]]  # a photo or a gene file, perhaps with an amount
 Codec = Literal["h264", "hevc", "vp9", "av1", "prores"]
 
 REGIONS: tuple[Region, ...] = get_args(Region)
 MOST_STRENGTH = 3
 MOST_SAMPLES = 256
+MOST_STEPS = 1000
+MOST_PIXELS = 178_000_000  # in a picture
 SIDES = 16, 16384  # the least and the most that a size can ask for
 _SAME_TIME = 1e-4  # seconds
 
@@ -32,6 +39,21 @@ def check_range(name: str, value: float, low: float, high: float = math.inf) -> 
     if not (low <= value <= high and math.isfinite(value)):
         allowed = f"from {low:g} to {high:g}" if high < math.inf else f"at least {low:g}"
         raise ValueError(f"{name} must be {allowed}, not {value}")
+
+
+def split_options(options: dict[str, Any], taker: Callable[..., object]) -> dict[str, Any]:
+    """Takes the keywords of `taker` out of `options`."""
+    return {name: options.pop(name) for name in inspect.signature(taker).parameters if name in options}
+
+
+def checked_donors(donors: Donors) -> dict[Part, tuple[Path, float]]:
+    checked = {}
+    for part, given in donors.items():
+        check_choice("a part", part, Part)
+        path, amount = given if isinstance(given, tuple | list) else (given, 1)
+        check_range(f"the amount of {part}", amount, 0, 1)
+        checked[part] = Path(path), float(amount)
+    return checked
 
 
 @dataclass(frozen=True)
@@ -84,6 +106,7 @@ class Span:
 class Encoding:
     codec: Codec | None = None  # by default, the usual one for the file's suffix
     quality: int = 80
+    card: int | None = None  # an NVIDIA card whose encoder is used, if it has one for this job
 
     def __post_init__(self) -> None:
         if self.codec is not None:

@@ -3,6 +3,7 @@
 Coordinates are continuous pixels, (x, y), with the first pixel's centre at 0.5. Edges are repeated outwards.
 """
 
+from itertools import groupby
 from typing import Any
 
 import cv2
@@ -13,6 +14,13 @@ from torch.nn import functional
 
 _MOST_SUPERSAMPLING = 4
 _MOST_BYTES_TO_ENLARGE = 12_000_000
+
+
+def sent(values: Tensor, device: torch.device) -> Tensor:
+    """Geometry is worked out on the CPU. An ordinary copy to a CUDA device would wait for all work queued there."""
+    if device.type == "cuda" and values.is_cpu:
+        return values.pin_memory().to(device, non_blocking=True)
+    return values.to(device)
 
 
 def similarity(origin: Tensor, x_axis: Tensor) -> Tensor:
@@ -132,7 +140,7 @@ def tiled(planes: Tensor, columns: int) -> Tensor:
 def crop(pictures: Tensor, matrices: Tensor, height: int, width: int) -> Tensor:
     """Patches of uint8 (count, H, W, channels), as float (count, channels, height, width) from 0 to 1.
 
-    Each matrix maps patch to picture. Strong reductions are averaged, so noise does not alias.
+    Each matrix, on the CPU, maps patch to picture. Strong reductions are averaged, so noise does not alias.
     """
     return (crop_opencv if pictures.is_cpu else crop_torch)(pictures, matrices, height, width)
 
@@ -141,11 +149,17 @@ def _supersampling(matrices: Tensor) -> Tensor:
     return (matrices[:, :, 0].norm(dim=1) / 2).ceil().clamp(1, _MOST_SUPERSAMPLING).long()
 
 
+def for_opencv(matrix: Tensor, finer: int = 1) -> NDArray[Any]:
+    """OpenCV puts pixel centres on integers. `finer` divides the pixels that the matrix maps from."""
+    converted: NDArray[Any] = matrix.double().numpy() / (finer, finer, 1)
+    converted[:, 2] += converted[:, :2].sum(1) / 2 - 0.5
+    return converted
+
+
 def crop_opencv(pictures: Tensor, matrices: Tensor, height: int, width: int) -> Tensor:
     patches = pictures.new_empty((len(matrices), height, width, pictures.shape[3]))
     for index, factor in enumerate(_supersampling(matrices).tolist()):
-        matrix = matrices[index].double().numpy() / (factor, factor, 1)
-        matrix[:, 2] += matrix[:, :2].sum(1) / 2 - 0.5  # OpenCV puts pixel centres on integers
+        matrix = for_opencv(matrices[index], factor)
         size, flags = (width * factor, height * factor), cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
         fine = cv2.warpAffine(pictures[index].numpy(), matrix, size, None, flags, cv2.BORDER_REPLICATE)
         cv2.resize(fine, (width, height), patches[index].numpy(), interpolation=cv2.INTER_AREA)
@@ -153,13 +167,12 @@ def crop_opencv(pictures: Tensor, matrices: Tensor, height: int, width: int) -> 
 
 
 def crop_torch(pictures: Tensor, matrices: Tensor, height: int, width: int) -> Tensor:
-    patches = matrices.new_empty((len(matrices), pictures.shape[3], height, width))
-    factors = _supersampling(matrices)
-    for factor in set(factors.tolist()):
-        chosen = factors == factor
-        finer = matrices[chosen] / matrices.new_tensor([factor, factor, 1])
-        coordinates = map_pixels(finer, height * factor, width * factor)
-        patches[chosen] = functional.avg_pool2d(
-            sample(pictures[chosen].permute(0, 3, 1, 2).float(), coordinates), factor
+    planes, patches, first = pictures.permute(0, 3, 1, 2), [], 0
+    for factor, run in groupby(_supersampling(matrices).tolist()):
+        chosen = slice(first, first := first + len(list(run)))
+        finer = sent(matrices[chosen] / torch.tensor([factor, factor, 1]), pictures.device)
+        shown = planes[:1] if pictures.stride(0) == 0 else planes[chosen]  # one picture may stand for all
+        patches.append(
+            functional.avg_pool2d(sample(shown.float(), map_pixels(finer, height * factor, width * factor)), factor)
         )
-    return patches / 255
+    return torch.cat(patches) / 255

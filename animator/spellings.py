@@ -1,9 +1,12 @@
 """Options as people type them, on the command line or in a table."""
 
+import os
 import re
-from typing import Literal
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any, Literal, get_args
 
-from animator.options import REGIONS, SIDES, Region
+from animator.options import REGIONS, SIDES, Part, Region, checked_donors
 
 
 def seconds(text: str) -> float:
@@ -31,3 +34,23 @@ def regions(text: str) -> tuple[Region, ...]:
     if not (named and named <= set(REGIONS)):
         raise ValueError(f"{text} is not a list of regions. Choose from {', '.join(REGIONS)}.")
     return tuple(region for region in REGIONS if region in named)
+
+
+def donors(texts: Iterable[str]) -> dict[Part, tuple[Path, float]]:
+    """From PART=DONOR or PART=DONOR:AMOUNT. Several parts can share a donor, as in eyes,nose=DONOR."""
+    found: dict[Any, tuple[Path, float]] = {}
+    for text in texts:
+        names, _, donor = text.partition("=")
+        if not (donor and (parts := re.findall(r"[^\s,;+]+", names.lower()))):
+            raise ValueError(f"{text} is not a part and a donor. Give them as hair=donor.jpg, or hair=donor.jpg:0.5.")
+        match = re.fullmatch(r"(.+):\s*(-?\d*[.,]?\d+)(%?)", donor)
+        amount = 1.0
+        if match and not os.path.lexists(donor):  # a file's own name can end like an amount
+            donor, amount = match[1], float(match[2].replace(",", ".")) / (100 if match[3] else 1)
+        for part in parts:
+            if part not in get_args(Part):
+                raise ValueError(f"{part} is not a part. Choose from {', '.join(get_args(Part))}.")
+            if part in found:
+                raise ValueError(f"{part} has two donors. Leave one out.")
+            found[part] = Path(os.path.expanduser(donor)), amount  # shells do not expand a ~ after =
+    return checked_donors(found)

@@ -10,13 +10,15 @@ from typing import Any
 import click
 
 import animator
+from animator import spellings
 from benchmarks import workload
 from benchmarks.options import EXISTING_FOLDER, SETTINGS, out_option
 from benchmarks.report import fresh_folder, progress, publish
-from benchmarks.speed import ANIMATE, machine
+from benchmarks.speed import ANIMATE, machine, naive_seconds_a_frame
+from benchmarks.stages import stage_shares
 from benchmarks.stopwatch import measure
 
-SIZES = {"256": (256, 256), "512": (512, 512), "1080p": (1920, 1080), "4k": (3840, 2160)}
+SIZES = {"256": (256, 256), "512": (512, 512), "1024": (1024, 1024), "1080p": (1920, 1080), "4k": (3840, 2160)}
 FUNCTIONS = {"aus": "action_units"}
 
 
@@ -34,16 +36,24 @@ class Case:
         command = [] if self.command == "animate" else [self.command]
         figures: dict[str, Any] = asdict(measure([ANIMATE, *command, *self.inputs, *flags, "-o", output]))
         started, first = time.perf_counter(), []
-        reports = {} if self.command == "sample" else {"progress": lambda *_: first.append(time.perf_counter())}
+        reports = {} if self.command in ("sample", "parse") else {"progress": lambda *_: first.append(time.perf_counter())}
         function = getattr(animator, FUNCTIONS.get(self.command, self.command))
-        function(*self.inputs, output, overwrite=True, **self.options, **reports)
+        options = {name: value for name, value in self.options.items() if name != "part"}
+        options |= {"parts": spellings.donors([self.options["part"]])} if "part" in self.options else {}
+        with stage_shares() as shares:
+            outcome = function(*self.inputs, output, overwrite=True, **options, **reports)
+        if (frames := getattr(outcome, "frame_count", 1)) > 1:
+            figures["frames_a_second"] = frames / figures["seconds"]
         figures |= {
             "api_seconds": time.perf_counter() - started,
             "api_first_progress_seconds": min(first) - started if first else None,
+            "stage_shares": shares,
         }
         if self.floor_size:
             floor = workload.floor_command(self.inputs[1], output.with_stem("floor"), SIZES[self.floor_size])
-            figures["times_the_floor"] = figures["seconds"] / measure(floor).seconds
+            floor_seconds = measure(floor).seconds
+            figures["times_the_floor"] = figures["seconds"] / floor_seconds
+            figures["speed_up_over_naive"] = (floor_seconds + frames * naive_seconds_a_frame()) / figures["seconds"]
         return figures
 
 
@@ -53,17 +63,21 @@ def cases(examples: Path, folder: Path) -> dict[str, Case]:
         return path if path.exists() else workload.make_source(examples / f"{name}.jpg", path, SIZES[size])
 
     (folder / "photos").mkdir()
-    one, two, ten, sixty = (
-        workload.make_driver(examples / "driver.mp4", n, folder / f"{n}s.mp4") for n in (1, 2, 10, 60)
+    one, two, six, ten, sixty = (
+        workload.make_driver(examples / "driver.mp4", n, folder / f"{n}s.mp4") for n in (1, 2, 6, 10, 60)
     )
     (jobs := folder / "jobs.csv").write_text("source,driver\n" + "photos/source-512.png,2s.mp4\n" * 5)
     usual = source("source", "512")
+    long_haired = workload.make_source(one, folder / "photos" / "long-haired.png", SIZES["1024"], centred=True)
+    hair = {"part": f"hair={long_haired}"}
     return {
         "animate 512 px, 1 s": Case("animate", [usual, one], ".mp4"),
         "animate 256 px, 10 s": Case("animate", [source("source", "256"), ten], ".mp4", {}, "256"),
+        "animate 512 px, 6 s": Case("animate", [usual, six], ".mp4", {}, "512"),
         "animate 512 px, 60 s": Case("animate", [usual, sixty], ".mp4", {}, "512"),
         "animate 512 px, 60 s, large head": Case("animate", [source("source2", "512"), sixty], ".mp4", {}, "512"),
-        "animate 512 px, 10 s, fp32": Case("animate", [usual, ten], ".mp4", {"precision": "fp32"}, "512"),
+        "animate 512 px, 600 s": Case("animate", [usual, workload.repeat_driver(sixty, 10, folder / "600s.mp4")], ".mp4"),
+        "animate 512 px, 60 s, fp32": Case("animate", [usual, sixty], ".mp4", {"precision": "fp32"}, "512"),
         "animate 512 px, 10 s, cvae": Case("animate", [usual, ten], ".mp4", {"renderer": "cvae"}, "512"),
         "animate 1080p, 10 s": Case("animate", [source("source", "1080p"), ten], ".mp4", {}, "1080p"),
         "animate 4K, 2 s": Case("animate", [source("source", "4k"), two], ".mp4", {}, "4k"),
@@ -72,6 +86,12 @@ def cases(examples: Path, folder: Path) -> dict[str, Case]:
         "edit 512 px": Case("edit", [usual], ".png", {"smile": 0.5, "yaw": 10}),
         "edit 4K": Case("edit", [source("source2", "4k")], ".png", {"smile": 0.5, "yaw": 10}),
         "sample 8": Case("sample", [usual], ".png"),
+        "parse 1024 px": Case("parse", [source("source", "1024")], ".png"),
+        "remix 1024 px, hair": Case("remix", [source("source", "1024")], ".png", hair),
+        "remix 1024 px, five parts": Case("remix", [long_haired], ".png", {"part": f"hair,eyebrows,nose,mouth,face={source('source', '1024')}"}),
+        "remix 4K, hair": Case("remix", [source("source", "4k")], ".png", hair),
+        "remix a video, 2 s, hair": Case("remix", [two], ".mp4", {"part": f"hair={usual}"}),
+        "remix a video, 2 s, nose": Case("remix", [two], ".mp4", {"part": f"nose={usual}"}),
         "aus 60 s": Case("aus", [sixty], ".csv"),
         "report 10 s": Case("report", [ten, ten], ".html"),
         "batch of five, 2 s": Case("batch", [jobs], ""),
@@ -88,12 +108,13 @@ def live_figures(examples: Path, folder: Path, seconds: int) -> dict[str, Any]:
 @click.command(help=__doc__, context_settings=SETTINGS)
 @click.option("--examples", type=EXISTING_FOLDER, default="examples", help="As `make demo` fills it.")
 @click.option("--only", default="", help="Run the cases whose names hold this.")
+@click.option("--long", is_flag=True, help="Add a ten-minute driver.")
 @click.option("--live-seconds", type=click.IntRange(min=1), default=20)
 @out_option
-def main(examples: Path, only: str, live_seconds: int, out: Path) -> None:
+def main(examples: Path, only: str, long: bool, live_seconds: int, out: Path) -> None:
     folder, failures = fresh_folder(out, "features"), []
     summary: dict[str, Any] = {"machine": machine()}
-    chosen = {name: case for name, case in cases(examples, folder).items() if only in name}
+    chosen = {name: case for name, case in cases(examples, folder).items() if only in name and (long or "600 s" not in name)}
     animator.Animator(examples / "source.jpg").edit(smile=1)  # so that no case pays for imports or empty caches
     for number, (name, case) in enumerate(chosen.items(), 1):
         progress(number, len(chosen), name)

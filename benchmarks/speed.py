@@ -1,5 +1,6 @@
 """Speed: the whole command, start-up included, against transcoding and a naive C-VAE in the same run."""
 
+import functools
 import os
 import platform
 import statistics
@@ -53,6 +54,7 @@ def result_of(driver: Path) -> Path:
     return driver.with_stem(f"{driver.stem}-result")
 
 
+@functools.cache
 def naive_seconds_a_frame() -> float:
     """The paper-size C-VAE on the CPU, in fp32, one frame at a time. Its weights do not affect its speed."""
     config = PRESETS["paper"]

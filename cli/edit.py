@@ -57,7 +57,7 @@ def edit(source: Path, output: Path | None, **settings: Any) -> None:
 @options.landmarks
 @click.option("--pose", type=options.PATH, help="Other landmarks to draw, in place of the source's.")
 @click.option("--weights", type=options.PATH, help="From `animate train cvae`, in place of the shipped model.")
-@click.option("--face", type=click.IntRange(min=1), metavar="N", help="From 1 on the left.  [default: the largest]")
+@options.one_face
 @options.tracker
 @options.device
 @options.overwrite

@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 import animator
-from animator.cli import analysis, edit, options, process
+from animator.cli import analysis, edit, options, process, remix
 from animator.cli.batch import batch
 from animator.cli.doctor import doctor
 from animator.cli.feedback import announce, progress_bar
@@ -112,7 +112,20 @@ def track(driver: Path, output: Path | None, **settings: Any) -> None:
 
 
 run.context_class = _Unnamed
-for command in (batch, doctor, live, studio, edit.edit, edit.sample, analysis.aus, analysis.report, train):
+for command in (
+    batch,
+    doctor,
+    live,
+    studio,
+    edit.edit,
+    edit.sample,
+    remix.remix,
+    remix.parse,
+    remix.genes,
+    analysis.aus,
+    analysis.report,
+    train,
+):
     commands.add_command(command)
 
 

@@ -13,9 +13,12 @@ from animator.options import (
     REGIONS,
     USUAL_ENCODING,
     Codec,
+    Donors,
     MotionMode,
+    Part,
     Precision,
     RendererName,
+    TextureOwner,
     TrackerName,
 )
 
@@ -53,8 +56,27 @@ def _regions(context: click.Context, parameter: click.Parameter, given: tuple[tu
     return tuple(region for region in REGIONS if any(region in each for each in given)) or REGIONS
 
 
-device = click.option("--device", default="auto", show_default=True, help="auto, cpu, cuda or cuda:N.")
-precision = choice("--precision", Precision, "auto", "auto is fp16 on CUDA, bf16 on a CPU that has it, or else fp32.")
+def _donors(context: click.Context, parameter: click.Parameter, given: tuple[str, ...]) -> Donors | None:
+    try:
+        return spellings.donors(given) or None
+    except ValueError as error:
+        raise click.BadParameter(str(error)) from error
+
+
+def donors(*names: str) -> Decorator:
+    meaning = f"A shape from a photo or a gene file. Parts: {', '.join(get_args(Part))}."
+    return together(
+        click.option(*names, multiple=True, callback=_donors, metavar="PART=DONOR[:AMOUNT]", help=meaning),
+        choice("--texture", TextureOwner, "receptor", "Whose colour and texture a remixed part has."),
+    )
+
+
+weights = click.option("--weights", type=PATH, multiple=True, help="From `animate train`, in place of a shipped model.")
+one_face = click.option(
+    "--face", type=click.IntRange(min=1), metavar="N", help="From 1 on the left.  [default: the largest]"
+)
+device = click.option("--device", default="auto", show_default=True, help="auto, cpu, cuda, cuda:N or mps.")
+precision = choice("--precision", Precision, "auto", "auto is fp16 on a GPU, bf16 on a CPU that has it, or else fp32.")
 overwrite = click.option("--overwrite", is_flag=True, help="Replace an existing output.")
 tracker = choice("--tracker", TrackerName, "built-in", "What finds the landmarks. face-alignment is an extra.")
 landmarks = click.option("--landmarks", type=PATH, help="The source's points, for a face that the tracker misses.")
@@ -72,7 +94,8 @@ source = together(
         "--size", type=spellings.size, metavar="N|WxH", help="Scale the result to fit.  [default: the source's size]"
     ),
     click.option("--background", metavar="COLOUR|PICTURE|transparent", help="Replace the source's background."),
-    click.option("--weights", type=PATH, multiple=True, help="From `animate train`, in place of a shipped model."),
+    donors("--remix"),
+    weights,
     tracker,
     device,
     precision,

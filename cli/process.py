@@ -4,16 +4,18 @@ import atexit
 import ctypes
 import gc
 import logging
+import os
 import platform
 import signal
 
-_TRIM_THRESHOLD, _MMAP_THRESHOLD = -1, -3  # glibc's numbers for them
+_TRIM_THRESHOLD, _TOP_PAD, _MMAP_THRESHOLD = -1, -2, -3  # glibc's numbers for them
 
 
 def set_up() -> None:
     logging.basicConfig(format="%(message)s")
     logging.getLogger("animator").setLevel(logging.INFO)
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # cleans up as Ctrl-C does
+    os.environ.setdefault("PYTORCH_ENABLE_MPS_FALLBACK", "1")  # what Apple's GPUs lack runs on the CPU
     gc.set_threshold(50_000)  # importing torch otherwise sets off hundreds of collections
     atexit.register(gc.freeze)  # and the last ones would delay the exit by half a second
     if platform.libc_ver()[0] == "glibc":
@@ -21,3 +23,4 @@ def set_up() -> None:
         libc = ctypes.CDLL(None)
         libc.mallopt(_MMAP_THRESHOLD, 32 << 20)
         libc.mallopt(_TRIM_THRESHOLD, 128 << 20)
+        libc.mallopt(_TOP_PAD, 64 << 20)  # or a thread's heap goes back whole, whatever the threshold

@@ -6,7 +6,7 @@ from typing import Any, get_args
 import click
 
 from animator.cli import options
-from animator.training.options import SHIPPED, ModelName, Preset
+from animator.training.options import SHIPPED, WITH_PRESETS, ModelName, Preset
 
 
 @click.command()
@@ -15,13 +15,16 @@ from animator.training.options import SHIPPED, ModelName, Preset
 @click.option("-o", "--output", type=options.PATH, help="The run's folder.  [default: runs/MODEL]")
 @click.option("--steps", type=click.IntRange(min=1), help="When to stop.  [default: as shipped; 1000 with --from]")
 @click.option("--from", "start", type=options.PATH, help=f"Weights to fine-tune, or the word {SHIPPED}.")
-@options.choice("--preset", Preset, None, "The size of a new cvae model.  [default: small]")
+@options.choice("--preset", Preset, None, "The size of a new cvae, genes or transformer model.  [default: small]")
+@click.option(
+    "--weights", type=options.PATH, multiple=True, help="A parser or genes, for the transformer to learn with."
+)
 @options.device
 @options.precision
 def train(model: ModelName, data: Path, output: Path | None, **settings: Any) -> None:
     """Train a model on the photos and clips in DATA. Run it again to resume."""
-    if settings["preset"] and (model != "cvae" or settings["start"]):
-        raise click.UsageError("--preset is only for a new cvae model.")
+    if settings["preset"] and (model not in WITH_PRESETS or settings["start"]):
+        raise click.UsageError("--preset is only for a new cvae, genes or transformer model.")
     from animator.training.recipes import train_model
 
     click.echo(f"Wrote {train_model(model, data, output or Path('runs', model), **settings)}.", err=True)

@@ -25,6 +25,12 @@ def _convolve(planes: Tensor, weight: Tensor, bias: Tensor, *, stride: int, padd
     return functional.conv2d(planes, weight, bias, stride, padding, 1, groups)
 
 
+def _max_pool(planes: Tensor) -> Tensor:
+    """torch's own also finds where each maximum was, which takes three times as long."""
+    rows = torch.maximum(planes[:, :, ::2], planes[:, :, 1::2])
+    return torch.maximum(rows[..., ::2], rows[..., 1::2])
+
+
 def _flatten(values: Tensor, *, shape: list[int]) -> Tensor:
     """The original graph is channels-last, and its reshapes assume that order."""
     return (values.permute(0, 2, 3, 1) if values.ndim == 4 else values).reshape(-1, *shape)
@@ -66,7 +72,7 @@ OPERATORS: dict[str, Callable[..., Tensor]] = {
     "depth_to_space": _depth_to_space,
     "flatten": _flatten,
     "hard_swish": functional.hardswish,
-    "max_pool": lambda planes: functional.max_pool2d(planes, 2),
+    "max_pool": _max_pool,
     "multiply": torch.mul,
     "pad": functional.pad,
     "patch_matrix": _patch_matrix,

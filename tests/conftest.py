@@ -38,6 +38,15 @@ def driver_path(examples: Path) -> Path:
 
 
 @pytest.fixture(scope="session")
+def long_haired_path(driver_path: Path, tmp_path_factory: pytest.TempPathFactory) -> Path:
+    """The driver's first frame."""
+    path = tmp_path_factory.mktemp("long_haired") / "long.png"
+    with av.open(driver_path) as source:
+        next(source.decode(video=0)).to_image().save(path)
+    return path
+
+
+@pytest.fixture(scope="session")
 def short_driver(driver_path: Path, tmp_path_factory: pytest.TempPathFactory) -> Path:
     """The driver's first 36 frames, with their sound."""
     path = tmp_path_factory.mktemp("short_driver") / "short.mp4"

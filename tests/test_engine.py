@@ -95,7 +95,7 @@ def test_bf16_is_chosen_only_where_the_processor_has_it(monkeypatch, has_bf16, d
 
 @needs_cuda
 def test_frames_survive_the_streams():
-    transfers = Transfers(torch.device("cuda:0"))
+    transfers = Transfers(choose_compute("cuda"))
     sent = [Frames(torch.randint(200, (8, 720, 1280, 3), dtype=torch.uint8), torch.zeros(8)) for _ in range(12)]
     arrived = (flight.arrive() for flight in [transfers.upload(frames) for frames in sent])
     returning = [transfers.download(Frames(frames.pixels + 1, frames.times)) for frames in arrived]

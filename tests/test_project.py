@@ -14,6 +14,7 @@ LAYERS = [
     {"cli"},
     {"training"},
     {"engine"},
+    {"remixing"},
     {"analysis", "media", "motion", "rendering", "tracking"},
     {"models"},
 ]

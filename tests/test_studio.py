@@ -118,6 +118,36 @@ def test_the_preview_follows_a_slider(open_page, source_path, tmp_path):
     page.screenshot(path=tmp_path / "edit.png")
 
 
+def test_a_donor_and_a_brush_stroke_each_change_the_photo(open_page, source_path, source2_path, tmp_path):
+    def remixed(before=None):
+        page.locator("#remix").click()
+        expect(result := page.locator("#remixed img")).to_have_attribute(
+            "src", re.compile(f"^(?!{re.escape(before or 'none')}$)")
+        )
+        source = result.get_attribute("src")
+        return source, media.decode_photo(page.request.get(source).body(), source).float()
+
+    page, original = open_page(), portrait(source_path)[0]
+    page.get_by_role("tab", name="Remix").click()
+    upload(page, 0, source_path)
+    page.locator("#donor-mouth input[type=file]").set_input_files(source2_path)
+    expect(page.locator("#donor-mouth img")).to_be_visible()
+    name, first = remixed()
+    assert (first - original)[135:160, 205:245].abs().mean() > 5 and torch.equal(first[:100], original[:100].float())
+
+    page.locator("#labels").get_by_label("Brush", exact=True).click()
+    box = page.locator("#labels canvas").first.bounding_box()
+    page.screenshot(path=tmp_path / "remix.png")
+    for number, (x, y) in enumerate([(0.52, 0.25), (0.53, 0.35), (0.54, 0.25), (0.55, 0.35)]):
+        page.mouse.move(box["x"] + x * box["width"], box["y"] + y * box["height"], steps=8)
+        if not number:
+            page.mouse.down()
+    page.mouse.up()
+    second = remixed(name)[1]
+    page.screenshot(path=tmp_path / "painted.png")
+    assert ((second - first).abs().amax(2) > 40)[:, 265:].sum() > 200
+
+
 def test_it_serves_only_its_own_files_and_name(open_page, address, source_path):
     request = open_page().request
     assert request.get(f"{address}/gradio_api/file={source_path}").status == 403

@@ -10,6 +10,7 @@ import pytest
 import torch
 from drawings import HAND_CURVES, hand
 from faces import CPU, animate, portrait, read_video, write_video
+from PIL import Image
 from torch import nn
 
 import animator
@@ -102,6 +103,26 @@ def test_shipped_weights_fine_tune_on_one_persons_folder_and_animate(source_path
     assert animator.Animator(source_path, weights=weights, renderer=renderer).edit(mouth=1).shape == (512, 512, 3)
     with pytest.raises(animator.AnimatorError, match="would not use"):
         animator.Animator(source_path, weights=weights, renderer=other)
+
+
+def test_the_remix_models_fine_tune_on_a_labelled_folder(source_path, source2_path, long_haired_path, tmp_path):
+    celebamask = np.uint8([0, 1, 8, 2, 6, 4, 11, 12, 10, 13, 17, 18, 3, 14, 15])
+    (data := tmp_path / "data").mkdir()
+    for number, path in enumerate([source_path, source2_path, long_haired_path]):
+        media.write_photo(data / f"{number}.png", media.read_photo(path))
+        Image.fromarray(celebamask[animator.Remixer().parse(path)]).save(data / f"{number}.labels.png")
+    for model in ("parser", "genes", "transformer"):
+        assert animate("train", model, data, "-o", tmp_path / model, "--steps", 2, "--from", "shipped").exit_code == 0
+    files = {"parser": "parser/weights", "genes": "transformer/genes", "transformer": "transformer/weights"}
+    weights = [tmp_path / f"{name}.safetensors" for name in files.values()]
+    for model, path in zip(files, weights, strict=True):
+        trained, shipped = store.read(path)[0], store.read(store.SHIPPED / f"{model}.safetensors")[0]
+        changed = [name for name in shipped if not torch.equal(trained[name], shipped[name])]
+        assert changed and (model != "genes" or all(name.startswith("overall.") for name in changed))
+    assert json.loads((tmp_path / "genes" / "log.jsonl").read_text())["development_iou"] > 0.8
+    assert animator.Animator(source_path, weights=weights, remix={"nose": source2_path}).edit().shape == (512, 512, 3)
+    with pytest.raises(animator.AnimatorError, match="It is for a remix"):
+        animator.Animator(source_path, weights=weights)
 
 
 @pytest.fixture

@@ -17,8 +17,7 @@ from animator.engine.drivers import no_face
 from animator.engine.pipeline import Pipeline
 from animator.engine.transfers import InFlight, Transfers
 from animator.errors import AnimatorError
-from animator.files import check_input, check_output
-from animator.motion.file import is_motion_file
+from animator.files import check_input, check_output, is_archive
 from animator.options import AnyPath, Progress, check_choice
 
 
@@ -89,7 +88,7 @@ def action_units(
 
 def check_video(path: Path) -> None:
     check_input(path)
-    if is_motion_file(path):
+    if is_archive(path):
         raise AnimatorError(f"{path} is a motion file, and action units are read from pixels. Use its video.")
     if media.is_photo(path):
         raise AnimatorError(f"{path} is a photo, and action units are measured against a rest face. Use a video.")

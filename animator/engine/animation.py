@@ -1,6 +1,5 @@
 """A prepared source, and the jobs that run the stages from end to end."""
 
-import inspect
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal
@@ -16,18 +15,20 @@ from animator.engine.footage import Footage
 from animator.engine.framing import Framing
 from animator.engine.pipeline import Pipeline
 from animator.engine.portrait import Portrait
+from animator.engine.remixer import Remixing
 from animator.engine.sources import Picture, as_paths, as_tensor, is_video, open_source
 from animator.errors import AnimatorError
-from animator.files import check_input, check_output
+from animator.files import check_input, check_output, is_archive
 from animator.media import Destination
 from animator.motion.editing import edited
-from animator.motion.file import is_motion_file, write_motion
+from animator.motion.file import write_motion
 from animator.motion.sliders import checked
 from animator.options import (
     REGIONS,
     USUAL_ENCODING,
     AnyPath,
     Codec,
+    Donors,
     Encoding,
     Following,
     MotionMode,
@@ -36,9 +37,11 @@ from animator.options import (
     Region,
     RendererName,
     Span,
+    TextureOwner,
     TrackerName,
+    split_options,
 )
-from animator.rendering.painters import load_painters
+from animator.rendering.painters import is_for_remix, load_painters
 
 
 class Animator:
@@ -62,12 +65,22 @@ class Animator:
         crop: bool = False,
         size: int | tuple[int, int] | None = None,
         background: AnyPath | None = None,
+        remix: Donors | None = None,
+        texture: TextureOwner = "receptor",
     ) -> None:
         self._framing, compute = Framing(crop, size, background), choose_compute(device, precision)
         self.tracking = Tracking(compute, tracker)
         self.inputs = [*as_paths(source), *as_paths(weights), *as_paths(landmarks), *self._framing.inputs]
-        painters = load_painters(renderer, compute.device, compute.dtype, as_paths(weights))
-        self._source = open_source(source, self.tracking, face, landmarks, painters, self._framing)
+        own, remixing = as_paths(weights), None
+        if remix:
+            for_remix = list(filter(is_for_remix, own))
+            remixing, own = (
+                Remixing(remix, texture, self.tracking, for_remix),
+                [each for each in own if each not in for_remix],
+            )
+            self.inputs += remixing.inputs
+        painters = load_painters(renderer, compute.device, compute.dtype, own)
+        self._source = open_source(source, self.tracking, face, landmarks, painters, self._framing, remixing)
 
     @property
     def portrait(self) -> Portrait:
@@ -140,7 +153,10 @@ class Animator:
         `tracked` is a motion file that `track` made of the same part of the same driver, which then gives only sound.
         """
         following, span, driver = Following(motion, strength, regions), Span(start, end), Path(driver)
-        source, destination = self._source, Destination(Path(output), Encoding(codec, quality))
+        source, destination = (
+            self._source,
+            Destination(Path(output), Encoding(codec, quality, self.tracking.compute.card)),
+        )
         holds_still = is_still(driver)
         destination.check(
             inputs=[driver, *as_paths(tracked), *self.inputs],
@@ -148,7 +164,7 @@ class Animator:
             still=holds_still and isinstance(source, Portrait),
             needs_alpha=self._framing.is_transparent,
         )
-        if side_by_side and is_motion_file(driver):
+        if side_by_side and is_archive(driver):
             raise AnimatorError(f"{driver} is a motion file, with no pictures to show side by side. Use its video.")
         with Pipeline() as pipeline:
             if tracked is None:
@@ -156,7 +172,7 @@ class Animator:
             else:
                 opened = open_driver(Path(tracked), pipeline, self.tracking)
             rate, count = opened.frame_rate, opened.frame_count_from_header
-            sound = None if holds_still or is_motion_file(driver) else driver
+            sound = None if holds_still or is_archive(driver) else driver
             if isinstance(source, Portrait):
                 frames = (source if destination.is_photo else source.for_video).perform(opened, following, pipeline)
             elif holds_still:
@@ -178,7 +194,7 @@ def animate(source: AnyPath, driver: AnyPath, output: AnyPath | None = None, **o
     folder, or .png for a photo with a still driver.
     """
     source, driver = Path(source), Path(driver)
-    preparing = split_options(options)
+    preparing = split_options(options, Animator)
     check_input(source)
     output = Path(output or default_output(source, driver, preparing.get("background"), options.get("codec")))
     # Before the wait for the models.
@@ -186,11 +202,6 @@ def animate(source: AnyPath, driver: AnyPath, output: AnyPath | None = None, **o
         inputs=[source, driver], overwrite=options.get("overwrite", False), still=is_still(driver)
     )
     return Animator(source, **preparing).write(driver, output, **options)
-
-
-def split_options(options: dict[str, Any]) -> dict[str, Any]:
-    """Takes those that prepare the source out of `options`."""
-    return {name: options.pop(name) for name in inspect.signature(Animator).parameters if name in options}
 
 
 def default_output(source: Path, driver: Path, background: AnyPath | None, codec: Codec | None) -> Path:

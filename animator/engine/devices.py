@@ -8,6 +8,7 @@ import torch
 from animator.errors import AnimatorError
 from animator.options import Precision, check_choice
 
+_BYTES_A_PIXEL = 1000  # about twice what the rasteriser's fragments take
 _DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
 
 
@@ -15,11 +16,20 @@ _DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
 class Compute:
     device: torch.device
     dtype: torch.dtype  # of the painting networks; tracking and geometry are always fp32
+    overlaps: bool = True  # whether copies to and from a CUDA device run beside its work
+    most_frames: int | None = None  # in a batch, in place of what suits the device
+
+    @property
+    def card(self) -> int | None:
+        """The NVIDIA card whose video engines can be used."""
+        return self.device.index if self.device.type == "cuda" else None
 
     def batch_size(self, width: int, height: int) -> int:
         """Fewer frames as they get larger, so that memory stays bounded. Always a power of two."""
-        most_frames, most_pixels = (16, 4_200_000) if self.device.type == "cpu" else (64, 8_400_000)
-        return min(1 << max(most_pixels // (width * height), 1).bit_length() - 1, most_frames)
+        most_frames, most_pixels = 16, 4_200_000
+        if self.device.type == "cuda":
+            most_frames, most_pixels = 64, min(torch.cuda.mem_get_info(self.device)[0] // _BYTES_A_PIXEL, 34_000_000)
+        return min(1 << max(most_pixels // (width * height), 1).bit_length() - 1, self.most_frames or most_frames)
 
 
 def choose_compute(device: str = "auto", precision: Precision = "auto") -> Compute:
@@ -34,6 +44,7 @@ def _device(name: str) -> torch.device:
     if name == "auto":
         name = "cuda" if torch.cuda.is_available() else "cpu"
     present = ["cpu", *(f"cuda:{index}" for index in range(torch.cuda.device_count()))]
+    present += ["mps"] * torch.backends.mps.is_available()
     exact = "cuda:0" if name == "cuda" else name
     if exact not in present:
         raise AnimatorError(f"Device {name}: is not available here. Choose from auto, {', '.join(present)}.")
@@ -45,4 +56,6 @@ def _best_precision(device: torch.device) -> Literal["fp32", "bf16", "fp16"]:
         # Before Volta half precision is slow, and GTX 16 cards return NaN from half-precision convolutions.
         safe = torch.cuda.get_device_capability(device) >= (7, 0) and "GTX 16" not in torch.cuda.get_device_name(device)
         return "fp16" if safe else "fp32"
+    if device.type == "mps":
+        return "fp16"
     return "bf16" if torch.cpu._is_avx512_bf16_supported() else "fp32"

@@ -17,7 +17,7 @@ from animator.media.codecs import working_codecs
 from animator.models.face import load_face_model
 from animator.motion.editing import edited
 from animator.options import Precision
-from animator.rendering.painters import load_painters
+from animator.rendering.painters import REMIX_KINDS, choose_weights, load_network, load_painters
 from animator.rendering.renderer import Renderer
 from animator.tracking.networks import load_networks, models_folder
 
@@ -75,6 +75,8 @@ def _models(compute: Compute) -> str:
     load_painters("hybrid", compute.device, compute.dtype)
     load_painters("cvae", compute.device, compute.dtype)
     Estimator(compute.device, None)
+    for path in choose_weights(REMIX_KINDS, []).values():
+        load_network(path, compute.device, compute.dtype)
     return f"all load; the tracker is in {models_folder()}"
 
 

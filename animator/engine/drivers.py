@@ -1,5 +1,6 @@
 """Videos, photos and motion files, each as a stream of landmarks."""
 
+import os
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
@@ -15,8 +16,8 @@ from animator.engine.devices import Compute
 from animator.engine.pipeline import Pipeline
 from animator.engine.transfers import InFlight, Transfers
 from animator.errors import AnimatorError
-from animator.files import check_input
-from animator.motion.file import MotionFile, is_motion_file
+from animator.files import check_input, is_archive
+from animator.motion.file import MotionFile
 from animator.options import WHOLE, Span, TrackerName
 from animator.tracking import Finder, choose_tracker
 
@@ -53,11 +54,12 @@ class Tracking:
     def track(self, frames: Iterable[Frames], pipeline: Pipeline) -> Iterator[Landmarks]:
         """Starts the decoding and tracking stages."""
         *early, (last_name, last) = self.finder().stages().items()
-        uploaded = pipeline.stage("decode", map(Transfers(self.compute.device).upload, frames))
+        transfers = Transfers(self.compute)
+        uploaded = pipeline.stage("decode", map(transfers.upload, frames))
         items: Iterator[Any] = map(InFlight.arrive, uploaded)
         for name, stage in early:
-            items = pipeline.stage(name, stage(items))
-        return pipeline.stage(last_name, (batch.map(Tensor.cpu) for batch in last(items)))
+            items = pipeline.stage(name, transfers.aside(stage(items)))
+        return pipeline.stage(last_name, transfers.aside(batch.map(Tensor.cpu) for batch in last(items)))
 
 
 @dataclass
@@ -93,7 +95,7 @@ def no_face(name: Path | str, number: int | None = None) -> AnimatorError:
 def is_still(path: Path) -> bool:
     """Whether a driver is one picture, or the motion file of one."""
     check_input(path)
-    return len(MotionFile(path)) == 1 if is_motion_file(path) else media.is_photo(path)
+    return len(MotionFile(path)) == 1 if is_archive(path) else media.is_photo(path)
 
 
 def _still(points: Tensor) -> Landmarks:
@@ -103,7 +105,7 @@ def _still(points: Tensor) -> Landmarks:
 def open_driver(path: Path, pipeline: Pipeline, tracking: Tracking, span: Span = WHOLE) -> Driver:
     """Starts the stages that read it."""
     check_input(path)
-    if is_motion_file(path):
+    if is_archive(path):
         if tracking.face is not None:
             raise AnimatorError(f"{path} holds one face's motion. Choose the face when you track the driver.")
         motion = MotionFile(path)
@@ -111,7 +113,9 @@ def open_driver(path: Path, pipeline: Pipeline, tracking: Tracking, span: Span =
         return Driver(path, motion.frame_rate, count, _within(span, motion.batches(_MOTION_BATCH)))
     if media.is_photo(path):
         return Driver(path, _PHOTO_RATE, 1, _within(span, [_still(tracking.locate(media.read_photo(path), path))]))
-    reader = pipeline.keep(media.VideoReader(path, span))
+    # NVDEC paints over damage without a word, so it is only for those who trust their files.
+    card = tracking.compute.card if os.environ.get("ANIMATOR_NVDEC") == "1" else None
+    reader = pipeline.keep(media.VideoReader(path, span, card=card))
     info = reader.info
     tracked = tracking.track(reader.batches(tracking.compute.batch_size(info.width, info.height)), pipeline)
     return Driver(path, info.frame_rate, info.frame_count_from_header, tracked, tracking.face)

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from animator import media
-from animator.engine.animation import Animator, split_options
+from animator.engine.animation import Animator
 from animator.engine.delivery import Counter, Outcome
 from animator.engine.framing import Framing
 from animator.engine.pipeline import Pipeline
@@ -16,7 +16,7 @@ from animator.errors import AnimatorError
 from animator.files import check_input
 from animator.motion.keyframes import Keyframes, read_keyframes
 from animator.motion.sliders import checked
-from animator.options import USUAL_ENCODING, AnyPath, Codec, Encoding, Progress, check_range
+from animator.options import USUAL_ENCODING, AnyPath, Codec, Encoding, Progress, check_range, split_options
 
 
 def edit(
@@ -38,7 +38,7 @@ def edit(
     The other options are the sliders, and those of `Animator`. `output` defaults to SOURCE--edited.png, or to
     SOURCE--KEYFRAMES.mp4.
     """
-    source, preparing = Path(source), split_options(options)
+    source, preparing = Path(source), split_options(options, Animator)
     sliders, alpha = checked(options, au), Framing(background=preparing.get("background")).is_transparent
     check_range("frame_rate", frame_rate, 1, 240)
     check_input(source)

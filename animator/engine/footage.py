@@ -16,6 +16,7 @@ from animator.engine import framing
 from animator.engine.drivers import Tracking, open_driver
 from animator.engine.framing import Framing
 from animator.engine.pipeline import Pipeline
+from animator.engine.remixer import Moment, Remixing
 from animator.errors import AnimatorError
 from animator.models.face import load_face_model
 from animator.motion.emphasis import emphasise
@@ -53,7 +54,10 @@ class _Kept:
 
 
 class Footage:
-    def __init__(self, path: Path, tracking: Tracking, painters: Painters, frame: Framing) -> None:
+    def __init__(
+        self, path: Path, tracking: Tracking, painters: Painters, frame: Framing, remixing: Remixing | None
+    ) -> None:
+        self._remixing, self.without_face = remixing, list[range]()
         self.path, self._tracking, self._painters, self._frame = path, tracking, painters, frame
         self._background = frame.read_background()
         with Pipeline() as pipeline:
@@ -64,9 +68,16 @@ class Footage:
         puppet = Puppet(faces)
         self._usual_eyes = estimate_rest(puppet.head, puppet.model).eye_heights
         unusual = (puppet.eye_heights / self._usual_eyes - 1).abs().sum(1) + puppet.head.angles[:, :2].norm(dim=1)
-        self._reference = faces[unusual.argmin()]
+        self._reference_number = int(unusual.argmin())  # among the frames that have a face
+        self._reference = faces[self._reference_number]
         size = torch.tensor([self.info.width, self.info.height])
         self._crop_size = framing.head_box(self._reference[None], size)[1] if frame.crop else size
+        if remixing is not None:
+            with Pipeline() as pipeline:
+                key = next(
+                    islice((shot for shot in self._shots(pipeline) if len(shot.faces)), self._reference_number, None)
+                )
+            self._key = key.picture, key.faces, key.time
 
     @functools.cached_property
     def _size(self) -> tuple[int, int]:
@@ -82,8 +93,18 @@ class Footage:
         (target,) = follow(self._reference, driver, Following(following.motion))
         return self._render(((shot, target.points, shot.time) for shot in self._shots(pipeline)), following, pipeline)
 
+    def replay(self, pipeline: Pipeline) -> Iterator[Frames]:
+        """With its own expression."""
+        return self._delivered(((shot.picture, shot.faces, shot.time) for shot in self._shots(pipeline)), pipeline)
+
+    def _delivered(self, moments: Iterable[Moment], pipeline: Pipeline) -> Iterator[Frames]:
+        if self._remixing is None:
+            return (Frames(picture[None], torch.tensor([time], dtype=torch.float64)) for picture, _, time in moments)
+        return self._remixing.video(moments, self._key, str(self.path), pipeline)
+
     def _shots(self, pipeline: Pipeline) -> Iterator[_Shot]:
-        tracked = rebatch(smooth(open_driver(self.path, pipeline, self._tracking), load_face_model().mean), 1)
+        driver = open_driver(self.path, pipeline, self._tracking)
+        tracked, self.without_face = rebatch(smooth(driver, load_face_model().mean), 1), driver.without_face
         # Decoding twice is cheaper than holding every frame until its landmarks are ready.
         frames = pipeline.keep(media.VideoReader(self.path)).batches(1)
         return pipeline.stage("frame", self._framed(frames, tracked))
@@ -113,14 +134,15 @@ class Footage:
         strengths, kept = following.strengths, _Kept()
         strengths["pose"] = 0
 
-        def prepare(shot: _Shot, target: Tensor, time: float) -> Callable[[], Frames]:
-            times = torch.tensor([time], dtype=torch.float64)
+        def prepare(shot: _Shot, target: Tensor, time: float) -> Callable[[], Moment]:
             if not len(shot.faces):
-                return lambda: Frames(shot.picture[None], times)
+                return lambda: (shot.picture, shot.faces, time)
             renderer = self._renderer(shot, kept, borrows_eyes=strengths["eyes"] > 0)
-            return lambda: Frames(renderer(emphasise(Puppet(shot.faces), target, strengths)).cpu(), times)
+            points = emphasise(Puppet(shot.faces), target, strengths)
+            return lambda: (renderer(points)[0].cpu(), points, time)
 
-        return pipeline.stage("render", (draw() for draw in pipeline.stage("prepare", starmap(prepare, moments))))
+        drawn = (draw() for draw in pipeline.stage("prepare", starmap(prepare, moments)))
+        return self._delivered(pipeline.stage("render", drawn), pipeline)
 
     def _renderer(self, shot: _Shot, kept: _Kept, *, borrows_eyes: bool) -> Renderer:
         device, puppet = self._tracking.compute.device, Puppet(shot.faces)

@@ -1,7 +1,9 @@
 """Runs stages at the same time, each in a thread, joined by bounded queues."""
 
+import logging
 import queue
 import threading
+import time
 from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, ExitStack
 from typing import Self, TypeVar
@@ -65,6 +67,7 @@ class Pipeline:
         except BaseException as error:
             self._errors.append(error)
             self._stop.set()
+        logging.getLogger(__name__).debug("%s took %.3f s", threading.current_thread().name, time.thread_time())
 
     def _put(self, channel: queue.Queue[list[Item]], message: list[Item]) -> None:
         while not self._stop.is_set():

@@ -14,6 +14,7 @@ from animator.engine.devices import Compute
 from animator.engine.framing import Framing
 from animator.engine.pipeline import Pipeline
 from animator.engine.transfers import InFlight, Transfers
+from animator.memory import Halving
 from animator.motion.stream import follow
 from animator.options import Following
 from animator.rendering.crowd import Crowd
@@ -76,11 +77,26 @@ class Portrait:
 
     def render(self, targets: Iterable[Landmarks], pipeline: Pipeline) -> Iterator[Frames]:
         """Starts the stages that warp and paint."""
-        renderer, transfers = self.renderer, Transfers(self._compute.device)
+        renderer = self.renderer
         batches = rebatch(targets, self._compute.batch_size(self.picture.shape[1], self.picture.shape[0]))
-        warped = pipeline.stage("warp", ((renderer.warp(batch.points), batch) for batch in batches))
-        painted = (Frames(renderer.paint(frames, batch.points), batch.times) for frames, batch in warped)
-        return map(InFlight.arrive, pipeline.stage("paint", map(transfers.download, painted)))
+        if self._compute.device.type == "cpu":
+            warped = pipeline.stage("warp", ((renderer.warp(batch.points), batch) for batch in batches))
+            return pipeline.stage(
+                "paint", (Frames(renderer.paint(frames, each.points), each.times) for frames, each in warped)
+            )
+        # A device has a queue of its own, so one thread keeps it busy.
+        drawn = self.on_device(batches)
+        return map(InFlight.arrive, pipeline.stage("render", map(Transfers(self._compute).download, drawn)))
+
+    def on_device(self, batches: Iterable[Landmarks]) -> Iterator[Frames]:
+        renderer, halving = self.renderer, Halving()
+
+        def drawn(batch: Landmarks, frames: slice) -> Frames:
+            return Frames(
+                renderer.paint(renderer.warp(batch.points[frames]), batch.points[frames]), batch.times[frames]
+            )
+
+        return (piece for batch in batches for piece in halving.pieces(functools.partial(drawn, batch), len(batch)))
 
     @torch.no_grad()
     def draw(self, points: Tensor) -> Tensor:

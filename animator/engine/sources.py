@@ -16,6 +16,7 @@ from animator.engine.drivers import Tracking
 from animator.engine.footage import Footage
 from animator.engine.framing import Framing
 from animator.engine.portrait import Portrait
+from animator.engine.remixer import Remixing
 from animator.errors import AnimatorError
 from animator.options import AnyPath
 from animator.rendering.painters import Painters
@@ -31,6 +32,7 @@ def open_source(
     landmarks: AnyPath | None,
     painters: Painters,
     frame: Framing,
+    remixing: Remixing | None,
 ) -> Portrait | Footage:
     if landmarks is not None and face is not None:
         raise ValueError("landmarks already choose the face, so leave face out")
@@ -40,7 +42,7 @@ def open_source(
     elif not is_video(Path(source)):
         name, picture = str(source), media.read_photo(Path(source))
     elif landmarks is None and face != "all":
-        return Footage(Path(source), tracking, painters, frame)
+        return Footage(Path(source), tracking, painters, frame, remixing)
     else:
         raise AnimatorError(f"{source} is a video, and --landmarks and --face all need a photo. Save a frame of it.")
     if landmarks is not None:
@@ -51,7 +53,20 @@ def open_source(
             painters, frame = replace(painters, skin=None, glasses=None), replace(frame, shows_person=False)
     else:
         faces = tracking.locate_all(picture, name) if face == "all" else tracking.locate(picture, name)[None]
+    if remixing is not None:
+        for points in faces:
+            picture = remixing.photo(picture, points, name)
+        faces = faces if landmarks is not None else _found_again(picture, faces, tracking)
     return Portrait(picture, faces, name, tracking.compute, painters, frame)
+
+
+@torch.no_grad()
+def _found_again(picture: Tensor, faces: Tensor, tracking: Tracking) -> Tensor:
+    """The landmarks after a remix. A face that its new hair hides from the tracker keeps its old ones."""
+    found = torch.cat([faces, tracking.finder().locate_all(picture.to(tracking.compute.device)).cpu()])
+    distances = torch.cdist(faces.mean(1), found.mean(1))
+    distances.diagonal()[:] = faces[..., 0].std(1)
+    return found[distances.argmin(1)]
 
 
 def is_video(path: Path) -> bool:

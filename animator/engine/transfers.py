@@ -1,13 +1,20 @@
 """Moves frames to and from a CUDA device while it computes. On a CPU, frames pass straight through.
 
-Copies have a stream each and go through pinned memory; the networks run on the device's default stream.
+Copies have a stream each and go through pinned memory; tracking has a third, and rendering the default one.
 """
 
+from collections.abc import Iterable, Iterator
+from contextlib import nullcontext
 from dataclasses import dataclass
+from typing import TypeVar
 
 import torch
 
 from animator.batches import Frames
+from animator.engine.devices import Compute
+from animator.sampling import sent
+
+Item = TypeVar("Item")
 
 
 @dataclass(frozen=True)
@@ -29,21 +36,26 @@ class InFlight:
 
 
 class Transfers:
-    def __init__(self, device: torch.device) -> None:
-        self._device = device
-        if device.type == "cuda":
-            self._up, self._down = torch.cuda.Stream(device), torch.cuda.Stream(device)
+    def __init__(self, compute: Compute) -> None:
+        self._device, self._overlaps = compute.device, compute.device.type == "cuda" and compute.overlaps
+        if self._overlaps:
+            self._up, self._down, self._aside = (torch.cuda.Stream(self._device) for _ in range(3))
+
+    def aside(self, items: Iterable[Item]) -> Iterator[Item]:
+        """Worked out on a stream of their own, so that waiting for them is not waiting for the renderer."""
+        with torch.cuda.stream(self._aside) if self._overlaps else nullcontext():
+            yield from items
 
     def upload(self, frames: Frames) -> InFlight:
-        if self._device.type != "cuda":
-            return InFlight(frames)
+        if not self._overlaps:
+            return InFlight(Frames(frames.pixels.to(self._device), frames.times))
         with torch.cuda.stream(self._up):
-            pixels = frames.pixels.pin_memory().to(self._device, non_blocking=True)
+            pixels = sent(frames.pixels, self._device)
         return InFlight(Frames(pixels, frames.times), self._up.record_event())
 
     def download(self, frames: Frames) -> InFlight:
-        if self._device.type != "cuda":
-            return InFlight(frames)
+        if not self._overlaps:
+            return InFlight(Frames(frames.pixels.cpu(), frames.times))
         pinned = torch.empty(frames.pixels.shape, dtype=frames.pixels.dtype, pin_memory=True)
         self._down.wait_event(torch.cuda.current_stream(self._device).record_event())
         frames.pixels.record_stream(self._down)

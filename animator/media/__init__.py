@@ -3,7 +3,7 @@
 from animator.media.codecs import VIDEO_SUFFIXES
 from animator.media.destination import Destination
 from animator.media.photo_reader import decode_classes, decode_photo, is_photo, read_colour, read_photo
-from animator.media.photo_writer import PHOTO_SUFFIXES, write_photo
+from animator.media.photo_writer import PHOTO_SUFFIXES, write_classes, write_photo
 from animator.media.video_reader import VideoInfo, VideoReader
 from animator.media.video_writer import VideoWriter
 
@@ -19,5 +19,6 @@ __all__ = [
     "is_photo",
     "read_colour",
     "read_photo",
+    "write_classes",
     "write_photo",
 ]

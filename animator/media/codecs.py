@@ -1,12 +1,14 @@
 """Which video codec goes in which file, and its settings."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from pathlib import Path
 
-from av.codec import codecs_available
+from av import FFmpegError
+from av.codec import CodecContext, codecs_available
 from av.container import OutputContainer
+from av.video.codeccontext import VideoCodecContext
 from av.video.reformatter import ColorPrimaries, ColorRange, ColorTrc
 from av.video.stream import VideoStream
 
@@ -24,6 +26,7 @@ class Encoder:
     rate_factors: tuple[int, int] | None  # at quality 0 and 100
     pixels: str = "yuv420p"
     pixels_with_alpha: str | None = None
+    rate_option: str = "crf"
 
 
 _ENCODERS: dict[Codec, Encoder] = {
@@ -33,6 +36,7 @@ _ENCODERS: dict[Codec, Encoder] = {
     "av1": Encoder("libsvtav1", {"preset": "10"}, (63, 12)),
     "prores": Encoder("prores_ks", {}, None, "yuv422p10le", "yuva444p10le"),
 }
+_ON_CARD = {"libx264": "h264_nvenc", "libx265": "hevc_nvenc"}
 _CODECS: dict[str, tuple[Codec, ...]] = {  # the usual one first
     ".mp4": ("h264", "hevc", "av1"),
     ".mov": ("h264", "hevc", "prores"),
@@ -56,6 +60,30 @@ def choose_encoder(path: Path, encoding: Encoding, *, alpha: bool) -> Encoder:
     return max(encoders, key=lambda encoder: alpha and encoder.pixels_with_alpha is not None)
 
 
+def _options(encoder: Encoder, quality: int) -> dict[str, str]:
+    if not encoder.rate_factors:
+        return dict(encoder.options)
+    worst, best = encoder.rate_factors
+    return encoder.options | {encoder.rate_option: str(round(worst + (best - worst) * quality / 100))}
+
+
+def on_card(encoder: Encoder, card: int | None, size: tuple[int, int]) -> Encoder:
+    """NVENC's counterpart, if it opens. Data-centre cards have none, and others limit sizes and sessions."""
+    if card is None or _ON_CARD.get(encoder.name) not in codecs_available:
+        return encoder
+    options = {"gpu": str(card), "preset": "p4", "rc": "vbr", "b": "0"}
+    hardware = replace(encoder, name=_ON_CARD[encoder.name], options=options, rate_option="cq")
+    trial = CodecContext.create(hardware.name, "w")
+    assert isinstance(trial, VideoCodecContext)
+    (trial.width, trial.height), trial.pix_fmt, trial.options = size, hardware.pixels, _options(hardware, 80)
+    trial.time_base = Fraction(1, 30)
+    try:
+        trial.open()
+    except FFmpegError:
+        return encoder
+    return hardware
+
+
 def add_stream(
     container: OutputContainer,
     encoder: Encoder,
@@ -67,14 +95,10 @@ def add_stream(
     live: bool,
 ) -> VideoStream:
     os.environ.setdefault("SVT_LOG", "1")  # the AV1 encoder has no option against its banner
-    options = dict(encoder.options)
-    if encoder.rate_factors:
-        worst, best = encoder.rate_factors
-        options["crf"] = str(round(worst + (best - worst) * quality / 100))
     stream = container.add_stream(
         encoder.name,
         rate=rate.limit_denominator(1001),
-        options=options,
+        options=_options(encoder, quality),
         width=size[0],
         height=size[1],
         time_base=Fraction(1, TICKS_PER_SECOND),
@@ -88,7 +112,7 @@ def add_stream(
     context.color_range = ColorRange.MPEG
     context.max_b_frames = 0  # With them, MP4 records a wrong length for video whose rate varies.
     context.thread_type = "FRAME"  # PyAV's default cuts each frame into slices, which is slower and larger.
-    if encoder.name == "libx265" and container.format.name != "matroska":
+    if encoder.name in ("libx265", "hevc_nvenc") and container.format.name != "matroska":
         context.codec_tag = "hvc1"  # Apple's players refuse the default
     if live:
         context.gop_size = round(rate)

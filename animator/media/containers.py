@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import av
+from av.codec.hwaccel import HWAccel
 from av.container import InputContainer
 
 from animator.errors import AnimatorError
@@ -34,12 +35,12 @@ def explain_read_errors(path: Path) -> Iterator[None]:
 
 
 @contextmanager
-def open_container(path: Path) -> Iterator[InputContainer]:
+def open_container(path: Path, hardware: HWAccel | None = None) -> Iterator[InputContainer]:
     check_input(path)
     # A second handle has no name, which FFmpeg could take for an address, a pattern or a hint at the format.
     with path.open("rb", buffering=0) as named, os.fdopen(named.fileno(), "rb", closefd=False) as file:
         try:
-            container = av.open(file, "r", container_options=_OPTIONS, metadata_errors="replace")
+            container = av.open(file, "r", container_options=_OPTIONS, metadata_errors="replace", hwaccel=hardware)
         except (av.FFmpegError, OSError) as error:
             file.seek(0)
             if _VIDEO_SIGNATURE.match(file.read(12)):

@@ -27,6 +27,14 @@ def write_photo(path: Path, pixels: Tensor) -> None:
         save_photo(partial, pixels)
 
 
+def write_classes(path: Path, classes: Tensor, palette: Tensor) -> None:
+    """(height, width) uint8 numbers as a PNG, each shown in its colour from a (classes, 3) palette."""
+    image = Image.fromarray(classes.numpy())
+    image.putpalette(palette.numpy().tobytes())
+    with atomic_output(path) as partial:
+        image.save(partial, "PNG", bits=8, **_save_options("PNG"))
+
+
 def save_photo(path: Path, pixels: Tensor, **options: Any) -> None:
     """The same, straight under its name."""
     format_name = _FORMATS[path.suffix.lower()]

@@ -1,7 +1,7 @@
 """A video file as batches of frames with their times."""
 
 from collections.abc import Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from fractions import Fraction
 from itertools import chain, dropwhile, islice, takewhile
@@ -11,6 +11,7 @@ from typing import Self
 import av
 import numpy as np
 import torch
+from av.codec.hwaccel import HWAccel
 from av.stream import Disposition
 from av.video.frame import VideoFrame
 from av.video.stream import VideoStream
@@ -34,13 +35,18 @@ class VideoInfo:
 class VideoReader:
     """Reads a video once, from start to end. A damaged file raises on opening or when the damage is reached."""
 
-    def __init__(self, path: Path, span: Span = WHOLE) -> None:
+    def __init__(self, path: Path, span: Span = WHOLE, *, card: int | None = None) -> None:
+        """`card` is an NVIDIA card, which decodes the video if it can."""
         self._path = path
         with ExitStack() as resources, explain_read_errors(path):
             self._container = resources.enter_context(open_container(path))
             if not is_whole(path, self._container):
                 raise damaged(path)
             self._stream = self._choose_stream()
+            if card is not None:
+                with suppress(AnimatorError, RuntimeError):  # it has no decoder for this, so the first opening stands
+                    self._container = resources.enter_context(open_container(path, HWAccel("cuda", str(card))))
+                    self._stream = self._choose_stream()
             self._frame_rate = self._stream.average_rate or self._stream.guessed_rate or Fraction(25)
             frames = self._decode()
             # Only a decoded frame has the display matrix.

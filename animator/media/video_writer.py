@@ -17,7 +17,7 @@ from PIL import Image
 from animator.batches import Frames
 from animator.errors import AnimatorError
 from animator.files import atomic_output, explain_write_errors
-from animator.media.codecs import TICKS_PER_SECOND, VIDEO_SUFFIXES, add_stream, choose_encoder
+from animator.media.codecs import TICKS_PER_SECOND, VIDEO_SUFFIXES, add_stream, choose_encoder, on_card
 from animator.media.containers import open_container
 from animator.media.outputs import SYNTHETIC_NOTICE, over_white, writable_suffix
 from animator.media.sound import Soundtrack
@@ -73,6 +73,7 @@ class VideoWriter:
             resources.callback(self._abandon)
             self._container.metadata["comment"] = SYNTHETIC_NOTICE
             even = width + width % 2, height + height % 2
+            encoder = on_card(encoder, encoding.card, even)
             self._stream = add_stream(
                 self._container, encoder, encoding.quality, even, frame_rate, alpha=alpha, live=live
             )

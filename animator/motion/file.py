@@ -22,11 +22,6 @@ VERSION = 1
 _POINTS = np.dtype(("<f4", (POINT_COUNT, 3)))
 
 
-def is_motion_file(path: Path) -> bool:
-    with path.open("rb") as file:
-        return file.read(4) == b"PK\x03\x04"
-
-
 def write_motion(path: Path, batches: Iterable[Landmarks], frame_rate: Fraction) -> None:
     times: list[float] = []
     found: list[bool] = []

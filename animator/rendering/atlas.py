@@ -55,7 +55,7 @@ def flatten(picture: Tensor, points: Tensor) -> Tensor:
 def carried(vertices: Tensor, values: Tensor, height: int, width: int) -> tuple[Tensor, Tensor]:
     """(468, 2) values, spread over (count, 468, 3) meshes, and a number that only uncovered pixels exceed."""
     below = values.amax() + 1  # a pixel that is not covered gets its own place, which is above 0
-    spread = rasterise(vertices, values - below, face_triangles().to(vertices.device), height, width).add_(below)
+    spread = rasterise(vertices, values - below, face_triangles(), height, width).add_(below)
     return spread, below
 
 

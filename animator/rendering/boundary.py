@@ -76,7 +76,7 @@ class Canvas:
 
     def patches(self, pictures: Tensor, matrices: Tensor) -> Tensor:
         """From -1 to 1."""
-        return crop(pictures, matrices.to(pictures.device), self.size, self.size)[:, :3] * 2 - 1
+        return crop(pictures, matrices, self.size, self.size)[:, :3] * 2 - 1
 
     def boundaries(self, shapes: Tensor) -> Tensor:
         """uint8 (count, 3, size, size): a colour for each part, bright on its curves and dim inside them."""

@@ -1,5 +1,6 @@
 """Laying one picture over another."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Self
 
@@ -11,7 +12,9 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn import functional
 
-from animator.sampling import invert, pixel_centres, sample, to_bytes, transform
+from animator.sampling import invert, pixel_centres, sample, sent, to_bytes, transform
+
+_STRIP_PIXELS = 250_000
 
 
 @dataclass(frozen=True)
@@ -26,7 +29,7 @@ class Window:
     @classmethod
     def around(cls, points: Tensor, picture: Tensor, margin: float = 0) -> Self:
         """The part of a (..., H, W, channels) picture that holds (..., 2) points. It is never empty."""
-        flat, size = points.reshape(-1, 2).cpu(), torch.tensor([picture.shape[-2], picture.shape[-3]])
+        flat, size = points.reshape(-1, 2), torch.tensor([picture.shape[-2], picture.shape[-3]])
         low = (flat.amin(0) - margin).floor().long().clamp(min=0).minimum(size - 1)
         high = (flat.amax(0) + margin).ceil().long().minimum(size).maximum(low + 1)
         return cls(*low.tolist(), *(high - low).tolist())
@@ -38,9 +41,24 @@ class Window:
     def of(self, pictures: Tensor) -> Tensor:
         return pictures[..., self.top : self.top + self.height, self.left : self.left + self.width, :]
 
+    def strips(self) -> Iterator["Window"]:
+        """Its rows, few enough at a time that a huge photo takes little memory."""
+        rows, bottom = max(_STRIP_PIXELS // self.width, 1), self.top + self.height
+        return (Window(self.left, top, self.width, min(rows, bottom - top)) for top in range(self.top, bottom, rows))
+
+    def within(self, other: "Window") -> "Window | None":
+        left, top = max(self.left, other.left), max(self.top, other.top)
+        width = min(self.left + self.width, other.left + other.width) - left
+        height = min(self.top + self.height, other.top + other.height) - top
+        return Window(left, top, width, height) if min(width, height) > 0 else None
+
+    def through(self, matrices: Tensor, device: torch.device) -> Tensor:
+        """(count, height, width, 2): where each matrix sends its pixels."""
+        return transform(sent(matrices, device), self.centres(device)).unflatten(1, (self.height, -1))
+
     def centres(self, device: torch.device) -> Tensor:
         """(height * width, 2) coordinates of its pixels."""
-        return pixel_centres(self.height, self.width, device).flatten(0, 1) + self.corner.to(device)
+        return pixel_centres(self.height, self.width, device).flatten(0, 1) + sent(self.corner, device)
 
 
 def lay_over(pictures: Tensor, colours: Tensor, opacity: Tensor) -> None:
@@ -52,8 +70,10 @@ def paste(pictures: Tensor, colours: Tensor, opacity: Tensor, matrices: Tensor, 
     """Lay patches over pictures, through matrices from patch to picture, between (count, 2, 2) corners of each."""
     corners = torch.cat([extent, torch.stack([extent[..., 0], extent[..., 1].flip(1)], 2)], 1)
     window = Window.around(transform(matrices, corners), pictures, margin=1)
-    places = transform(invert(matrices), window.centres(matrices.device)).unflatten(1, (window.height, -1))
-    size = places.new_tensor(opacity.shape[:1:-1])
+    places, size = (
+        window.through(invert(matrices), pictures.device),
+        sent(torch.tensor(opacity.shape[:1:-1]), pictures.device),
+    )
     on_patch = ((places >= 0) & (places <= size)).all(3)[:, None]
     lay_over(window.of(pictures), sample(colours, places, cubic=True), sample(opacity, places) * on_patch)
 

@@ -27,7 +27,8 @@ class Crowd:
         frames = self._renderers[0].warp(first)
         for renderer, share, own in zip(self._renderers[1:], self._shares, others, strict=True):
             region = renderer.window.of(frames)
-            region[:] = region.float().lerp(renderer.warp_window(own).float(), share).round()
+            renderer.warp_into(warped := region.new_empty(region.shape), own)
+            region[:] = region.float().lerp(warped.float(), share).round()
         return frames
 
     def paint(self, frames: Tensor, points: Tensor) -> Tensor:

@@ -7,7 +7,7 @@ from torch.nn import functional
 from animator.curves import smoothstep
 from animator.rendering.compositing import Window, lay_over
 from animator.rendering.openings import Opening
-from animator.sampling import invert, map_pixels, pixel_centres, sample, similarity, transform
+from animator.sampling import invert, map_pixels, pixel_centres, sample, sent, similarity, transform
 from animator.topology import IRISES, LOWER_LIDS, UPPER_LIDS, outline
 
 # Lengths are in cells of a grid on which the flow is worked out; colours are taken at full size.
@@ -22,20 +22,20 @@ class Eye:
     def __init__(self, side: int, picture: Tensor, points: Tensor) -> None:
         self._outline, self._iris = outline(UPPER_LIDS[side][0], LOWER_LIDS[side][0]), IRISES[side]
         self._corners = UPPER_LIDS[side][0][0], UPPER_LIDS[side][0][-1]
-        matrix, self._lids, self._gaze = self._measure(points[None].to(picture.device))
+        matrix, self._lids, self._gaze = self._measure(points[None], picture.device)
         self._opening = Opening.of(self._lids, _WIDTH)
         window = _window(matrix, picture)
         self._colours = window.of(picture)[None, ..., :3].permute(0, 3, 1, 2).float()
-        self._matrix = torch.cat([matrix[..., :2], matrix[..., 2:] - window.corner[:, None].to(matrix)], 2)
+        self._matrix = torch.cat([matrix[..., :2], matrix[..., 2:] - window.corner[:, None]], 2).to(picture.device)
         self._skin = self._lid_skin()
         self.is_borrowed = False  # from another frame of a video, so the warp never shows it
 
-    def _measure(self, points: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """The matrix from grid to picture, and the lids and iris on the grid."""
+    def _measure(self, points: Tensor, device: torch.device) -> tuple[Tensor, Tensor, Tensor]:
+        """The matrix from grid to picture, and on the device the lids and iris on the grid."""
         left, right = (points[:, corner, :2] for corner in self._corners)
         matrix = similarity((left + right) / 2, (right - left) / _EYE_WIDTH)
         matrix[..., 2] = transform(matrix, -matrix.new_tensor([[_WIDTH / 2, _EYE_ROW]]))[:, 0]
-        on_grid = transform(invert(matrix), points[:, [*self._outline, self._iris], :2])
+        on_grid = sent(transform(invert(matrix), points[:, [*self._outline, self._iris], :2]), device)
         return matrix, on_grid[:, :-1], on_grid[:, -1]
 
     def _lid_skin(self) -> Tensor:
@@ -50,17 +50,16 @@ class Eye:
         return columns[:, :3] / columns[:, 3:]
 
     def draw(self, frames: Tensor, points: Tensor) -> None:
-        matrix, lids, iris = self._measure(points)
+        matrix, lids, iris = self._measure(points, frames.device)
         opening, looked = Opening.of(lids, _WIDTH), iris - self._gaze
         changed = torch.maximum((lids - self._lids).norm(dim=2).amax(1), looked.norm(dim=1))
         ball, lid = self._eyeball(opening, looked), self._lid(opening)
         ball[:, 2] *= 1 if self.is_borrowed else smoothstep(changed, 0.3, 1.2)[:, None, None]
 
         def spread(planes: Tensor, window: Window) -> tuple[Tensor, Tensor]:
-            places = transform(invert(matrix), window.centres(points.device)).unflatten(1, (window.height, -1))
-            return window.of(frames), sample(planes, places)
+            return window.of(frames), sample(planes, window.through(invert(matrix), frames.device))
 
-        if lid[:, 2].any():
+        if not lid.is_cpu or lid[:, 2].any():  # asking a GPU would cost more than drawing
             pixels, lid = spread(lid, _window(matrix, frames))
             lay_over(pixels, self._photo_at(lid[:, :2]).lerp(lid[:, 4:], lid[:, 3:4]), lid[:, 2:3])
         pixels, ball = spread(ball, Window.around(points[:, self._outline, :2], frames, margin=1))
@@ -101,4 +100,4 @@ class Eye:
 
 
 def _window(matrices: Tensor, pictures: Tensor) -> Window:
-    return Window.around(transform(matrices, _GRID_CORNERS.to(matrices.device)), pictures)
+    return Window.around(transform(matrices, _GRID_CORNERS), pictures)

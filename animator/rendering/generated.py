@@ -1,11 +1,12 @@
 """The whole face drawn by the C-VAE, from the source's appearance code and a boundary map alone."""
 
+import torch
 from torch import Tensor
 
 from animator.models.cvae import CVAE
 from animator.rendering.boundary import Canvas
 from animator.rendering.compositing import paste
-from animator.sampling import dense
+from animator.sampling import dense, sent
 
 
 class GeneratedFace:
@@ -23,7 +24,7 @@ class GeneratedFace:
 
     def generate(self, shapes: Tensor, codes: Tensor) -> Tensor:
         """(count, 3, size, size) from -1 to 1."""
-        boundaries = self._canvas.boundaries(shapes).to(self._network.embedding.weight) / 255
+        boundaries = sent(self._canvas.boundaries(shapes), codes.device).to(self._network.embedding.weight) / 255
         return self._network.decode(dense(boundaries), codes.to(boundaries)).clamp(-1, 1)
 
     def sample(self, points: Tensor, noise: Tensor, variety: float) -> Tensor:
@@ -36,6 +37,6 @@ class GeneratedFace:
         matrices, shapes = self._canvas.place(points)
         faces = self.generate(shapes, self.code)
         # A card that overflows in half precision leaves the warp, never a black face.
-        hulls = self._canvas.hulls(shapes, inset=True).to(faces) / 255 * faces.isfinite().all(1, keepdim=True)
-        extent = faces.new_tensor([[[0, 0], faces.shape[2:]]])
-        paste(frames, ((faces + 1) * self._gain).nan_to_num() * 127.5, hulls, matrices.to(frames.device), extent)
+        hulls = sent(self._canvas.hulls(shapes, inset=True), faces.device) / 255 * faces.isfinite().all(1, keepdim=True)
+        extent = torch.tensor([[[0.0, 0], faces.shape[2:]]])
+        paste(frames, ((faces + 1) * self._gain).nan_to_num() * 127.5, hulls, matrices, extent)

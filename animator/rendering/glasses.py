@@ -19,7 +19,7 @@ _LID_FREEDOM = torch.tensor([1, 0.6, 0])  # by row, from the opening outwards
 class Glasses:
     def __init__(self, network: GlassesNetwork, flat: Tensor, points: Tensor) -> None:
         """`flat` is the source's (1, 3, SIZE, SIZE) atlas, from 0 to 1."""
-        likely = network(flat.to(network.places.device)).sigmoid().cpu()
+        likely = network(flat).sigmoid()
         self.are_worn = bool((likely > 0.5).float().mean() > _LEAST_SHARE)
         likely = functional.pad(likely * self.are_worn, (0, 0, 0, (SIZE - ROWS) // CELL))
         self.cover = smoothstep(functional.interpolate(likely, SIZE, mode="bilinear")[0, 0], 0.1, 0.5)

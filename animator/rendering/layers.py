@@ -9,7 +9,7 @@ from torch.nn import functional
 
 from animator.models.graph import Graph
 from animator.motion.pose import Heads
-from animator.sampling import crop, invert, map_pixels, sample, square, to_bytes, transform
+from animator.sampling import crop, dense, invert, map_pixels, sample, square, to_bytes, transform
 from animator.topology import MESH_POINT_COUNT, NOSE_TIP
 
 SIZE = 256
@@ -53,13 +53,17 @@ def _distance_from_person(person: NDArray[np.float32], face: NDArray[np.float32]
 
 
 def filled(picture: Tensor, known: Tensor) -> Tensor:
-    """Push-pull: each hole takes the colours around it, more blurred the deeper it is."""
-    weights = known[None, None].float()
-    levels = [torch.cat([picture.permute(2, 0, 1)[None] * weights, weights], 1)]
+    return to_bytes(spread(picture.permute(2, 0, 1).float(), known.float())[None])[0]
+
+
+def spread(planes: Tensor, weights: Tensor) -> Tensor:
+    """Push-pull: each hole in (channels, H, W) planes takes the values around it, more blurred the deeper it is."""
+    levels = [dense(torch.cat([planes * weights, weights[None]])[None])]
     while max(levels[-1].shape[2:]) > 1:
         levels.append(functional.avg_pool2d(levels[-1], 2, ceil_mode=True))
-    colours = picture.float().mean((0, 1))[None, :, None, None]
+    whole = levels[-1][:, -1:]
+    values = levels[-1][:, :-1] / whole if whole > 1e-8 else planes.mean((1, 2))[None, :, None, None]
     for level in levels[:0:-1]:
-        colours = functional.interpolate(colours, level.shape[2:], mode="bilinear")
-        colours = colours.lerp(level[:, :-1] / level[:, -1:].clamp(min=1e-8), (level[:, -1:] * 2).clamp(max=1))
-    return to_bytes(functional.interpolate(colours, picture.shape[:2], mode="bilinear"))[0]
+        values = functional.interpolate(values, level.shape[2:], mode="bilinear")
+        values = values.lerp(level[:, :-1] / level[:, -1:].clamp(min=1e-8), (level[:, -1:] * 2).clamp(max=1))
+    return functional.interpolate(values, planes.shape[1:], mode="bilinear")[0].contiguous()

@@ -6,31 +6,34 @@ from torch.nn import functional
 
 from animator.curves import smoothstep
 from animator.models.cvae import CVAE
+from animator.models.replay import replayed
 from animator.rendering import mouth_patch
 from animator.rendering.compositing import paste
 from animator.rendering.mouth_patch import HEIGHT, WIDTH
 from animator.rendering.palette import Palette
 from animator.rendering.teeth import Teeth
-from animator.sampling import crop
+from animator.sampling import crop, sent
 
 
 class Mouth:
     """`teeth` are at first whatever the source shows. Others may take their place."""
 
     def __init__(self, network: CVAE, picture: Tensor, points: Tensor) -> None:
-        self._network, self._dtype = network, network.embedding.weight.dtype
+        self._decode, self._dtype = replayed(network, "decode"), network.embedding.weight.dtype
         self.teeth = self._own = Teeth.of(picture, points)
-        self._palette = Palette(self._own.patch)
+        self._palette, self._own_gaps = Palette(self._own.patch), mouth_patch.gaps(self._own.lips).cpu()
         self._code = network.encode(mouth_patch.appearance(self._own.patch).to(self._dtype))[0].to(self._dtype)
 
     def draw(self, frames: Tensor, points: Tensor) -> None:
         matrices = mouth_patch.patch_matrices(points)
-        lips, own_gaps = mouth_patch.lips_in_patch(points, matrices), mouth_patch.gaps(self._own.lips)
+        lips, own_gaps = mouth_patch.lips_in_patch(points, matrices), self._own_gaps
         # Near the source's own opening, its own pixels are better than any painted ones.
         change = (mouth_patch.gaps(lips) - own_gaps).abs().amax(1) / (1 + 8 * own_gaps.max())
         strength = smoothstep(change, 0.002, 0.01)[:, None, None, None]
         if not strength.any():
             return
+        reach = torch.stack([lips[:, 0].amin(1) - 4, lips[:, 0].amax(1) + 4], 1)
+        lips, strength = sent(lips, frames.device), sent(strength, frames.device)
         warped = guides = crop(frames, matrices, HEIGHT, WIDTH)[:, :3]
         interior, teeth = mouth_patch.interior(lips), self.teeth
         if teeth is not self._own:
@@ -41,7 +44,7 @@ class Mouth:
         tones = teeth.tones(lips, mouth_patch.surrounding_light(guides, lips))
         tones = tones.lerp(mouth_patch.measured_tones(guides, lips), same * teeth.are_shown)
         structure, mask = mouth_patch.structure(guides, lips, mouth_patch.reference(teeth.patch, visible), tones)
-        painted = self._network.decode(structure.to(self._dtype), self._code)
+        painted = self._decode(structure.to(self._dtype), self._code)
         # A card that overflows in half precision leaves the warp, never a black mouth.
         painted = torch.where(painted.isfinite(), self._palette.limit((painted + 1) / 2), warped)
         trust = mouth_patch.trust_in(structure)
@@ -55,7 +58,6 @@ class Mouth:
             unlike = functional.avg_pool2d((painted - teeth.patch).abs().mean(1, keepdim=True), 5, 1, 2)
             alike = smoothstep(unlike, 0.16, 0.08) * visible * interior
             painted = _crisp(painted, zoom).lerp(teeth.fine, _enlarged(alike, zoom))
-        reach = torch.stack([lips[:, 0].amin(1) - 4, lips[:, 0].amax(1) + 4], 1)
         paste(frames, painted * 255, opacity, matrices / matrices.new_tensor([zoom, zoom, 1]), reach * zoom)
 
 

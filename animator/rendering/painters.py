@@ -11,14 +11,23 @@ from torch import nn
 
 from animator.errors import AnimatorError
 from animator.files import check_input
-from animator.models import store
+from animator.models import genes, store, transformer
 from animator.models.cvae import CVAE, Config
 from animator.models.glasses import GlassesNetwork
+from animator.models.parser import ParserNetwork
 from animator.models.skin import SkinNetwork
 from animator.options import RendererName, check_choice
 from animator.rendering.boundary import FACE
 
-_BY_KIND: dict[str, type[nn.Module]] = {"skin": SkinNetwork, "glasses": GlassesNetwork}
+REMIX_KINDS = ("parser", "genes", "transformer")
+_USERS = {"cvae": "--renderer cvae or `animate sample`"}
+_BY_KIND: dict[str, tuple[type[nn.Module], type | None]] = {  # each with the class of its configuration
+    "skin": (SkinNetwork, None),
+    "glasses": (GlassesNetwork, None),
+    "parser": (ParserNetwork, None),
+    "genes": (genes.GeneNetwork, genes.Config),
+    "transformer": (transformer.Transformer, transformer.Config),
+}
 
 
 @dataclass(frozen=True)
@@ -43,13 +52,18 @@ def load_painters(
     return Painters(*map(networks.get, ("mouth", "skin", "glasses", "cvae")))
 
 
+def is_for_remix(path: Path) -> bool:
+    check_input(path)
+    return kind_of(read_painter(path)) in REMIX_KINDS
+
+
 def choose_weights(kinds: Sequence[str], own: Sequence[Path]) -> dict[str, Path]:
     chosen: dict[str, Path] = {}
     for path in own:
         check_input(path)
         kind = kind_of(read_painter(path))
         if kind not in kinds:
-            user = "--renderer cvae or `animate sample`" if kind == "cvae" else "--renderer hybrid"
+            user = "a remix" if kind in REMIX_KINDS else _USERS.get(kind, "--renderer hybrid")
             raise AnimatorError(f"{path} holds a {kind} model, which this job would not use. It is for {user}.")
         if chosen.setdefault(kind, path) != path:
             raise AnimatorError(f"{path} and {chosen[kind]} both hold a {kind} model. Leave one out.")
@@ -58,7 +72,8 @@ def choose_weights(kinds: Sequence[str], own: Sequence[Path]) -> dict[str, Path]
 
 def read_painter(path: Path) -> nn.Module:
     def build(settings: dict[str, Any]) -> nn.Module:
-        return _BY_KIND[settings["kind"]]() if "kind" in settings else CVAE(Config(**settings["config"]))
+        network, config = _BY_KIND[settings["kind"]] if "kind" in settings else (CVAE, Config)
+        return network(config(**settings["config"])) if config else network()
 
     return store.read_network(path, "renderer's model", build)
 
@@ -66,7 +81,7 @@ def read_painter(path: Path) -> nn.Module:
 def kind_of(network: nn.Module) -> str:
     if isinstance(network, CVAE):
         return "cvae" if network.config.size else "mouth"
-    return next(kind for kind, class_ in _BY_KIND.items() if isinstance(network, class_))
+    return next(kind for kind, (class_, _) in _BY_KIND.items() if isinstance(network, class_))
 
 
 def load_network(path: Path, device: torch.device, dtype: torch.dtype) -> Any:
@@ -75,8 +90,12 @@ def load_network(path: Path, device: torch.device, dtype: torch.dtype) -> Any:
 
 @functools.lru_cache(8)
 def _load(path: Path, changed: int, device: torch.device, dtype: torch.dtype) -> nn.Module:
-    network = store.for_inference(read_painter(path), device)
+    network = read_painter(path)
+    # These two see a source once, and steer geometry, which stays on the CPU.
+    store.for_inference(network, torch.device("cpu") if isinstance(network, SkinNetwork | GlassesNetwork) else device)
     if isinstance(network, CVAE):
         for part in set(network.children()) - {network.prior}:  # the prior and the template stay exact
             part.to(dtype)
+    elif isinstance(network, ParserNetwork | transformer.Transformer):
+        network.to(dtype)
     return network

@@ -11,9 +11,9 @@ _ONE_HUE, _COLOURED = 0.003, 0.008  # the spread across the main line of colours
 class Palette:
     def __init__(self, planes: Tensor) -> None:
         """From a (1, 3, H, W) part of a face that takes in the lips."""
-        colours = torch.nn.functional.avg_pool2d(planes, 4).flatten(2)[0]
+        colours = torch.nn.functional.avg_pool2d(planes, 4).flatten(2)[0].cpu()
         variances, axes = torch.linalg.eigh(colours.cov())
-        self._mean, self._line = colours.mean(1)[:, None, None], axes[:, -1, None, None]
+        self._mean, self._line = (each[:, None, None].to(planes.device) for each in (colours.mean(1), axes[:, -1]))
         self.colourfulness = float(
             smoothstep(variances[1].clamp(min=0).sqrt() / (colours.mean() + 0.02), _ONE_HUE, _COLOURED)
         )

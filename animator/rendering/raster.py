@@ -6,7 +6,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from animator.sampling import pixel_centres
+from animator.sampling import pixel_centres, sent
 
 _SLACK = 1e-4  # barycentric; leaves no cracks between neighbours
 _LEAST_AREA = 1e-6
@@ -16,9 +16,10 @@ _Triple = tuple[float, float, float]
 def rasterise(vertices: Tensor, values: Tensor, triangles: Tensor, height: int, width: int) -> Tensor:
     """Interpolate (vertices, 2) values over each of (count, vertices, 3) meshes, as (count, height, width, 2).
 
-    The smallest z wins. Pixels that no triangle covers get their own coordinates.
+    The smallest z wins. Pixels that no triangle covers get their own coordinates. The result is on the values' device,
+    and the meshes are on the CPU.
     """
-    return (rasterise_numba if vertices.is_cpu else rasterise_torch)(vertices, values, triangles, height, width)
+    return (rasterise_numba if values.is_cpu else rasterise_torch)(vertices, values, triangles, height, width)
 
 
 def rasterise_numba(vertices: Tensor, values: Tensor, triangles: Tensor, height: int, width: int) -> Tensor:
@@ -86,29 +87,40 @@ def _span(depths: NDArray[np.float32], places: NDArray[np.float32], starts: _Tri
 
 
 def rasterise_torch(vertices: Tensor, values: Tensor, triangles: Tensor, height: int, width: int) -> Tensor:
-    """One fragment for every pixel of every triangle's bounding box, then the nearest at each pixel."""
-    corners = vertices[:, triangles].flatten(0, 1)
-    size = vertices.new_tensor([width, height])
-    low = corners[..., :2].amin(1).floor().clamp(min=0).long()
-    extent = ((corners[..., :2].amax(1).floor() + 1).minimum(size).long() - low).clamp(min=0)
-    counts = extent.prod(1)
-    owner = torch.repeat_interleave(counts)
-    within = torch.arange(len(owner), device=owner.device) - (counts.cumsum(0) - counts)[owner]
-    column, row = low[owner, 0] + within % extent[owner, 0], low[owner, 1] + within // extent[owner, 0]
+    """One fragment for every pixel of every triangle's bounding box, then the nearest at each pixel.
 
-    (x0, y0, z0), (x1, y1, z1), (x2, y2, z2) = (
-        edge[owner].unbind(1) for edge in (corners[:, 0], corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0])
-    )
-    dx, dy, area = column + 0.5 - x0, row + 0.5 - y0, x1 * y2 - x2 * y1
-    s, t = (dx * y2 - dy * x2) / area, (dy * x1 - dx * y1) / area
-    covered = ((area.abs() > _LEAST_AREA) & (s >= -_SLACK) & (t >= -_SLACK) & (s + t <= 1 + _SLACK)).nonzero()[:, 0]
-    pixel = ((owner // len(triangles) * height + row) * width + column)[covered]
-    z = (z0 + s * z1 + t * z2)[covered]
+    The CPU counts the fragments, so nothing here waits for the device.
+    """
+    device, pixels, corners = values.device, len(vertices) * height * width, vertices[:, triangles].flatten(0, 1)
+    low = corners[..., :2].amin(1).floor().clamp(min=0)
+    extent = ((corners[..., :2].amax(1).floor() + 1).minimum(torch.tensor([width, height])) - low).clamp(min=0).long()
+    (x1, y1, z1), (x2, y2, z2) = ((corners[:, other] - corners[:, 0]).unbind(1) for other in (1, 2))
+    area = x1 * y2 - x2 * y1
+    counts = extent.prod(1) * (area.abs() > _LEAST_AREA)
+    dx, dy = (low + 0.5 - corners[:, 0, :2]).unbind(1)
+    # Barycentric s and t, and the depth: at the box's first pixel, and their steps across and down.
+    s, t = torch.stack([dx * y2 - dy * x2, y2, -x2]) / area, torch.stack([dy * x1 - dx * y1, -y1, x1]) / area
+    z = s * z1 + t * z2
+    z[0] += corners[:, 0, 2]
+    corner = (torch.arange(len(corners)) // len(triangles) * height + low[:, 1].long()) * width + low[:, 0].long()
+    ramps = sent(torch.stack([s, t, z], 1).permute(2, 0, 1).contiguous(), device)
+    boxes = sent(torch.stack([counts, counts.cumsum(0) - counts, extent[:, 0], corner], 1), device)
 
-    depth = vertices.new_full((len(vertices) * height * width,), torch.inf).scatter_reduce_(0, pixel, z, "amin")
-    nearest = z == depth[pixel]
-    shown = covered[nearest]
-    first, second, third = values[triangles[owner[shown] % len(triangles)]].unbind(1)
-    result = pixel_centres(height, width, vertices.device).view(-1, 2).repeat(len(vertices), 1)
-    result[pixel[nearest]] = first + s[shown, None] * (second - first) + t[shown, None] * (third - first)
-    return result.view(-1, height, width, 2)
+    total = int(counts.sum())
+    owner = torch.repeat_interleave(boxes[:, 0], output_size=total)
+    _, first, box_width, corner = boxes[owner].unbind(1)
+    within = torch.arange(total, device=device) - first
+    row, column, own = within // box_width, within % box_width, ramps[owner]
+    s, t, z = torch.addcmul(torch.addcmul(own[:, 0], own[:, 1], column[:, None]), own[:, 2], row[:, None]).unbind(1)
+    covered = (s >= -_SLACK) & (t >= -_SLACK) & (s + t <= 1 + _SLACK)
+    pixel, z = corner + row * width + column, torch.where(covered, z, torch.inf)
+    depth = torch.full((pixels,), torch.inf, device=device).scatter_reduce_(0, pixel, z, "amin")
+    numbers = torch.where(covered & (z == depth[pixel]), torch.arange(1, total + 1, device=device), 0)
+    shown = torch.zeros(pixels, dtype=torch.long, device=device).scatter_reduce_(0, pixel, numbers, "amax") - 1
+
+    centres = pixel_centres(height, width, device).expand(len(vertices), -1, -1, -1)
+    if not total:
+        return centres.clone()
+    first, second, third = values[sent(triangles, device)][owner[shown] % len(triangles)].unbind(1)
+    found = first + s[shown, None] * (second - first) + t[shown, None] * (third - first)
+    return torch.where(shown.view(-1, height, width, 1) >= 0, found.view(-1, height, width, 2), centres)

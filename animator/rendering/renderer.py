@@ -56,12 +56,11 @@ class Renderer:
         self._background = None if behind is None else behind.contiguous().to(device)
         self._person = Texture(region.contiguous().to(device), reused=reused)
         self._origins = (self._rig.rest - self.window.corner).to(device)
-        self._triangles = self._rig.triangles.to(device)
         self._skin, self._glasses = None, None
         if painters.skin is not None:
             flat = atlas.flatten(picture, points)[None, :3] / 255
             self._glasses = None if painters.glasses is None else Glasses(painters.glasses, flat, points)
-            self._skin = Skin(painters.skin, flat, points, self._glasses.cover if self._glasses else 0)
+            self._skin = Skin(painters.skin, flat, points, self._glasses.cover if self._glasses else 0, device)
         self._face = None if painters.face is None else GeneratedFace(painters.face, self._picture, points)
         self.eyes = [] if self._face else [Eye(side, self._picture, points) for side in (0, 1)]
         self.mouth = None if painters.mouth is None else Mouth(painters.mouth, self._picture, points)
@@ -71,27 +70,27 @@ class Renderer:
         return self.paint(self.warp(points), points)
 
     def warp(self, points: Tensor) -> Tensor:
-        if self.window.of(self._picture).shape == self._picture.shape:
-            return self.warp_window(points).contiguous()
-        frames = self._picture.flatten().expand(len(points), -1).clone().unflatten(1, self._picture.shape)
-        self.window.of(frames)[:] = self.warp_window(points)
+        frames = self._picture.new_empty(len(points), *self._picture.shape)
+        if self.window.of(self._picture).shape != self._picture.shape:
+            frames.flatten(1)[:] = self._picture.flatten()
+        self.warp_into(self.window.of(frames), points)
         return frames
 
-    def warp_window(self, points: Tensor) -> Tensor:
-        vertices = (self._pose(points) - self._corner).to(self._picture.device)
-        origins = rasterise(vertices, self._origins, self._triangles, self.window.height, self.window.width)
-        person = self._person.at(origins)
-        return person if self._background is None else blend(person, self._background)
+    def warp_into(self, windows: Tensor, points: Tensor) -> None:
+        # A CPU does a frame at a time, so that its flow is still in the cache when it is used.
+        count, vertices = 1 if windows.is_cpu else len(points), self._pose(points) - self._corner
+        for meshes, window in zip(vertices.split(count), windows.split(count), strict=True):
+            person = self._person.at(rasterise(meshes, self._origins, self._rig.triangles, self.window.height, self.window.width))
+            window.flatten(2)[:] = (person if self._background is None else blend(person, self._background)).flatten(2)
 
     def paint(self, frames: Tensor, points: Tensor) -> Tensor:
         """Finishes the face of warped frames, in place."""
-        on_device = points.to(frames.device)
         for eye in self.eyes:
-            eye.draw(frames, on_device)
+            eye.draw(frames, points)
         if self._skin is not None:
             self._skin.draw(frames, points, self._pose(points)[:, :MESH_POINT_COUNT])
         if part := self.mouth or self._face:
-            part.draw(frames, on_device)
+            part.draw(frames, points)
         return frames
 
     def _pose(self, points: Tensor) -> Tensor:

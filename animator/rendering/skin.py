@@ -13,7 +13,7 @@ from animator.motion.puppet import Puppet
 from animator.rendering import atlas
 from animator.rendering.compositing import Window, scale_by
 from animator.rendering.palette import Palette
-from animator.sampling import dense, pixel_centres, sample
+from animator.sampling import dense, pixel_centres, sample, sent
 from animator.topology import MESH_POINT_COUNT, POINT_COUNT
 
 _MID_BROWS, _INNER_BROWS = [105, 334, 66, 296, 107, 336], [107, 336, 55, 285]
@@ -44,25 +44,21 @@ def lines_in(atlases: Tensor) -> Tensor:
 
 
 class Skin:
-    def __init__(self, network: SkinNetwork, flat: Tensor, points: Tensor, covered: Tensor | float) -> None:
+    def __init__(
+        self, network: SkinNetwork, flat: Tensor, points: Tensor, covered: Tensor | float, device: torch.device
+    ) -> None:
         """`flat` is the source's (1, 3, SIZE, SIZE) atlas, from 0 to 1. What is `covered` there does not change."""
-        self._network, device = network, network.lines.device
+        self._network = network
         own = (lines_in(flat)[0] * line_zones()).clamp(-0.15, 0.15)
         depth = (own.square().sum((1, 2), keepdim=True) / line_zones().square().sum((1, 2), keepdim=True)).sqrt()
-        lent = network.lines.cpu() * smoothstep(depth, 2 * _OWN_LINES, _OWN_LINES / 2)
-        lines = (torch.cat([lent, own]) * _bare(flat[0])).to(device)
-        self._maps = torch.cat(
-            [
-                network.maps(dense(flat.to(device)), atlas.inside(atlas.BROAD_FADE).to(device))[0]
-                * atlas.shading_mask().to(device),
-                lines,
-            ]
-        ).flatten(1)
-        self._maps *= (torch.ones(SIZE, SIZE) - covered).flatten().to(device)
+        lent = network.lines * smoothstep(depth, 2 * _OWN_LINES, _OWN_LINES / 2)
+        lines = torch.cat([lent, own]) * _bare(flat[0])
+        learned = network.maps(dense(flat), atlas.inside(atlas.BROAD_FADE))[0] * atlas.shading_mask()
+        self._maps = (torch.cat([learned, lines]) * (1 - covered)).flatten(1).to(device)
         tints = (network.colours() - 1) * Palette(
             flat[..., SIZE // 2 : -SIZE // 6, SIZE // 4 : -SIZE // 4]
         ).colourfulness
-        self._colours, self._flat = 1 + tints[0].permute(1, 2, 0), atlas.flat_vertices().to(device)
+        self._colours, self._flat = 1 + tints[0].permute(1, 2, 0).to(device), atlas.flat_vertices().to(device)
         face = Puppet(points)
         self._state, self._brows = atlas.states(face), _brows(face.frontal)
         self._rest_brows = _brows(face.frontal - face.model.offsets(face.model.guess_expression(face.frontal)))
@@ -70,7 +66,7 @@ class Skin:
     def slid(self, points: Tensor) -> Tensor:
         """Where the skin goes for these landmarks."""
         face, flat = Puppet(points), atlas.flat_vertices()[None, None]
-        slides = self._network.slides(self._state.to(self._maps), atlas.states(face).to(self._maps)).cpu()
+        slides = self._network.slides(self._state, atlas.states(face))
         at_vertices = sample(slides, flat.expand(len(points), -1, -1, -1) * slides.shape[-1] / SIZE)
         at_vertices = (at_vertices * sample(atlas.skin_mask()[None, None], flat))[:, :, 0].mT
         spans = face.model.mean[:MESH_POINT_COUNT, :2].std(0) / flat[0, 0].std(0)  # to a pixel of the atlas
@@ -83,12 +79,12 @@ class Skin:
         brows = _brows(face.frontal)
         lent = smoothstep(brows - torch.maximum(self._rest_brows, self._brows) - _SLACK, 0, 0.9)
         lines = torch.cat([lent, (brows - self._brows).clamp(-0.8, 1)], 1)
-        shares = self._network.shares(self._state.to(self._maps), atlas.states(face).to(self._maps))
-        change = torch.cat([shares, lines.to(shares)], 1) @ self._maps
+        shares = self._network.shares(self._state, atlas.states(face))
+        change = sent(torch.cat([shares, lines], 1), frames.device) @ self._maps
         change = change.clamp(-MOST_DARKENING, MOST_LIGHTENING)
         window = Window.around(vertices[..., :2], frames)
         vertices = vertices - functional.pad(window.corner, (0, 1))
-        places = atlas.carried(vertices.to(frames.device), self._flat, window.height, window.width)[0]
+        places = atlas.carried(vertices, self._flat, window.height, window.width)[0]
         scale_by(window.of(frames), (change.view(-1, SIZE, SIZE, 1) * self._colours).exp(), places)
 
 

@@ -31,19 +31,19 @@ class Teeth:
 
     @classmethod
     def of(cls, picture: Tensor, points: Tensor) -> Self:
-        matrix = mouth_patch.patch_matrices(points[None].to(picture.device))
+        matrix = mouth_patch.patch_matrices(points[None])
         zoom = int(matrix[0, :, 0].norm().round().clamp(1, _MOST_ZOOM))
         patch, fine = (
             crop(picture[None], matrix / matrix.new_tensor([each, each, 1]), HEIGHT * each, WIDTH * each)[:, :3]
             for each in (1, zoom)
         )
-        return cls(patch, fine, mouth_patch.lips_in_patch(points[None].to(picture.device), matrix))
+        return cls(patch, fine, mouth_patch.lips_in_patch(points[None], matrix).to(picture.device))
 
     @property
     def zoom(self) -> int:
         return self.fine.shape[3] // WIDTH
 
-    @property
+    @functools.cached_property
     def gap(self) -> float:
         return float(mouth_patch.gaps(self.lips)[0, 4])
 

@@ -19,10 +19,12 @@ _TILE = 0.4  # of the longer side; the detector sees faces down to about a twent
 def detect(detector: Graph, picture: Tensor, *, tiled: bool = False) -> Tensor:
     """Regions of the faces in one uint8 picture, largest first. Tiles find faces too small for the whole view."""
     height, width = picture.shape[:2]
-    views = (_tiles if tiled else _whole_views)(width, height).to(picture.device)
+    views = (_tiles if tiled else _whole_views)(width, height)
     matrices = square(views[:, :2], views[:, 2:], _SIZE)
-    boxes, logits = detector(crop(picture.expand(len(views), -1, -1, -1), matrices, _SIZE, _SIZE) * 2 - 1)
-    anchors = pixel_centres(_GRID, _GRID, picture.device).view(-1, 2) * (_SIZE / _GRID)
+    boxes, logits = (
+        each.cpu() for each in detector(crop(picture.expand(len(views), -1, -1, -1), matrices, _SIZE, _SIZE) * 2 - 1)
+    )
+    anchors = pixel_centres(_GRID, _GRID).view(-1, 2) * (_SIZE / _GRID)
     centres = transform(matrices, boxes[..., :2] + anchors)
     across = functional.normalize(boxes[..., 6:8] - boxes[..., 4:6], dim=-1)  # from eye to eye
     sides = across * boxes[..., 2:4].amax(-1, keepdim=True) * views[:, None, 2:3] * (_MARGIN / _SIZE)

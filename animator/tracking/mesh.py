@@ -1,21 +1,35 @@
 """478 landmarks from a region of a picture."""
 
+import functools
+
 import torch
 from torch import Tensor
 
+from animator.memory import Halving
 from animator.models.graph import Graph
+from animator.models.replay import replayed
 from animator.sampling import crop, square, transform
 from animator.topology import IRISES, LOWER_LIDS, MESH_POINT_COUNT, UPPER_LIDS, outline
 
 _SIZE = 192
 
 
+@functools.cache
+def _rough_part(graph: Graph) -> Graph:
+    return graph.only(0, -1)
+
+
 class Mesh:
+    """Pictures are on the network's device. Regions and landmarks are on the CPU."""
+
     def __init__(self, graph: Graph) -> None:
-        self._graph, self._rough_graph = graph, graph.only(0, -1)
+        self._graph, self._rough_graph = graph, _rough_part(graph)
+        self._halving = Halving()
         # The lips and eyes are predicted again, more finely, for the landmarks that framed their patches.
         steps = graph.program["steps"]
-        self._refined = [graph.get_buffer(step["inputs"][1]) for step in steps if step["operator"] == "patch_matrix"]
+        self._refined = [
+            graph.get_buffer(step["inputs"][1]).cpu() for step in steps if step["operator"] == "patch_matrix"
+        ]
 
     def __call__(self, pictures: Tensor, regions: Tensor, *, rough: bool = False) -> tuple[Tensor, Tensor]:
         """Landmarks in the pictures' pixels, and whether each region holds a face.
@@ -23,20 +37,31 @@ class Mesh:
         Rough ones lack the irises and the finer lips and lids; they are enough to frame a face.
         """
         matrices = square(regions[:, :2], regions[:, 2:], _SIZE)
-        points, presence = (self._rough if rough else self._fine)(crop(pictures, matrices, _SIZE, _SIZE))
+        points, presence = (self._rough if rough else self._fine)(pictures, matrices)
         depth = points[..., 2:] * regions[:, None, 2:].norm(dim=2, keepdim=True) / _SIZE
         return torch.cat([transform(matrices, points[..., :2]), depth], 2), presence > 0
 
     def sureness(self, pictures: Tensor, regions: Tensor) -> Tensor:
         """The log odds of a face in each region."""
-        return self._rough(crop(pictures, square(regions[:, :2], regions[:, 2:], _SIZE), _SIZE, _SIZE))[1]
+        return self._rough(pictures, square(regions[:, :2], regions[:, 2:], _SIZE))[1]
 
-    def _rough(self, patches: Tensor) -> tuple[Tensor, Tensor]:
-        points, presence = self._rough_graph(patches)
+    def _run(self, graph: Graph, pictures: Tensor, matrices: Tensor) -> list[Tensor]:
+        """The graph's outputs, brought to the CPU in one copy."""
+
+        def outputs(frames: slice) -> list[Tensor]:
+            found = [
+                each.flatten(1) for each in replayed(graph)(crop(pictures[frames], matrices[frames], _SIZE, _SIZE))
+            ]
+            return list(torch.cat(found, 1).cpu().split([each.shape[1] for each in found], 1))
+
+        return list(map(torch.cat, zip(*self._halving.pieces(outputs, len(matrices)), strict=True)))
+
+    def _rough(self, pictures: Tensor, matrices: Tensor) -> tuple[Tensor, Tensor]:
+        points, presence = self._run(self._rough_graph, pictures, matrices)
         return points.view(-1, MESH_POINT_COUNT, 3), presence.flatten()
 
-    def _fine(self, patches: Tensor) -> tuple[Tensor, Tensor]:
-        coarse, lips, left_eye, right_eye, left_iris, right_iris, presence = self._graph(patches)
+    def _fine(self, pictures: Tensor, matrices: Tensor) -> tuple[Tensor, Tensor]:
+        coarse, lips, left_eye, right_eye, left_iris, right_iris, presence = self._run(self._graph, pictures, matrices)
         points = torch.cat([coarse.view(-1, MESH_POINT_COUNT, 3), coarse.new_zeros(len(coarse), 10, 3)], 1)
         for indices, fine in zip(self._refined, (lips, left_eye, right_eye), strict=True):
             points[:, indices, :2] = fine.view(len(fine), -1, 2)

@@ -67,7 +67,7 @@ class Tracker(Finder):
         return follow
 
     def _everyone(self, picture: Tensor) -> Tensor:
-        faces = torch.zeros(0, MESH_POINT_COUNT, 3, device=picture.device)
+        faces = torch.zeros(0, MESH_POINT_COUNT, 3)
 
         def is_new(region: Tensor) -> bool:
             return not len(faces) or bool((region_distance(region, region_around(faces)) > _SAME_PLACE).all())
@@ -84,14 +84,14 @@ class Tracker(Finder):
     def _steadied(self, picture: Tensor, points: Tensor) -> Tensor:
         # The network's answer wanders by a pixel as its crop shifts; the mean over shifted crops does not.
         region = region_around(points)
-        shifts = functional.pad(pixel_centres(3, 3, picture.device).view(-1, 2) - 1.5, (0, 2))
+        shifts = functional.pad(pixel_centres(3, 3).view(-1, 2) - 1.5, (0, 2))
         regions = region + shifts * region[:, 2:].norm() * _STEADYING_SHIFT
         return self._mesh(picture.expand(len(regions), -1, -1, -1), regions)[0].mean(0)
 
     def locate_centred(self, pictures: Tensor) -> Landmarks:
         """Faces that roughly fill their square pictures, as in data sets: one batch, and no detection."""
         side = pictures.shape[1]
-        guess = torch.tensor([0.5, 0.56, 0.85, 0], device=pictures.device) * side
+        guess = torch.tensor([0.5, 0.56, 0.85, 0]) * side
         return self._run(pictures, guess.expand(len(pictures), 3, 4), torch.zeros(len(pictures)))
 
     def track(self, batches: Iterable[Frames]) -> Iterator[Landmarks]:
@@ -119,9 +119,9 @@ class Tracker(Finder):
         if before is None:
             before = after
         if before is None:
-            return torch.full((len(group), 3, 4), torch.nan, device=group.device)
+            return torch.full((len(group), 3, 4), torch.nan)
         after = before if after is None else after
-        share = torch.arange(1, len(group) + 1, device=group.device)[:, None] / len(group)
+        share = torch.arange(1, len(group) + 1)[:, None] / len(group)
         return torch.stack([each.expand(len(group), 4) for each in (before.lerp(after, share), before, after)], 1)
 
     def _follow(self, picture: Tensor, state: "_State") -> Tensor | None:
@@ -134,7 +134,7 @@ class Tracker(Finder):
 
     def _run(self, pictures: Tensor, plans: Tensor, times: Tensor) -> Landmarks:
         points = plans.new_zeros(len(plans), POINT_COUNT, 3)
-        found = torch.zeros(len(plans), dtype=torch.bool, device=plans.device)
+        found = torch.zeros(len(plans), dtype=torch.bool)
         planned = plans[:, 0, 0].isfinite()
 
         def attempt(chosen: Tensor, regions: Tensor) -> Tensor:

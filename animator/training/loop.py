@@ -34,6 +34,7 @@ class Task(ABC):
     network: nn.Module  # the one that is averaged and exported
     settings: dict[str, Any]  # stored with its weights
     critic: nn.Module | None = None
+    companion: nn.Module | None = None  # part of another model, tuned alongside
     learning_rate = 1e-3
     betas = (0.5, 0.999)
     weight_decay = 0.0
@@ -46,11 +47,15 @@ class Task(ABC):
     def evaluate(self, network: Any) -> tuple[dict[str, float], Tensor | None]:
         """Figures on the development split, and perhaps a uint8 sample sheet."""
 
+    def other_weights(self) -> dict[str, bytes]:
+        """Files to write beside the network's, by name."""
+        return {}
+
 
 class _Run:
     def __init__(self, task: Task, folder: Path) -> None:
         self.task, self.folder = task, folder
-        self.trained = nn.ModuleList([task.network, *([task.critic] if task.critic else [])])
+        self.trained = nn.ModuleList([each for each in (task.network, task.critic, task.companion) if each])
         self.average = copy.deepcopy(task.network).requires_grad_(False).eval()
         self.state = nn.ModuleList([self.trained, self.average])
         self.optimiser = torch.optim.AdamW(
@@ -85,7 +90,7 @@ class _Run:
             "checkpoint": store.serialise(tensors, progress, torch.float32),
             "weights": store.serialise(self.average.state_dict(), self.task.settings | progress),
         }
-        for name, content in files.items():
+        for name, content in (files | self.task.other_weights()).items():
             with atomic_output(self.folder / f"{name}.safetensors") as temporary:
                 temporary.write_bytes(content)
 

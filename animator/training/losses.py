@@ -62,7 +62,11 @@ class Perceptual(nn.Module):
         return [levels[0], *levels[2:]]
 
     def forward(self, made: Tensor, real: Tensor) -> Tensor:
-        pairs = zip(self.features(made), self.features(real), strict=True)
+        return self.between(self.features(made), self.features(real))
+
+    @staticmethod
+    def between(made: list[Tensor], real: list[Tensor]) -> Tensor:
+        pairs = zip(made, real, strict=True)
         return torch.stack([(ours - theirs).abs().mean() / theirs.mean() for ours, theirs in pairs]).float().mean()
 
 

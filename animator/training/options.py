@@ -2,7 +2,8 @@
 
 from typing import Literal
 
-ModelName = Literal["face", "skin", "glasses", "mouth", "cvae", "action-units"]
+ModelName = Literal["face", "skin", "glasses", "mouth", "cvae", "action-units", "parser", "genes", "transformer"]
 Preset = Literal["small", "paper", "tiny"]
 
+WITH_PRESETS = ("cvae", "genes", "transformer")
 SHIPPED = "shipped"  # in place of the path of weights to start from

@@ -1,34 +1,59 @@
 """How each shipped model is made."""
 
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
 import torch
 
-from animator.engine.devices import choose_compute
+from animator.engine.devices import Compute, choose_compute
 from animator.errors import AnimatorError
 from animator.files import atomic_output, check_input, explain_write_errors
-from animator.models import store
+from animator.models import genes, store, transformer
 from animator.models.cvae import CVAE, PRESETS
 from animator.models.glasses import GlassesNetwork
+from animator.models.parser import ParserNetwork
 from animator.models.skin import SkinNetwork
 from animator.options import Precision, check_choice
+from animator.remixing.networks import Networks
 from animator.rendering.boundary import FACE, Canvas
 from animator.rendering.painters import kind_of, read_painter
-from animator.training import action_unit_task, cvae_data, cvae_task, glasses_task, mouth_data, skin_task
+from animator.training import (
+    action_unit_task,
+    cvae_data,
+    cvae_task,
+    gene_task,
+    glasses_task,
+    mouth_data,
+    parsed,
+    round_trips,
+    skin_task,
+)
 from animator.training.face_fit import fit_face_model
 from animator.training.labelled import LABELS, read_labelled
 from animator.training.line_fit import fit_lines
 from animator.training.loop import Task, train
 from animator.training.losses import Perceptual, download_resnet
 from animator.training.mouth_task import MouthTask
-from animator.training.options import SHIPPED, ModelName, Preset
+from animator.training.options import SHIPPED, WITH_PRESETS, ModelName, Preset
+from animator.training.parser_task import ParserTask
 from animator.training.team import join_team, own_device
 from animator.training.tracked import Take, divided, load_divided
+from animator.training.transformer_task import TransformerTask
 
-_STEPS = {"skin": 8000, "glasses": 1000, "mouth": 16000, "cvae": 23000, "action-units": action_unit_task.STEPS}
+_STEPS = {
+    "skin": 8000,
+    "glasses": 1000,
+    "mouth": 16000,
+    "cvae": 23000,
+    "action-units": action_unit_task.STEPS,
+    "parser": 18000,
+    "genes": 8000,
+    "transformer": 12000,
+}
 _FINE_TUNING_STEPS = 1000
+_SUPERVISED_SHARE = 0.75  # of a new transformer's steps, before the cycle joins in
 
 
 def train_model(
@@ -39,6 +64,7 @@ def train_model(
     steps: int | None = None,
     start: Path | None = None,
     preset: Preset | None = None,
+    weights: Sequence[Path] = (),
     device: str = "auto",
     precision: Precision = "auto",
 ) -> Path:
@@ -46,37 +72,48 @@ def train_model(
     check_choice("model", model, ModelName)
     if preset is not None:
         check_choice("preset", preset, Preset)
-        if model != "cvae" or start:
-            raise ValueError("a preset is only for a new cvae model")
+        if model not in WITH_PRESETS or start:
+            raise ValueError("a preset is only for a new cvae, genes or transformer model")
     if start == Path(SHIPPED):
         start = store.SHIPPED / f"{model.replace('-', '_')}.safetensors"
     if start is not None:
         check_input(start)
     if not data.is_dir():
         raise AnimatorError(f"{data} is not a folder. Name the one that holds the photos or clips.")
-    compute, weights = choose_compute(own_device(device), precision), folder / "weights.safetensors"
-    if weights.exists() and not (folder / "checkpoint.safetensors").exists():
-        raise AnimatorError(f"{weights} already exists, and there is no run to resume. Choose another folder.")
-    recipe = _Recipe(data, folder / "cache", compute.device, start, preset or "small")
+    if weights and model != "transformer":
+        raise AnimatorError(
+            f"{weights[0]} would not be used: only the transformer learns with other models. Try --from."
+        )
+    compute, result = choose_compute(own_device(device), precision), folder / "weights.safetensors"
+    if result.exists() and not (folder / "checkpoint.safetensors").exists():
+        raise AnimatorError(f"{result} already exists, and there is no run to resume. Choose another folder.")
+    steps = steps or (_FINE_TUNING_STEPS if start else _STEPS.get(model, 0))
+    recipe = _Recipe(data, folder / "cache", compute, start, preset or "small", weights, steps)
     with join_team(compute.device) as team, explain_write_errors(folder):
         if model != "face":
             with team.leader_first():
                 task = recipe.task(model)
-            train(task, folder, compute, steps=steps or (_FINE_TUNING_STEPS if start else _STEPS[model]), team=team)
+            train(task, folder, compute, steps=steps, team=team)
         elif team.leads:
             fitted = fit_face_model(recipe.takes()[0])
-            with atomic_output(weights) as temporary:
+            with atomic_output(result) as temporary:
                 temporary.write_bytes(store.serialise(asdict(fitted), {}, torch.float32))
-    return weights
+    return result
 
 
 @dataclass(frozen=True)
 class _Recipe:
     data: Path
     cache: Path
-    device: torch.device
+    compute: Compute
     start: Path | None
     preset: Preset
+    weights: Sequence[Path]
+    steps: int
+
+    @property
+    def device(self) -> torch.device:
+        return self.compute.device
 
     def task(self, model: ModelName) -> Task:
         torch.manual_seed(0)
@@ -85,7 +122,9 @@ class _Recipe:
         started = None if self.start is None else read_painter(self.start)
         if started and kind_of(started) != model:
             raise AnimatorError(f"{self.start} holds a {kind_of(started)} model. Start from a {model} model.")
-        return {"skin": self._skin, "glasses": self._glasses, "mouth": self._mouth, "cvae": self._whole}[model](started)
+        makers = {"skin": self._skin, "glasses": self._glasses, "mouth": self._mouth, "cvae": self._whole}
+        makers |= {"parser": self._parser, "genes": self._genes, "transformer": self._transformer}
+        return makers[model](started)
 
     def takes(self) -> tuple[list[Take], list[Take]]:
         """For training, and for development."""
@@ -126,3 +165,24 @@ class _Recipe:
         training, development = (cvae_data.gather(each, Canvas(network)) for each in takes)
         perceptual = Perceptual(download_resnet())
         return cvae_task.WholeTask(network, perceptual, training, development, self.device, is_new=not started)
+
+    def _parsed(self) -> list[list[parsed.Parsed]]:
+        return [parsed.gather(self.data, takes) for takes in self.takes()]
+
+    def _parser(self, started: Any) -> Task:
+        training, development = self._parsed()
+        return ParserTask(started or ParserNetwork(), training, development, self.device)
+
+    def _genes(self, started: Any) -> Task:
+        training, development = (list(map(gene_task.frontal_view, each)) for each in self._parsed())
+        network = started or genes.GeneNetwork(genes.PRESETS[self.preset])
+        return gene_task.GeneTask(network, Perceptual(download_resnet()), training, development, self.device)
+
+    def _transformer(self, started: Any) -> Task:
+        others = Networks(self.device, self.compute.dtype, self.weights)
+        training, development = round_trips.gather_both(self.takes(), others, self.cache)
+        network = started or transformer.Transformer(transformer.PRESETS[self.preset])
+        cycle_from = 0 if started else int(self.steps * _SUPERVISED_SHARE)
+        return TransformerTask(
+            network, others, Perceptual(download_resnet()), training, development, cycle_from=cycle_from
+        )

@@ -24,7 +24,7 @@ _HOST = "127.0.0.1"
 @options.device
 @options.precision
 def studio(port: int | None, browser: bool, examples: Path, **compute: Any) -> None:
-    """Animate, edit and report in a browser. It is an extra."""
+    """Animate, edit, remix and report in a browser. It is an extra."""
     with tempfile.TemporaryDirectory(prefix="animator-studio-", ignore_cleanup_errors=True) as folder:
         # Gradio reads its settings on import, and a user's own could open it to others.
         for name in [name for name in os.environ if name.startswith("GRADIO_")]:

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import cv2
 import gradio as gr
 import torch
 
@@ -15,8 +16,11 @@ import animator
 from animator import media
 from animator.engine.devices import choose_compute
 from animator.engine.drivers import Tracking
+from animator.engine.framing import Framing
 from animator.motion.sliders import SLIDERS
-from animator.options import Progress
+from animator.options import Progress, TextureOwner
+from animator.remixing.classes import PARTS, coloured
+from animator.sampling import resize
 
 _PREVIEW_SIDE = 640
 
@@ -92,6 +96,32 @@ class Jobs:
                 source, self._new(f"{Path(source).stem}--edited.png"), **_named(values), **self._compute
             )
         return gr.update(value=str(path.path), visible=True)
+
+    def label_map(self, source: str | None) -> Any:
+        """The photo under its classes' colours."""
+        if not source:
+            return None
+        with _explained(source):
+            labels = torch.from_numpy(animator.Remixer(**self._compute).parse(source))
+            both = ((media.read_photo(Path(source))[..., :3] * 0.4) + coloured(labels) * 0.6).byte()
+        size = Framing(size=min(max(both.shape[:2]), _PREVIEW_SIDE)).fitted(both.shape[1], both.shape[0])
+        return {"background": resize(both, *size).numpy(), "layers": [], "composite": None}
+
+    def remix(self, source: str | None, painted: dict[str, Any] | None, texture: TextureOwner, *gifts: Any) -> str:
+        """`gifts` are a donor and an amount for each part in turn."""
+        parts = {
+            part: (donor, amount) for part, donor, amount in zip(PARTS, gifts[::2], gifts[1::2], strict=True) if donor
+        }
+        strokes = next((layer for layer in (painted or {}).get("layers", []) if layer[..., 3].any()), None)
+        if not source or not (parts or strokes is not None):
+            raise gr.Error("Add a photo first, then a donor or some paint.", print_exception=False)
+        with _explained(source, *(donor for donor, _ in parts.values())):
+            if strokes is not None:
+                height, width = media.read_photo(Path(source)).shape[:2]
+                strokes = cv2.resize(strokes, (width, height), interpolation=cv2.INTER_NEAREST_EXACT)
+            picture = animator.Remixer(parts, texture=texture, **self._compute).remix(source, strokes)
+            media.write_photo(path := self._new(f"{Path(source).stem}--remixed.png"), torch.from_numpy(picture))
+        return str(path)
 
     def report(self, visit: Visit, progress: gr.Progress = gr.Progress()) -> tuple[str, Any]:  # noqa: B008
         if visit.last is None:

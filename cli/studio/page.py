@@ -10,6 +10,7 @@ from matplotlib.cbook import get_sample_data
 from animator.cli.studio.jobs import Jobs, Visit
 from animator.motion.sliders import SLIDERS
 from animator.options import MOST_STRENGTH
+from animator.remixing.classes import PALETTE, PARTS, Label
 
 _HEIGHT = 380
 
@@ -26,6 +27,8 @@ def build_page(jobs: Jobs, examples: Path) -> gr.Blocks:
             _animate_tab(jobs, visit, [[photo, driver] for photo in photo_copies for driver in driver_copies])
         with gr.Tab("Edit"):
             _edit_tab(jobs, visit, photo_copies)
+        with gr.Tab("Remix"):
+            _remix_tab(jobs, photo_copies)
         with gr.Tab("Report"):
             measure = gr.Button("Compare the last result with its driver", variant="primary")
             shown, download = gr.HTML(), gr.DownloadButton("Download the report", visible=False)
@@ -33,9 +36,10 @@ def build_page(jobs: Jobs, examples: Path) -> gr.Blocks:
     return page
 
 
-def _photo() -> gr.Image:
+def _photo(label: str = "Photo", height: int = _HEIGHT, *, upload_only: bool = False) -> gr.Image:
     # Without a mode Gradio passes the file on as it is, with its colour profile.
-    return gr.Image(label="Photo", type="filepath", image_mode=None, height=_HEIGHT, buttons=[])
+    small: dict[str, Any] = {"sources": ["upload"], "placeholder": "Drop a donor"} if upload_only else {}
+    return gr.Image(label=label, type="filepath", image_mode=None, height=height, buttons=[], **small)
 
 
 def _animate_tab(jobs: Jobs, visit: gr.State, examples: list[list[str]]) -> None:
@@ -91,3 +95,44 @@ def _edit_tab(jobs: Jobs, visit: gr.State, examples: list[str]) -> None:
     )
     reset.click(lambda: [0] * len(sliders), None, sliders)
     save.click(jobs.save_edit, [source, *sliders], full, concurrency_id="video")
+
+
+def _remix_tab(jobs: Jobs, examples: list[str]) -> None:
+    colours = {label: f"#{bytes(PALETTE[label].tolist()).hex()}" for label in Label if label < Label.GLASSES}
+    with gr.Row():
+        source = _photo()
+        painted = gr.ImageEditor(
+            label="Paint new shapes",
+            height=_HEIGHT,
+            sources=(),
+            transforms=(),
+            layers=False,
+            format="png",
+            buttons=[],
+            brush=gr.Brush(12, list(colours.values()), colours[Label.HAIR], "fixed"),
+            elem_id="labels",
+        )
+        result = gr.Image(label="Result", interactive=False, height=_HEIGHT, buttons=["download"], elem_id="remixed")
+    key = (
+        f'<span style="color:{colour};text-shadow:0 0 1px #888">&#9632;</span> {label.name.lower().replace("_", " ")}'
+        for label, colour in colours.items()
+    )
+    gr.HTML(" &nbsp; ".join(key))
+    with gr.Row():
+        texture = gr.Radio(
+            [("Keep the photo's", "receptor"), ("Take the donor's", "donor")],
+            value="receptor",
+            label="Colour and texture",
+        )
+        start = gr.Button("Remix", variant="primary", elem_id="remix")
+    gifts: list[gr.Image | gr.Slider] = []
+    with gr.Row():
+        for part in PARTS:
+            with gr.Column(min_width=150, elem_id=f"donor-{part}"):
+                gifts += [
+                    _photo(part.capitalize(), 150, upload_only=True),
+                    gr.Slider(0, 1, 1, step=0.05, label="Amount"),
+                ]
+    gr.Examples([[photo] for photo in examples], source)
+    source.change(jobs.label_map, source, painted, concurrency_id="remix")
+    start.click(jobs.remix, [source, painted, texture, *gifts], result, concurrency_id="remix")

@@ -1,7 +1,8 @@
 """The list of jobs, from a table or from folders."""
 
+import re
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import count, product
 from pathlib import Path
 from typing import Any
@@ -10,12 +11,13 @@ from animator import media, spellings
 from animator.engine.animation import default_output
 from animator.errors import AnimatorError
 from animator.files import check_input
+from animator.options import Part, checked_donors
 from animator.sheet import NOTES, Rows, flag, number, plain
 
 _PHOTOS = (*media.PHOTO_SUFFIXES, ".heic", ".heif", ".avif", ".bmp")
 _MOVING = (*media.VIDEO_SUFFIXES, ".m4v", ".avi", ".ts", ".mts", ".m2ts", ".mpg", ".gif", ".npz")
 _OPTIONS: dict[str, Callable[[str], Any]] = {
-    **dict.fromkeys(["motion", "renderer", "codec"], str.lower),
+    **dict.fromkeys(["motion", "renderer", "codec", "texture"], str.lower),
     **dict.fromkeys(["crop", "side_by_side"], lambda cell: bool(flag(cell))),
     **dict.fromkeys(["start", "end"], spellings.seconds),
     **dict.fromkeys(["quality", "driver_face"], int),
@@ -24,6 +26,7 @@ _OPTIONS: dict[str, Callable[[str], Any]] = {
     "regions": spellings.regions,
     "face": spellings.face,
     "size": spellings.size,
+    "remix": lambda cell: spellings.donors(re.split(r"\s*[;\n]\s*(?=[\w, ]+=)", cell)),
 }
 
 
@@ -38,7 +41,24 @@ class Job:
     @property
     def inputs(self) -> list[Path]:
         named = [self.options.get("landmarks"), self.options.get("background"), *self.options.get("weights", ())]
-        return [self.source, self.driver, *(Path(each) for each in named if each)]
+        return [
+            self.source,
+            self.driver,
+            *(Path(each) for each in named if each),
+            *(path for path, _ in self.donors.values()),
+        ]
+
+    @property
+    def donors(self) -> dict[Part, tuple[Path, float]]:
+        return checked_donors(self.options.get("remix") or {})
+
+    def located(self, place: Callable[[Path], Path]) -> dict[str, Any]:
+        """Its options, with each file that they name put elsewhere."""
+        files = [name for name in ("landmarks", "background") if Path(self.options.get(name) or "").suffix]
+        moved: dict[str, Any] = {name: place(Path(self.options[name])) for name in files}
+        if self.donors:
+            moved["remix"] = {part: (place(path), amount) for part, (path, amount) in self.donors.items()}
+        return self.options | moved
 
 
 def read_jobs(jobs: Path, drivers: Path | None) -> list[Job]:
@@ -84,12 +104,10 @@ def _from_row(table: Path, line: int, cells: dict[str, str]) -> Job:
                 options[name] = parse(cell)
         except ValueError as error:
             faults.append(f"{name} cannot be read: {error}")
-    for name in ("landmarks", "background"):
-        if Path(options.get(name, "")).suffix:
-            options[name] = table.parent / options[name]
     source, driver = (table.parent / Path(cells[name]).expanduser() for name in ("source", "driver"))
     output = Path(cells["output"]) if cells.get("output") else None
-    return Job(source, driver, output, options, f"{table}, line {line}: {faults[0]}" if faults else "")
+    job = Job(source, driver, output, options, f"{table}, line {line}: {faults[0]}" if faults else "")
+    return replace(job, options=job.located(table.parent.joinpath))
 
 
 def output_names(job: Job) -> Iterator[Path]:

@@ -106,10 +106,7 @@ def _settled(job: Job, workspace: Workspace, inputs: list[Path], overwrite: bool
 
 def _absolute(job: Job) -> Job:
     """Workers elsewhere have other working folders."""
-    options: dict[str, Any] = job.options | {"weights": [path.absolute() for path in job.options["weights"]]}
-    for name in ("landmarks", "background"):
-        if options.get(name) and Path(options[name]).is_file():
-            options[name] = Path(options[name]).absolute()
+    options = job.located(Path.absolute) | {"weights": [path.absolute() for path in job.options["weights"]]}
     return replace(job, source=job.source.absolute(), driver=job.driver.absolute(), options=options)
 
 

@@ -7,11 +7,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
-from animator.engine.animation import Animator, split_options, track
+from animator.engine.animation import Animator, track
 from animator.engine.batch.jobs import Job
 from animator.errors import AnimatorError
 from animator.files import explain_write_errors
 from animator.media import Destination
+from animator.options import split_options
 
 _TRACKING = ("tracker", "driver_face", "start", "end", "device")
 
@@ -38,7 +39,9 @@ def _fingerprint(job: Job) -> str:
     """It leaves out where the files are and what computes them, so that a run can move."""
     files = [(path.name, path.stat().st_size, int(path.stat().st_mtime)) for path in job.inputs if path.is_file()]
     options = {name: value.name if isinstance(value, Path) else value for name, value in job.options.items()}
-    return _digest(files, sorted((k, v) for k, v in options.items() if k not in ("device", "precision", "weights")))
+    options["remix"] = [(part, path.name, amount) for part, (path, amount) in job.donors.items()]
+    left_out = ("device", "precision", "weights", *(() if job.donors else ("remix", "texture")))
+    return _digest(files, sorted((name, value) for name, value in options.items() if name not in left_out))
 
 
 @dataclass(frozen=True)
@@ -82,7 +85,7 @@ class Workspace:
 
     def _write(self, job: Job) -> None:
         options, target, record = dict(job.options), self._target(job), self._record_of(job)
-        prepared = _prepared(self.scratch, job.source, split_options(options))
+        prepared = _prepared(self.scratch, job.source, split_options(options, Animator))
         # In the scratch folder, so that a killed worker leaves nothing among the outputs.
         with tempfile.TemporaryDirectory(dir=self.scratch) as own:
             made = prepared.write(job.driver, Path(own, target.name), tracked=self.motion_of(job), **options).path

@@ -21,6 +21,7 @@ from animator.engine.sources import as_paths
 from animator.errors import AnimatorError
 from animator.files import atomic_output, check_output
 from animator.media.cameras import open_feed
+from animator.models.replay import replaying
 from animator.options import REGIONS, USUAL_ENCODING, AnyPath, Codec, Encoding, Following, MotionMode, Region
 from animator.topology import POINT_COUNT
 
@@ -58,7 +59,7 @@ def live(
     portraits = [each.portrait if options.get("size") else each.portrait.within(_LONGEST_SIDE) for each in animators]
     tracking, meter = animators[0].tracking.of_face(driver_face), Meter()
     find = tracking.finder().follower()
-    with ExitStack() as resources, torch.no_grad():
+    with ExitStack() as resources, torch.no_grad(), replaying():
         resources.enter_context(Pipeline())  # for its share of the threads
         for portrait in portraits:  # whatever is slow the first time happens before the camera starts
             tracking.finder().follower()(

@@ -1,0 +1,1 @@
+"""FaceShapeGene: label maps, genes, and photos whose parts have other people's shapes."""

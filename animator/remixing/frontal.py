@@ -1,0 +1,75 @@
+"""A head as if seen from the front, in eye spans about the bridge of the nose. Shapes are compared only here."""
+
+import functools
+
+import torch
+from torch import Tensor
+
+from animator.models.face import load_face_model
+from animator.motion.puppet import Puppet
+from animator.remixing.upright import head_frame
+from animator.rendering.rig import face_vertices
+from animator.sampling import invert, transform
+from animator.splines import Spline
+from animator.topology import OVAL, SKULL
+
+_FEATURES = [70, 105, 107, 336, 334, 300, 33, 133, 362, 263, 168, 2, 64, 294, 61, 291, 0, 17, 205, 425]
+_SKULL_CENTRE = torch.tensor([0, 0.05, 1.0])  # these depths leave the outlines of turned heads centred, on average
+_NECK = torch.tensor([0, 1.5, 1.2])
+_SKULL_RING = torch.tensor(
+    [[-1.35, 0.6], [-1.35, -0.4], [-0.8, -1.2], [0, -1.45], [0.8, -1.2], [1.35, -0.4], [1.35, 0.6]]
+)
+_RINGS, _USED = torch.cat([_SKULL_RING, 2 * _SKULL_RING[1:-1]]), OVAL[::2] + _FEATURES
+_SHOULDERS = torch.cartesian_prod(torch.tensor([-2.6, -1.0, 1.0, 2.6]), torch.tensor([0.7, 2.2]))
+
+
+@functools.cache
+def average_face() -> Tensor:
+    """(478, 3)"""
+    mean = load_face_model().mean
+    return mean - mean[SKULL].mean(0)
+
+
+def _anchors(points: Tensor) -> Tensor:
+    return torch.cat([points[_USED], _SKULL_CENTRE[:2] + _RINGS, _NECK[:2] + _SHOULDERS])
+
+
+@functools.cache
+def _opposites() -> Tensor:
+    anchors = _anchors(average_face()[:, :2])
+    return torch.cdist(anchors * torch.tensor([-1, 1]), anchors).argmin(1)
+
+
+class Frontal:
+    def __init__(self, points: Tensor) -> None:
+        """`points` are the (478, 3) landmarks in a picture."""
+        puppet = Puppet(points)
+        head, origin = puppet.head, puppet.frontal[0, SKULL].mean(0)
+        self.points = (puppet.frontal[0] - origin)[:, :2]
+        self.frame, self.span, self.angles = head_frame(points), float(head.scale), head.angles[0]
+
+        # A skull's outline shifts as it turns, but hardly narrows. Shoulders do not even tilt with it.
+        centre, neck = head.place((torch.stack([_SKULL_CENTRE, _NECK]) + origin)[None])[0, :, :2]
+        visible = face_vertices(points[None])[0, _USED, :2]
+        seen = torch.cat([visible, centre + _RINGS @ self.frame[:, :2].T, neck + _SHOULDERS * self.span])
+        self._seen, self._front = transform(invert(self.frame), seen), _anchors(self.points)
+
+    @functools.cached_property
+    def _posing(self) -> Spline:
+        return Spline(self._front, self._seen)
+
+    @functools.cached_property
+    def _unposing(self) -> Spline:
+        return Spline(self._seen, self._front)
+
+    def to_picture(self, places: Tensor) -> Tensor:
+        """For (..., 2) places."""
+        return transform(self.frame, self._posing(places))
+
+    def onto(self, other: "Frontal", places: Tensor, *, mirrored: bool = False) -> Tensor:
+        """Places in this picture, as the matching ones in another head's."""
+        matching = other._seen[_opposites()] if mirrored else other._seen
+        return transform(other.frame, Spline(self._seen, matching)(transform(invert(self.frame), places)))
+
+    def from_picture(self, places: Tensor) -> Tensor:
+        return self._unposing(transform(invert(self.frame), places))

@@ -1,0 +1,50 @@
+"""The trained models that a remix uses."""
+
+import functools
+import hashlib
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from animator.models.genes import GeneNetwork
+from animator.models.graph import Graph
+from animator.models.parser import ParserNetwork
+from animator.models.transformer import Transformer
+from animator.rendering.painters import REMIX_KINDS, choose_weights, load_network
+from animator.tracking.networks import load_networks
+
+
+class Networks:
+    """Each is loaded when it is first used. Any of `weights` takes the place of the shipped model of its kind."""
+
+    def __init__(self, device: torch.device, dtype: torch.dtype, weights: Sequence[Path] = ()) -> None:
+        self.device, self.dtype, self.paths = device, dtype, choose_weights(REMIX_KINDS, weights)
+
+    @functools.cached_property
+    def matte(self) -> Graph:
+        return load_networks(self.device).matte
+
+    @functools.cached_property
+    def parser(self) -> ParserNetwork:
+        return self._load("parser")
+
+    @functools.cached_property
+    def genes(self) -> GeneNetwork:
+        return self._load("genes")
+
+    @functools.cached_property
+    def transformer(self) -> Transformer:
+        return self._load("transformer")
+
+    @functools.cached_property
+    def fingerprint(self) -> str:
+        """Of the encoders, which give genes their meaning."""
+        digest = hashlib.sha256()
+        for weights in self.genes.encoders.parameters():
+            digest.update(weights.cpu().contiguous().numpy().tobytes())
+        return digest.hexdigest()
+
+    def _load(self, kind: str) -> Any:
+        return load_network(self.paths[kind], self.device, self.dtype)

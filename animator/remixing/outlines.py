@@ -1,0 +1,89 @@
+"""Matching points on the outlines of the small parts and the face, from their layers."""
+
+import torch
+from torch import Tensor
+
+from animator.curves import interpolated, smoothstep
+from animator.options import Part
+from animator.remixing import planes
+from animator.topology import LOWER_LIDS, LOWER_LIP, OVAL, UPPER_LIDS, UPPER_LIP
+
+_ALONG = torch.tensor([0.02, 0.15, 0.32, 0.5, 0.68, 0.85, 0.98])  # shares of a part's length
+_DOWN_NOSE = torch.tensor([0.35, 0.55, 0.7, 0.82, 0.93])
+_ACROSS_NOSE = torch.tensor([0.2, 0.5, 0.8])
+_JAW_CENTRE, _JAW_ANGLES = torch.tensor([0.5, 0.42]), torch.linspace(-0.25, torch.pi + 0.25, 17)
+_LEAST_AREA = 1e-3  # of the window
+_LIPS = [UPPER_LIP[3], UPPER_LIP[0], LOWER_LIP[0], LOWER_LIP[3]]
+_JAW_DOUBT = 0.025  # of the window
+
+
+def outline(part: Part, layers: Tensor, landmarks: Tensor | None = None) -> Tensor:
+    """(curves, points, 2) in the part's window, from -1 to 1. A curve that cannot be seen is NaN.
+
+    Eyes and brows have four curves, an upper and a lower for each. The mouth has the four edges of its lips.
+    The (478, 2) `landmarks` in that window give what a map shows badly: thin corners, and a jaw under hair.
+    """
+    side = layers.shape[-1]
+    marks, is_left = None if landmarks is None else (landmarks + 1) * side / 2, torch.arange(side) < side / 2
+    if part == "face":
+        points = _jaw(layers[0], marks)
+    elif part == "nose":
+        points = _nose(layers[0])
+    elif part == "mouth":
+        points = _edges(layers[[0, 2, 1]], _ALONG, None if marks is None else marks[torch.tensor(_LIPS)])
+    else:
+        lids = [
+            None if marks is None or part != "eyes" else marks[torch.tensor([upper[0], lower[0]])]
+            for upper, lower in zip(UPPER_LIDS, LOWER_LIDS, strict=True)
+        ]
+        points = torch.cat(
+            [_edges(layers[:1] * half, _ALONG, own) for half, own in zip((is_left, ~is_left), lids, strict=True)]
+        )
+    return points * (2 / side) - 1
+
+
+def mirrored(part: Part, points: Tensor) -> Tensor:
+    """The outline, or a change to it, of the same part seen in a mirror."""
+    flipped = (points * torch.tensor([-1, 1])).flip(1)
+    return flipped.roll(2, 0) if part in ("eyes", "eyebrows") else flipped
+
+
+def _edges(bands: Tensor, shares: Tensor, curves: Tensor | None = None) -> Tensor:
+    """The (bands + 1, shares, 2) edges of layers that lie one above another and run across the window."""
+    whole, centres = bands.sum(0), torch.arange(bands.shape[1]) + 0.5
+    if whole.mean() < _LEAST_AREA:
+        return torch.full((len(bands) + 1, len(shares), 2), torch.nan)
+    thickness = whole.sum(0)
+    present = (thickness / (0.25 * thickness.max())).clamp(max=1)
+    x = (present * centres).sum() / present.sum() + (shares - 0.5) * present.sum()
+    if curves is not None:
+        x = curves[0, 0, 0].lerp(curves[0, -1, 0], shares)
+    heights = torch.stack([interpolated(x, centres, band.sum(0)) for band in bands])
+    total = heights.sum(0)
+    middle = (interpolated(x, centres, centres @ whole) + 1e-2 * (centres @ whole).sum() / whole.sum()) / (total + 1e-2)
+    y = torch.cat([(middle - total / 2)[None], heights]).cumsum(0)
+    if curves is not None:
+        marked = torch.stack([interpolated(x, curve[:, 0].cummax(0)[0], curve[:, 1]) for curve in curves])
+        y = marked.cummax(0)[0].lerp(
+            y, 0.8 * smoothstep(total / thickness.max(), 0.15, 0.5) * (shares - 0.5).abs().lt(0.45)
+        )
+    return torch.stack([x.expand_as(y), y], 2)
+
+
+def _nose(layer: Tensor) -> Tensor:
+    """One curve, down the left side, along the base and up the right."""
+    left, right = _edges(layer.T[None], _DOWN_NOSE).flip(2)
+    x, row = left[-2, 0].lerp(right[-2, 0], _ACROSS_NOSE), int(left[-2, 1].nan_to_num())
+    base = row + interpolated(x, torch.arange(len(layer)) + 0.5, layer[row:].sum(0))
+    return torch.cat([left, torch.stack([x, base], 1), right.flip(0)])[None]
+
+
+def _jaw(layer: Tensor, marks: Tensor | None) -> Tensor:
+    centre = _JAW_CENTRE * len(layer)
+    rays, steps = torch.stack([_JAW_ANGLES.cos(), _JAW_ANGLES.sin()], 1), torch.arange(len(layer) * 2 // 3) + 0.5
+    lengths = planes.read(layer, centre + rays[:, None] * steps[:, None]).sum(1)
+    if marks is not None:
+        x, y = (marks[OVAL[3:-2]] - centre).T
+        marked = interpolated(_JAW_ANGLES, torch.pi / 2 - torch.atan2(x, y), x.hypot(y))
+        lengths = marked + 0.6 * (lengths - marked).clamp(-_JAW_DOUBT * len(layer), _JAW_DOUBT * len(layer))
+    return (centre + rays * lengths[:, None])[None]

@@ -1,0 +1,162 @@
+"""Each part's shape on its own: a few layers in a window of the frontal view, as the genes' encoders read it."""
+
+import functools
+from collections.abc import Callable
+
+import cv2
+import numpy as np
+import torch
+from torch import Tensor
+
+from animator.models.genes import LAYERS, Config
+from animator.options import Part
+from animator.remixing.classes import LABELS_OF, PARTS, UNKNOWN, Label
+from animator.remixing.frontal import Frontal, average_face
+from animator.remixing.upright import chained
+from animator.sampling import crop, for_opencv, invert, map_pixels, remap, sample, transform
+from animator.topology import CHIN, OVAL, TEMPLES
+
+# Windows are matrices from a square that runs from -1 to 1. This one gives eye spans; the others give places in it.
+FRAME = torch.tensor([[1.45, 0, 0], [0, 1.45, 0.15]])
+WHOLE = torch.eye(2, 3)
+SIDE = 320  # of the frontal label map
+
+_EYE_CORNERS = [33, 133, 362, 263]
+_WINDOWS: dict[Part, tuple[list[int], float, float, float]] = {  # what it follows; then half its width, top and bottom
+    "hair": ([], 1.45, -1.3, 1.6),
+    "eyebrows": (_EYE_CORNERS, 0.8, -0.42, 0.14),
+    "eyes": (_EYE_CORNERS, 0.6, -0.07, 0.25),
+    "nose": (_EYE_CORNERS, 0.4, -0.1, 0.82),
+    "mouth": ([13, 14], 0.5, 0.56, 1.24),
+    "face": ([13, 14, 168], 1.15, -0.65, 1.65),
+    "body": ([], 1.45, 0.6, 1.6),
+}
+_IN_OVAL, _ABOVE_BROWS = 16, 32  # flags on a label
+_OFF_PHOTO = 15
+_BROW_LINE = -0.15
+_FACIAL = [Label.SKIN, Label.GLASSES, *(each for part in PARTS[1:5] for each in LABELS_OF[part])]
+_COVERING = [Label.HAIR, Label.HAT, Label.EARRINGS, _OFF_PHOTO]
+
+# The label that stands for each layer of each part, in colour maps.
+LAYER_LABELS = torch.tensor(
+    [
+        (labels + [Label.SKIN] * (part == "hair") + [Label.BACKGROUND] * LAYERS)[:LAYERS]
+        for part, labels in LABELS_OF.items()
+    ]
+)
+
+
+def from_pixels(side: int) -> Tensor:
+    """From a square picture's pixels to the range from -1 to 1."""
+    return torch.tensor([[2 / side, 0, -1], [0, 2 / side, -1]])
+
+
+def windows(points: Tensor) -> Tensor:
+    """(parts, 2, 3), for (478, 2) frontal landmarks. They follow the face's layout, so a gene holds shape alone."""
+    average, matrices = average_face()[:, :2], []
+    left, right = TEMPLES
+    width, height = ((each[right, 0] - each[left, 0], each[CHIN, 1] - each[OVAL[0], 1]) for each in (points, average))
+    fit = torch.stack(width) / torch.stack(height)
+    for anchors, half_width, top, bottom in _WINDOWS.values():
+        size, centre = torch.tensor([half_width, (bottom - top) / 2]), torch.tensor([0, (top + bottom) / 2])
+        scale = torch.ones(2) if anchors else fit  # hair and body fit the head
+        anchors = anchors or OVAL
+        centre = points[anchors].mean(0) + (centre - average[anchors].mean(0)) * scale
+        matrices.append(torch.cat([(size * scale).diag(), centre[:, None]], 1))
+    return chained(invert(FRAME), torch.stack(matrices))
+
+
+def in_windows(points: Tensor, part_windows: Tensor) -> Tensor:
+    """(parts, 478, 2): frontal landmarks in each part's window."""
+    return transform(invert(chained(FRAME, part_windows)), points)
+
+
+def flagged(labels: Tensor, points: Tensor) -> Tensor:
+    """A frontal (SIDE, SIDE) label map, with marks that tell the face from the scalp, and where hair hides it."""
+    to_pixels = invert(chained(FRAME, from_pixels(SIDE)))
+    flags = np.zeros((SIDE, SIDE), np.uint8)
+    cv2.fillPoly(flags, [transform(to_pixels, points[OVAL]).int().numpy()], _IN_OVAL)
+    flags[: int(to_pixels[1, 1] * _BROW_LINE + to_pixels[1, 2])] += _ABOVE_BROWS
+    return torch.where(labels == UNKNOWN, _OFF_PHOTO, labels) + torch.from_numpy(flags)
+
+
+def unflagged(codes: Tensor) -> Tensor:
+    labels = codes % _IN_OVAL
+    return torch.where(labels == _OFF_PHOTO, UNKNOWN, labels)
+
+
+def under_hair(codes: Tensor, other: Tensor) -> Tensor:
+    """With the hair of another flagged map laid over it."""
+    return torch.where(other % _IN_OVAL == Label.HAIR, codes - codes % _IN_OVAL + Label.HAIR, codes)
+
+
+def _layer(part: Part, code: int) -> int | None:
+    """LAYERS stands for a place where the part, if it is there, cannot be seen."""
+    label, in_oval, above = code % _IN_OVAL, code & _IN_OVAL, code & _ABOVE_BROWS
+    if part == "hair" and label in _FACIAL and above and not in_oval:
+        return 1  # the scalp
+    if part == "face" and (label in _FACIAL or label in _COVERING):
+        if in_oval or (label in _FACIAL and not above):
+            return 0
+        return None if above else LAYERS
+    if label in LABELS_OF[part]:
+        return LABELS_OF[part].index(Label(label))
+    return LAYERS if label in _COVERING or (label == Label.GLASSES and part != "hair") else None
+
+
+@functools.cache
+def _tables() -> np.ndarray:
+    tables = np.zeros((len(PARTS), 256, LAYERS + 1), np.uint8)
+    for table, part in zip(tables, PARTS, strict=True):
+        for code in range(2 * _ABOVE_BROWS):
+            if (layer := _layer(part, code)) is not None:
+                table[code, layer] = 255
+    return tables.view(np.uint32)[..., 0]
+
+
+def seen_through(codes: Tensor, window: Tensor, side: int) -> Tensor:
+    """(side, side) of a flagged map."""
+    matrix = for_opencv(chained(invert(from_pixels(SIDE)), chained(window, from_pixels(side))))
+    flags = cv2.INTER_NEAREST | cv2.WARP_INVERSE_MAP
+    return torch.from_numpy(cv2.warpAffine(codes.numpy(), matrix, (side, side), None, flags, 0, _OFF_PHOTO))
+
+
+def layers_of(codes: Tensor, part_windows: Tensor, side: int) -> Tensor:
+    """(parts, LAYERS + 1, side, side), from 0 to 1. The last plane is where the part cannot be seen."""
+    layers = np.empty((len(PARTS), side, side, LAYERS + 1), np.uint8)
+    for table, window, layer in zip(_tables(), part_windows, layers, strict=True):
+        fine = table.take(seen_through(codes, window, 2 * side).numpy())[..., None].view(np.uint8)
+        cv2.resize(fine, (side, side), layer, interpolation=cv2.INTER_AREA)
+    return torch.from_numpy(layers).permute(0, 3, 1, 2) / 255
+
+
+def frontal_places(frontal: Frontal) -> Tensor:
+    """(SIDE, SIDE, 2): where the frontal map's pixels are in the picture."""
+    return frontal.to_picture(map_pixels(chained(FRAME, from_pixels(SIDE))[None], SIDE, SIDE)[0])
+
+
+def frontal_picture(picture: Tensor, places: Tensor) -> Tensor:
+    return remap(picture, places[None])[0]
+
+
+def windows_for(config: Config, points: Tensor) -> Tensor:
+    return windows(points) if config.compact else WHOLE.expand(len(PARTS), 2, 3)
+
+
+def encoder_views(config: Config, codes: Tensor, looking: Tensor, picture: Callable[[], Tensor]) -> Tensor:
+    """(parts, channels, side, side): what the encoders read, through windows on the frontal view."""
+    if config.compact:
+        return layers_of(codes, looking, config.side)
+    view = chained(invert(from_pixels(SIDE)), chained(looking[0], from_pixels(config.side)))
+    return crop(picture()[None], view[None], config.side, config.side).expand(len(PARTS), -1, -1, -1)
+
+
+def soft_layers(odds: Tensor, codes: Tensor, part_windows: Tensor, side: int) -> Tensor:
+    """`layers_of`, differentiably: for (count, classes, h, w) frontal probabilities, and the flags of `codes`."""
+    count, classes, size = odds.shape[:3]
+    tables = torch.from_numpy(_tables()[..., None].view(np.uint8)[:, : 2 * _ABOVE_BROWS] / np.float32(255))
+    tables = tables.unflatten(1, (-1, _IN_OVAL))[:, :, :classes].to(odds.device)
+    flags = codes[:, None] // _IN_OVAL == torch.arange(tables.shape[1], device=odds.device)[:, None, None]
+    layers = torch.einsum("nfchw,pfcl->nplhw", odds[:, None] * flags[:, :, None], tables)
+    views = chained(invert(from_pixels(size)), chained(part_windows.cpu(), from_pixels(side))).flatten(0, 1)
+    return sample(layers.flatten(0, 1), map_pixels(views.to(odds.device), side, side)).unflatten(0, (count, -1))

@@ -1,0 +1,37 @@
+"""Cut-outs: they are remixed over a plain ground, and their outline is then found again where it changed."""
+
+import torch
+from torch import Tensor
+
+from animator.curves import smoothstep
+from animator.remixing import planes
+from animator.remixing.classes import Label
+from animator.remixing.collage import Collage
+from animator.remixing.head import Head
+from animator.rendering.compositing import blend
+from animator.rendering.layers import spread
+from animator.sampling import crop
+
+_GROUND = 200
+
+
+def flattened(picture: Tensor) -> Tensor:
+    if picture.shape[2] == 3:
+        return picture.contiguous()
+    return blend(picture[None], torch.full((*picture.shape[:2], 3), _GROUND, dtype=torch.uint8))[0]
+
+
+def with_alpha(result: Tensor, original: Tensor, head: Head) -> Tensor:
+    if original.shape[2] == 3:
+        return result
+    after, alpha = Head(result, head.points, head.networks), original[..., [3, 3, 3]].contiguous()
+    ground = spread(crop(alpha[None], head.view[None], *head.on_photo.shape)[0], head.area([Label.BACKGROUND]).float())
+    solid = (smoothstep(after.share([Label.BACKGROUND, Label.HAIR]), 0.8, 0.2) + after.hair).clamp(max=1)
+    changed = planes.widened((after.colours - head.colours).abs().amax(0) > 0.04, 0.03, 0.08)
+    alpha = (Collage(ground.round() * (1 - solid) + solid) * changed).over(alpha, changed, head.view)[..., :1]
+    touched = (result != head.picture).any(2, keepdim=True)
+    # The ground's share is taken out of soft edges again.
+    colours = _GROUND + (result[touched[..., 0]] - float(_GROUND)) / (alpha[touched[..., 0]] / 255).clamp(min=0.25)
+    whole = original.clone()
+    whole[touched[..., 0]] = torch.cat([colours.round().clamp(0, 255).byte(), alpha[touched[..., 0]]], 1)
+    return whole

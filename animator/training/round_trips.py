@@ -1,0 +1,137 @@
+"""The transformer's data: each portrait drafted towards a stranger's part, and then back to its own."""
+
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import safetensors.torch
+import torch
+from rich.progress import track
+from torch import Tensor
+from torch.nn import functional
+
+from animator.batches import Batch
+from animator.errors import AnimatorError
+from animator.files import atomic_output
+from animator.remixing import hints, shapes
+from animator.remixing.classes import PARTS
+from animator.remixing.crossing import Crossing, Gift
+from animator.remixing.donors import Donor, donor_of, lack_of
+from animator.remixing.drafting import Draft, Drafter
+from animator.remixing.head import Head
+from animator.remixing.networks import Networks
+from animator.remixing.upright import chained, grid
+from animator.sampling import crop, invert, map_pixels, sample, to_bytes, transform
+from animator.training.tracked import Take
+
+SIZE, COARSE = 224, 28  # the side of a picture, and of a warp
+_VIEW = grid((-1.4, -1.25), hints.PIXELS_PER_SPAN)
+_ODDS = torch.tensor([24.0, 1, 1, 1, 3, 2, 2])  # of each part; the others' warps leave little to paint
+_MOST_TURN = 0.5  # radians
+_CHUNK = 50
+
+
+@dataclass(frozen=True)
+class Trips(Batch):
+    """Pictures are uint8 (count, SIZE, SIZE, channels). A draft's are its colours, labels, doubt and mask."""
+
+    original: Tensor  # and the parser's hints
+    there: Tensor
+    back: Tensor
+    part: Tensor
+    genes: Tensor  # the original's
+    donated: Tensor  # the stranger's
+    codes: Tensor  # the original's flagged frontal map, at half size
+    windows: Tensor
+    frontal: Tensor  # (count, 2, COARSE, COARSE): where the genes' frame lies in the picture, from -1 to 1
+    framed: Tensor  # and the reverse
+
+
+def _planes(draft: Draft, view: Tensor) -> Tensor:
+    places = draft.head.on_canvas(map_pixels(view[None], SIZE, SIZE))
+    known = sample(
+        torch.cat([draft.labels, draft.unsure[None], (draft.mask * draft.head.on_photo)[None]])[None], places
+    )
+    return to_bytes(torch.cat([crop(draft.picture[None], view[None], SIZE, SIZE), known], 1) * 255)
+
+
+def _trip(head: Head, donor: Donor, number: int) -> Trips:
+    part = PARTS[number]
+
+    def drafted(receptor: Head, giver: Donor, has_photo: bool, texture: str) -> Draft:
+        giver = giver if has_photo else replace(giver, head=None)
+        drafter = Drafter(receptor, "", "donor" if has_photo and texture == "donor" else "receptor", lambda same: same)
+        return drafter(receptor, Crossing(receptor, {part: Gift(giver, 1)}))
+
+    first, second, third = torch.rand(3).tolist()
+    there = drafted(head, donor, first > 0.15, "donor" if second < 0.3 else "receptor")
+    returns_pixels = third > 0.2 or second < 0.3
+    back = drafted(Head(there.picture, head.points, head.networks), donor_of(head, ""), returns_pixels, "donor")
+    view, square = chained(head.frontal.frame, _VIEW), shapes.from_pixels(COARSE)[None]
+    whole = chained(view, invert(shapes.from_pixels(SIZE)))
+    frontal = transform(
+        invert(whole), head.frontal.to_picture(transform(shapes.FRAME, map_pixels(square, COARSE, COARSE)))
+    )
+    framed = transform(
+        invert(shapes.FRAME), head.frontal.from_picture(transform(whole, map_pixels(square, COARSE, COARSE)))
+    )
+    person = hints.person_in(head.picture, head.points, head.networks.matte)
+    return Trips(
+        to_bytes((hints.hinted(head.picture, person, head.points, view, SIZE, SIZE) + 1) * 127.5),
+        _planes(there, view),
+        _planes(back, view),
+        torch.tensor([number]),
+        head.genes[None],
+        donor.genes[None],
+        head.codes[None, ::2, ::2],
+        head.windows[None],
+        frontal.permute(0, 3, 1, 2),
+        framed.permute(0, 3, 1, 2),
+    )
+
+
+@torch.no_grad()
+def _trips(takes: list[Take], networks: Networks) -> list[Trips]:
+    heads = [Head(take.pictures()[0].contiguous(), take.points[0], networks) for take in takes]
+    donors = [donor_of(head, "") for head in heads if head.frontal.angles[0].abs() < _MOST_TURN]
+    made = []
+    for receptor, donor in zip(donors, donors[1:] + donors[:1], strict=True):
+        shown = torch.tensor([not any(lack_of(part, each.labels) for each in (receptor, donor)) for part in PARTS])
+        if shown.any() and receptor.head:
+            with suppress(AnimatorError):  # too little hair to comb
+                made.append(_trip(receptor.head, donor, int(torch.multinomial(_ODDS * shown, 1))))
+    return made
+
+
+def gather_both(takes: tuple[list[Take], list[Take]], networks: Networks, cache: Path) -> tuple[Trips, Trips]:
+    """For training, and for development. Each photo takes about a megabyte of memory, so their number is limited."""
+    return _gather(takes[0], networks, cache / "trips-training", 3500), _gather(
+        takes[1], networks, cache / "trips-development", 100
+    )
+
+
+def _gather(takes: list[Take], networks: Networks, cache: Path, most: int) -> Trips:
+    """Each chunk is made once, and kept in the folder `cache`."""
+    photos = [take for take in takes if not take.is_clip and not take.name.startswith(("yawdd", "cew"))]
+    order = torch.randperm(len(photos), generator=torch.Generator().manual_seed(0))[:most]
+    chunks = []
+    cache.mkdir(parents=True, exist_ok=True)
+    for number, chosen in enumerate(track(order.split(_CHUNK), "Drafting remixes")):
+        if not (path := cache / f"{number}.safetensors").exists():
+            torch.manual_seed(number)
+            if not (made := _trips([photos[index] for index in chosen], networks)):
+                continue
+            with atomic_output(path) as temporary:
+                temporary.write_bytes(safetensors.torch.save(vars(Trips.join(made).map(Tensor.contiguous))))
+        chunks.append(Trips(**safetensors.torch.load_file(path)))
+    if not chunks:
+        raise AnimatorError("The transformer needs several photos of people who face the camera.")
+    return Trips.join(chunks)
+
+
+def between(warp: Tensor, planes: Tensor, side: int) -> Tensor:
+    """Planes read through one of a trip's coarse warps."""
+    # Its cells' centres stop short of the edge, so the straight part is taken out before enlarging.
+    straight = [map_pixels(shapes.from_pixels(each)[None], each, each).to(warp.device) for each in (COARSE, side)]
+    bent = functional.interpolate(warp - straight[0].permute(0, 3, 1, 2), side, mode="bilinear")
+    return sample(planes, (bent.permute(0, 2, 3, 1) + straight[1] + 1) * (planes.shape[-1] / 2))

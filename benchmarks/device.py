@@ -1,0 +1,83 @@
+"""A device's speed at 512 px, and what each of streams, half precision, batching and CUDA graphs gains on it."""
+
+import statistics
+import time
+from collections import deque
+from collections.abc import Callable
+from contextlib import nullcontext
+from dataclasses import replace
+from pathlib import Path
+
+import click
+import torch
+
+from animator import media
+from animator.batches import Landmarks, rebatch
+from animator.engine.devices import Compute, choose_compute
+from animator.engine.drivers import Tracking, open_driver
+from animator.engine.framing import Framing
+from animator.engine.pipeline import Pipeline
+from animator.engine.portrait import Portrait
+from animator.models.replay import replaying
+from animator.options import Encoding, Following
+from animator.rendering.painters import load_painters
+from benchmarks.options import EXISTING_FOLDER, SETTINGS, out_option
+from benchmarks.report import fresh_folder, progress, publish
+from benchmarks.speed import machine
+
+_LIVE_FRAMES = 100
+
+
+def seconds_of(work: Callable[[], object], device: torch.device) -> float:
+    started = time.perf_counter()
+    work()
+    if device.type != "cpu":
+        torch.accelerator.synchronize(device)
+    return time.perf_counter() - started
+
+
+@torch.no_grad()
+def figures(compute: Compute, source: Path, driver: Path, output: Path) -> dict[str, float]:
+    """Each is timed on its second run, when kernels are chosen and memory is held."""
+    tracking, picture = Tracking(compute), media.read_photo(source)
+    painters = load_painters("hybrid", compute.device, compute.dtype)
+    portrait = Portrait(picture, tracking.locate(picture, source)[None], "", compute, painters, Framing(size=512))
+    with Pipeline() as pipeline:
+        targets = Landmarks.join(list(portrait.targets(open_driver(driver, pipeline, tracking), Following())))
+
+    def on_device() -> None:
+        deque(portrait.on_device(rebatch([targets], compute.batch_size(512, 512))), 0)
+
+    def file_to_file() -> None:
+        with Pipeline() as pipeline:
+            opened = open_driver(driver, pipeline, tracking)
+            frames = portrait.perform(opened, Following(), pipeline)
+            media.Destination(output, Encoding(card=compute.card)).write(frames, opened.frame_rate)
+
+    def one_frame(graphs: bool) -> float:
+        with replaying() if graphs else nullcontext():
+            each = (lambda points=points: portrait.draw(points) for points in targets.points[:_LIVE_FRAMES].split(1))
+            return statistics.median(seconds_of(draw, compute.device) for draw in each) * 1000
+
+    rates = {work.__name__ + "_fps": len(targets) / [seconds_of(work, compute.device) for _ in range(2)][1] for work in (on_device, file_to_file)}
+    return rates | {"one_frame_ms": one_frame(graphs=True), "one_frame_without_graphs_ms": one_frame(graphs=False)}
+
+
+@click.command(help=__doc__, context_settings=SETTINGS)
+@click.option("--examples", type=EXISTING_FOLDER, default="examples", help="Holds source.jpg and driver.mp4.")
+@click.option("--device", default="auto")
+@out_option
+def main(examples: Path, device: str, out: Path) -> None:
+    folder, usual = fresh_folder(out, "device"), choose_compute(device)
+    variants = {"usual": usual, "without half precision": replace(usual, dtype=torch.float32)}
+    variants["without batching"] = replace(usual, most_frames=1)
+    variants |= {"without streams": replace(usual, overlaps=False)} if usual.device.type == "cuda" else {}
+    summary: dict[str, object] = {"machine": machine(), "device": str(usual.device), "precision": str(usual.dtype)}
+    for number, (name, compute) in enumerate(variants.items(), 1):
+        progress(number, len(variants), name)
+        summary[name] = figures(compute, examples / "source.jpg", examples / "driver.mp4", folder / f"{number}.mp4")
+    publish(folder, summary, [])
+
+
+if __name__ == "__main__":
+    main()

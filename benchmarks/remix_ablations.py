@@ -1,0 +1,137 @@
+"""Figure 6 and Table 1 of FaceShapeGene, at 64 px: the decoders' losses, and the cycle without each of its own."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import click
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from animator.engine.devices import Compute, choose_compute
+from animator.models import genes, transformer
+from animator.remixing.networks import Networks
+from animator.rendering.painters import read_painter
+from animator.sampling import to_bytes
+from animator.training import gene_task, parsed, round_trips, transformer_task
+from animator.training.loop import train
+from animator.training.losses import Perceptual, download_resnet
+from animator.training.tracked import Take, load_divided
+from animator.training.transformer_task import TransformerTask, planes_of
+from benchmarks.judge import embed, face_in_result, find_face
+from benchmarks.options import EXISTING_FOLDER, FOLDER, SETTINGS, out_option
+from benchmarks.report import fresh_folder, publish
+
+SIDE = 64
+GENE_LOSSES = {
+    "l1": ["l1"],
+    "l1_perceptual": ["l1", "perceptual"],
+    "l1_perceptual_adversarial": ["l1", "perceptual", "adversarial"],
+}
+GENE_LOSSES["and_cross_entropy"] = [*gene_task.WEIGHTS]
+CYCLE = set(transformer_task.WEIGHTS) - {"pairs"}
+LEFT_OUT = {
+    "whole": "",
+    "without_identity": "identity",
+    "without_label_cycle": "label_cycle",
+    "without_image_cycle": "image_cycle",
+}
+
+
+def _small(planes: Tensor) -> Tensor:
+    return functional.adaptive_avg_pool2d(planes, SIDE)
+
+
+class SmallCycle(TransformerTask):
+    def finish(self, network: transformer.Transformer, face: Tensor, labels: Tensor, marks: Tensor) -> Tensor:
+        change = super().finish(network, _small(face), _small(labels), _small(marks)) - _small(face)
+        return face + functional.interpolate(change, face.shape[2:], mode="bilinear")
+
+    def likeness(self, made: Tensor, real: Tensor) -> Tensor:
+        return super().likeness(_small(made), _small(real))
+
+    def judged(self, kind: int, made: Tensor, real: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
+        return super().judged(kind, _small(made), _small(real), _small(mask))
+
+
+class LabelsAlone(SmallCycle):
+    """As pix2pix: the label map is all that the network sees."""
+
+    def finish(self, network: transformer.Transformer, face: Tensor, labels: Tensor, marks: Tensor) -> Tensor:
+        return super().finish(network, 0 * face, labels, 0 * marks)
+
+
+def frechet_distance(perceptual: Perceptual, first: Tensor, second: Tensor) -> float:
+    """Between ResNet-18's second-stage features of 64 px pictures, with each place in a picture as a sample."""
+    samples = [
+        perceptual.features(_small(each))[-1].transpose(0, 1).flatten(1).double().cpu() for each in (first, second)
+    ]
+    means, spreads = [each.mean(1) for each in samples], [each.cov() for each in samples]
+    shared = torch.linalg.eigvals(spreads[0] @ spreads[1]).real.clamp(min=0).sqrt().sum()
+    return float((means[0] - means[1]).square().sum() + spreads[0].trace() + spreads[1].trace() - 2 * shared)
+
+
+def _judged(made: Tensor, real: Tensor, mask: Tensor, perceptual: Perceptual) -> dict[str, float]:
+    distances = []
+    for result, original in zip(
+        *(to_bytes((each.cpu() + 1) * 127.5).contiguous().numpy() for each in (made, real)), strict=True
+    ):
+        if face := find_face(original):
+            distances.append(np.linalg.norm(embed(result, face_in_result(result, face)) - embed(original, face)))
+    outside = mask < -0.99
+    return {
+        "frechet_resnet18": frechet_distance(perceptual, made, real),
+        "identity_distance": float(np.mean(distances)),
+        "change_outside_mask": float(((made - real).abs() * outside).mean() / outside.float().mean() / 2),
+    }
+
+
+def table_1(
+    takes: tuple[list[Take], list[Take]], cache: Path, folder: Path, steps: int, compute: Compute
+) -> dict[str, Any]:
+    others, perceptual = Networks(compute.device, compute.dtype), Perceptual(download_resnet()).to(compute.device)
+    training, development = round_trips.gather_both(takes, others, cache)
+    real, there = (planes_of(each).to(compute.device) for each in (development.original[..., :3], development.there))
+    figures = {"draft_alone": _judged(there[:, :3], real, there[:, 7:], perceptual)}
+    variants = {name: (SmallCycle, CYCLE - {term}) for name, term in LEFT_OUT.items()}
+    for name, (kind, terms) in (variants | {"labels_alone": (LabelsAlone, CYCLE - {"identity"})}).items():
+        torch.manual_seed(0)
+        network = transformer.Transformer(transformer.PRESETS["tiny"])
+        task = kind(network, others, perceptual, training, development, cycle_from=0, terms=terms)
+        train(task, folder / name, compute, steps=steps, report_every=steps)
+        trained: Any = read_painter(folder / name / "weights.safetensors").eval().to(compute.device)
+        with torch.no_grad():
+            figures[name] = _judged(task.finish(trained, *there.split([3, 3, 2], 1)), real, there[:, 7:], perceptual)
+    return figures
+
+
+def figure_6(
+    data: Path, takes: tuple[list[Take], list[Take]], folder: Path, steps: int, compute: Compute
+) -> dict[str, Any]:
+    training, development = (list(map(gene_task.frontal_view, parsed.gather(data, each))) for each in takes)
+    figures = {}
+    for name, terms in GENE_LOSSES.items():
+        torch.manual_seed(0)
+        network = genes.GeneNetwork(genes.PRESETS["small"])
+        task = gene_task.GeneTask(network, Perceptual(download_resnet()), training, development, compute.device, terms)
+        train(task, folder / name, compute, steps=steps, report_every=steps)
+        last = json.loads((folder / name / "log.jsonl").read_text())
+        figures[name] = {key: last[key] for key in ("development_iou", "eyes", "eyebrows", "hair")}
+    return figures
+
+
+@click.command(help=__doc__, context_settings=SETTINGS)
+@click.option("--data", type=EXISTING_FOLDER, required=True, help="As for animate train.")
+@click.option("--cache", type=FOLDER, default="results/landmark-cache", help="Keeps the data's landmarks and drafts.")
+@click.option("--steps", type=click.IntRange(min=10), default=1200, help="For each variant.")
+@out_option
+def main(data: Path, cache: Path, steps: int, out: Path) -> None:
+    folder, compute, takes = fresh_folder(out, "remix-ablations"), choose_compute(), load_divided(data, cache)
+    figures = figure_6(data, takes, folder, steps, compute) | table_1(takes, cache, folder, steps, compute)
+    publish(folder, {"steps": steps, **figures}, [])
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,45 @@
+"""Layers that the remix networks share."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+
+def convolution(inputs: int, outputs: int, stride: int = 1) -> nn.Sequential:
+    layer = nn.Conv2d(inputs, outputs, stride + 2, stride, 1, bias=False)
+    return nn.Sequential(layer, nn.BatchNorm2d(outputs), nn.ReLU(inplace=True))
+
+
+class Residual(nn.Module):
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        last = nn.BatchNorm2d(width)
+        nn.init.constant_(last.weight, 0.2)
+        self.branch = nn.Sequential(*convolution(width, width), nn.Conv2d(width, width, 3, 1, 1, bias=False), last)
+
+    def forward(self, planes: Tensor) -> Tensor:
+        return torch.add(planes, self.branch(planes))
+
+
+class UNet(nn.Module):
+    """Gives `widths[0]` planes at half the size. Sides are multiples of 2 ** len(widths)."""
+
+    def __init__(self, channels: int, widths: Sequence[int], depths: Sequence[int]) -> None:
+        super().__init__()
+        self.down = nn.ModuleList(
+            nn.Sequential(convolution(inputs, outputs, 2), *(Residual(outputs) for _ in range(depth)))
+            for (inputs, outputs), depth in zip(pairwise((channels, *widths)), depths, strict=True)
+        )
+        self.narrow = nn.ModuleList(nn.Conv2d(deep, wide, 1) for deep, wide in pairwise(widths[::-1]))
+        self.up = nn.ModuleList(convolution(width, width) for width in widths[-2::-1])
+
+    def forward(self, planes: Tensor) -> Tensor:
+        skips = []
+        for level in self.down:
+            skips.append(planes := level(planes))
+        for narrow, level, skip in zip(self.narrow, self.up, skips[-2::-1], strict=True):
+            planes = level(functional.interpolate(narrow(planes), scale_factor=2) + skip)
+        return planes

@@ -1,0 +1,41 @@
+"""FaceShapeGene's conditional label-to-face transformer."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from animator.models.blocks import UNet
+
+MULTIPLE = 16  # of a picture's sides
+
+
+@dataclass(frozen=True)
+class Config:
+    widths: list[int]  # channels after each halving
+    depths: list[int]  # residual blocks at each
+
+
+PRESETS = {
+    "paper": Config([64, 128, 256, 512], [0, 0, 0, 9]),
+    "small": Config([24, 48, 64, 96], [0, 1, 1, 2]),
+    "tiny": Config([16, 32, 48], [0, 1, 2]),
+}
+
+
+class Transformer(nn.Module):
+    """The conditional face arrives warped towards the label map, so the network paints only what that left wrong."""
+
+    def __init__(self, config: Config) -> None:
+        super().__init__()
+        self.config = config
+        self.body = UNet(8, config.widths, config.depths)
+        self.paint = nn.Conv2d(config.widths[0], 4 * 3, 3, 1, 1)
+        nn.init.zeros_(self.paint.weight)
+
+    def forward(self, face: Tensor, labels: Tensor, unsure: Tensor, mask: Tensor) -> Tensor:
+        """The change to `face`. It and the colour map run from -1 to 1. `unsure` marks seams and guessed pixels."""
+        planes = torch.cat([face, labels, unsure, mask], 1).contiguous(memory_format=torch.channels_last)
+        painted = self.paint(self.body(planes.to(self.paint.weight.dtype)))
+        return functional.pixel_shuffle(painted, 2).float() / 4

@@ -1,0 +1,117 @@
+"""The GPU's code paths and their order, on a pretend card, and the faster precisions."""
+
+from fractions import Fraction
+
+import numpy as np
+import pytest
+import torch
+from faces import acted, performance, psnr, read_video
+from pretend_card import Stream, pretend_card
+
+import animator
+from animator import media
+from animator.batches import Frames
+from animator.engine.devices import choose_compute
+from animator.options import Encoding
+from animator.rendering import boundary, painters
+from animator.tracking.networks import load_networks
+
+ON_CARD = {"device": "cuda", "precision": "fp32"}
+FACE = np.s_[..., 130:330, 170:360, :]  # of the second source
+
+
+@pytest.fixture
+def card(monkeypatch):
+    with pretend_card(monkeypatch) as card:
+        yield card
+    for cached in (load_networks, painters._load, boundary._spline):
+        cached.cache_clear()
+
+
+def animated(source, driver, **settings):
+    return torch.from_numpy(np.stack(list(animator.Animator(source, **settings).frames(driver))))
+
+
+@pytest.fixture(scope="module")
+def driver(short_driver):
+    return read_video(short_driver).pixels[::3].numpy()
+
+
+@pytest.fixture(scope="module")
+def exact(source2_path, driver):
+    return animated(source2_path, driver, device="cpu", precision="fp32")
+
+
+def test_a_card_gives_the_cpu_s_frames_on_four_streams(exact, card, source2_path, driver):
+    assert psnr(animated(source2_path, driver, **ON_CARD)[FACE], exact[FACE]) > 40
+    assert len(card.streams_used) == 4
+
+
+def test_the_pretend_card_notices_a_missing_wait(card, monkeypatch, source2_path, driver):
+    monkeypatch.setattr(Stream, "wait_event", lambda stream, event: None)
+    with pytest.raises(AssertionError, match="still writing"):
+        animated(source2_path, driver, **ON_CARD)
+
+
+@pytest.mark.parametrize("options", [{}, {"renderer": "cvae"}, {"size": 1400, "background": "green"}])
+def test_nothing_waits_for_the_card_inside_a_batch(card, source2_path, options):
+    prepared = animator.Animator(source2_path, **ON_CARD, **options).portrait
+    targets = performance([acted(prepared.faces[0], jaw=3, lids=(0, 1), degrees=(9, 0, 0))] * 2)
+    next(prepared.on_device([targets]))  # what is worked out once, on first use
+    card.waits.clear()
+    assert next(prepared.on_device([targets])).pixels.is_cuda
+    assert card.waits == []
+
+
+def test_running_out_of_memory_lowers_the_batch_and_goes_on(exact, card, source2_path, driver, caplog):
+    card.largest_tensor = 20_000_000
+    with caplog.at_level("INFO"):
+        assert psnr(animated(source2_path, driver, **ON_CARD)[FACE], exact[FACE]) > 40
+    assert "ran out of memory" in caplog.text
+    prepared = animator.Animator(source2_path, **ON_CARD)
+    prepared.edit(smile=1)
+    card.largest_tensor = 1_000_000
+    with pytest.raises(animator.AnimatorError, match="--device cpu"):
+        list(prepared.frames(driver[:1]))
+
+
+def test_the_batch_fits_the_card_s_free_memory(card):
+    compute, sizes = choose_compute(**ON_CARD), []
+    for card.free_bytes in (1 << 28, 4 << 30, 80 << 30):
+        sizes.append(compute.batch_size(512, 512))
+    assert sizes == [1, 16, 64]
+
+
+def test_the_other_jobs_run_on_a_card(card, source_path, long_haired_path, short_driver, tmp_path):
+    parts = dict.fromkeys(["hair", "mouth", "body"], long_haired_path)
+    on_cpu, on_card = (
+        torch.from_numpy(animator.Remixer(parts, **each).remix(source_path))
+        for each in ({"device": "cpu", "precision": "fp32"}, ON_CARD)
+    )
+    assert psnr(on_cpu, on_card) > 40
+    assert animator.animate(short_driver, short_driver, tmp_path / "a.mp4", end=0.1, **ON_CARD).frame_count == 3
+    assert animator.sample(source_path, tmp_path / "a.png", count=2, device="cuda").path.exists()
+
+
+def test_without_a_working_nvenc_or_nvdec_the_cpu_does_it(tmp_path):
+    ramp = torch.linspace(0, 255, 1920).byte()[None, None, :, None].expand(2, 1080, -1, 3).contiguous()
+    media.Destination(tmp_path / "a.mp4", Encoding(card=99)).write(
+        [Frames(ramp, torch.arange(2.0).double())], Fraction(1)
+    )
+    with media.VideoReader(tmp_path / "a.mp4", card=99) as reader:
+        assert psnr(next(reader.batches(2)).pixels, ramp) > 40
+
+
+@pytest.mark.parametrize("precision", ["bf16", "fp16"])
+def test_half_precision_matches_fp32_to_40_db_inside_the_face(exact, source2_path, source_path, driver, precision):
+    assert psnr(animated(source2_path, driver, device="cpu", precision=precision)[FACE], exact[FACE]) > 40
+    jobs = [
+        lambda **settings: animator.Animator(source2_path, **settings).edit(mouth=0.6, smile=1),
+        lambda **settings: animator.Animator(source2_path, renderer="cvae", **settings).edit(mouth=0.6),
+        lambda **settings: animator.Remixer({"mouth": source_path, "face": source_path}, **settings).remix(
+            source2_path
+        ),
+    ]
+    for job in jobs:
+        half, full = (torch.from_numpy(job(device="cpu", precision=each))[FACE] for each in (precision, "fp32"))
+        assert psnr(half, full) > 40
