@@ -4,14 +4,34 @@ import errno
 import os
 import secrets
 import stat
+import zipfile
+import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from tokenize import TokenError
 
 from animator.errors import AnimatorError
 
+# All that zipfile and NumPy raise for a damaged archive.
+ARCHIVE_ERRORS = (
+    zipfile.BadZipFile,
+    zlib.error,
+    TokenError,
+    SyntaxError,
+    EOFError,
+    OSError,
+    LookupError,
+    AttributeError,  # a member that is no array comes as bytes
+    ValueError,
+    TypeError,
+    ArithmeticError,
+    RuntimeError,
+    MemoryError,
+)
 
-def check_input(path: Path) -> None:
+
+def check_input(path: Path, most_bytes: int | None = None) -> None:
     """Refuse anything but a readable file with something in it."""
     try:
         status = path.stat()
@@ -21,6 +41,10 @@ def check_input(path: Path) -> None:
             raise AnimatorError(f"{path} is a pipe or a device. Save its contents to a file and name that.")
         if status.st_size == 0:
             raise AnimatorError(f"{path} is empty. Copy or download it again.")
+        if most_bytes and status.st_size > most_bytes:
+            raise AnimatorError(
+                f"{path} is larger than {most_bytes // 10**6} MB, the limit for its kind. Check the name, or split it."
+            )
         path.open("rb").close()
     except FileNotFoundError as error:
         raise AnimatorError(f"{path} does not exist. Check the name and the folder.") from error

@@ -25,7 +25,6 @@ REGIONS: tuple[Region, ...] = get_args(Region)
 MOST_STRENGTH = 3
 MOST_SAMPLES = 256
 MOST_STEPS = 1000
-MOST_PIXELS = 178_000_000  # in a picture
 SIDES = 16, 16384  # the least and the most that a size can ask for
 _SAME_TIME = 1e-4  # seconds
 

@@ -15,6 +15,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from animator.errors import AnimatorError
+from animator.files import check_input
+from animator.limits import MOST_LINE_LENGTH, MOST_TABLE_BYTES
 
 Floats = NDArray[np.float64]
 Parser = Callable[[str], float]
@@ -69,11 +71,12 @@ class Rows:
 
     def __init__(self, path: Path, names: Collection[str]) -> None:
         self._path = path
+        check_input(path, MOST_TABLE_BYTES)
         with open_text(path) as file:
             known, self._skipped, self._separator = max(
                 (
                     (sum(plain(cell) in names for cell in line.split(separator)), index, separator)
-                    for index, line in enumerate(islice(file, _MOST_TITLE_LINES))
+                    for index, line in enumerate(islice(self._bounded(file), _MOST_TITLE_LINES))
                     for separator in _SEPARATORS
                 ),
                 key=lambda candidate: candidate[0],
@@ -94,9 +97,19 @@ class Rows:
                 raise AnimatorError(f"{self._path}, line {line}: {cause}.")
             yield line, {name: cells[place] if place < len(cells) else "" for name, place in self.places.items()}
 
+    def _bounded(self, file: TextIO) -> Iterator[str]:
+        while line := file.readline(MOST_LINE_LENGTH):
+            if len(line) == MOST_LINE_LENGTH:
+                raise AnimatorError(
+                    f"{self._path} is not a CSV file: a line runs past a million characters. Save the table as CSV."
+                )
+            yield line
+
     def _lines(self) -> Iterator[tuple[int, list[str]]]:
         with open_text(self._path) as file:
-            reader = csv.reader(islice(file, self._skipped, None), delimiter=self._separator, skipinitialspace=True)
+            reader = csv.reader(
+                islice(self._bounded(file), self._skipped, None), delimiter=self._separator, skipinitialspace=True
+            )
             try:
                 for cells in reader:
                     if any(stripped := list(map(str.strip, cells))):

@@ -59,7 +59,10 @@ def figures(compute: Compute, source: Path, driver: Path, output: Path) -> dict[
             each = (lambda points=points: portrait.draw(points) for points in targets.points[:_LIVE_FRAMES].split(1))
             return statistics.median(seconds_of(draw, compute.device) for draw in each) * 1000
 
-    rates = {work.__name__ + "_fps": len(targets) / [seconds_of(work, compute.device) for _ in range(2)][1] for work in (on_device, file_to_file)}
+    rates = {
+        work.__name__ + "_fps": len(targets) / [seconds_of(work, compute.device) for _ in range(2)][1]
+        for work in (on_device, file_to_file)
+    }
     return rates | {"one_frame_ms": one_frame(graphs=True), "one_frame_without_graphs_ms": one_frame(graphs=False)}
 
 

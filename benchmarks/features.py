@@ -36,7 +36,9 @@ class Case:
         command = [] if self.command == "animate" else [self.command]
         figures: dict[str, Any] = asdict(measure([ANIMATE, *command, *self.inputs, *flags, "-o", output]))
         started, first = time.perf_counter(), []
-        reports = {} if self.command in ("sample", "parse") else {"progress": lambda *_: first.append(time.perf_counter())}
+        reports = (
+            {} if self.command in ("sample", "parse") else {"progress": lambda *_: first.append(time.perf_counter())}
+        )
         function = getattr(animator, FUNCTIONS.get(self.command, self.command))
         options = {name: value for name, value in self.options.items() if name != "part"}
         options |= {"parts": spellings.donors([self.options["part"]])} if "part" in self.options else {}
@@ -76,7 +78,9 @@ def cases(examples: Path, folder: Path) -> dict[str, Case]:
         "animate 512 px, 6 s": Case("animate", [usual, six], ".mp4", {}, "512"),
         "animate 512 px, 60 s": Case("animate", [usual, sixty], ".mp4", {}, "512"),
         "animate 512 px, 60 s, large head": Case("animate", [source("source2", "512"), sixty], ".mp4", {}, "512"),
-        "animate 512 px, 600 s": Case("animate", [usual, workload.repeat_driver(sixty, 10, folder / "600s.mp4")], ".mp4"),
+        "animate 512 px, 600 s": Case(
+            "animate", [usual, workload.repeat_driver(sixty, 10, folder / "600s.mp4")], ".mp4"
+        ),
         "animate 512 px, 60 s, fp32": Case("animate", [usual, sixty], ".mp4", {"precision": "fp32"}, "512"),
         "animate 512 px, 10 s, cvae": Case("animate", [usual, ten], ".mp4", {"renderer": "cvae"}, "512"),
         "animate 1080p, 10 s": Case("animate", [source("source", "1080p"), ten], ".mp4", {}, "1080p"),
@@ -88,7 +92,9 @@ def cases(examples: Path, folder: Path) -> dict[str, Case]:
         "sample 8": Case("sample", [usual], ".png"),
         "parse 1024 px": Case("parse", [source("source", "1024")], ".png"),
         "remix 1024 px, hair": Case("remix", [source("source", "1024")], ".png", hair),
-        "remix 1024 px, five parts": Case("remix", [long_haired], ".png", {"part": f"hair,eyebrows,nose,mouth,face={source('source', '1024')}"}),
+        "remix 1024 px, five parts": Case(
+            "remix", [long_haired], ".png", {"part": f"hair,eyebrows,nose,mouth,face={source('source', '1024')}"}
+        ),
         "remix 4K, hair": Case("remix", [source("source", "4k")], ".png", hair),
         "remix a video, 2 s, hair": Case("remix", [two], ".mp4", {"part": f"hair={usual}"}),
         "remix a video, 2 s, nose": Case("remix", [two], ".mp4", {"part": f"nose={usual}"}),
@@ -114,7 +120,9 @@ def live_figures(examples: Path, folder: Path, seconds: int) -> dict[str, Any]:
 def main(examples: Path, only: str, long: bool, live_seconds: int, out: Path) -> None:
     folder, failures = fresh_folder(out, "features"), []
     summary: dict[str, Any] = {"machine": machine()}
-    chosen = {name: case for name, case in cases(examples, folder).items() if only in name and (long or "600 s" not in name)}
+    chosen = {
+        name: case for name, case in cases(examples, folder).items() if only in name and (long or "600 s" not in name)
+    }
     animator.Animator(examples / "source.jpg").edit(smile=1)  # so that no case pays for imports or empty caches
     for number, (name, case) in enumerate(chosen.items(), 1):
         progress(number, len(chosen), name)

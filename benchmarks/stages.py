@@ -12,7 +12,7 @@ from animator.engine import pipeline
 
 @contextmanager
 def stage_shares() -> Iterator[dict[str, float]]:
-    """Filled in when the block ends. The caller's thread prepares and writes; the rest is the libraries' own threads."""
+    """Filled in when the block ends. The caller's thread prepares and writes; libraries have threads too."""
     logger, log, shares = logging.getLogger(pipeline.__name__), BufferingHandler(10_000), {}
     logger.addHandler(log)
     logger.setLevel(logging.DEBUG)

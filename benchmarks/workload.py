@@ -15,9 +15,9 @@ def make_source(photo: Path, output: Path, size: tuple[int, int] = (SIDE, SIDE),
     """The photo's top left, or its middle, as a square in the middle of a grey frame."""
     side = min(size)
     covering = ffmpeg.input(str(photo)).filter("scale", side, side, force_original_aspect_ratio="increase")
-    covering.filter("crop", side, side, "(iw-ow)/2" if centred else 0, 0).filter("pad", *size, -1, -1, "gray").output(str(output), vframes=1).run(
-        quiet=True
-    )
+    covering.filter("crop", side, side, "(iw-ow)/2" if centred else 0, 0).filter("pad", *size, -1, -1, "gray").output(
+        str(output), vframes=1
+    ).run(quiet=True)
     return output
 
 

@@ -1,5 +1,6 @@
 """The `animate` command."""
 
+import re
 from pathlib import Path
 from typing import Any
 
@@ -47,6 +48,13 @@ class _Commands(click.Group):
             return super().invoke(ctx)
         except animator.AnimatorError as error:
             raise click.ClickException(str(error)) from error
+        except Exception as error:
+            # torch and OpenCV have no class of their own for it on the CPU.
+            if isinstance(error, MemoryError) or re.search(
+                "(out of|allocate|insufficient) memory|bad_alloc", str(error), re.I
+            ):
+                raise click.ClickException("Memory ran out. Use a smaller --size, or close other programs.") from error
+            raise
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})

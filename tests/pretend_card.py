@@ -181,6 +181,7 @@ def pretend_card(monkeypatch):
     monkeypatch.setattr(threading.Thread, "run", run_by_the_rules)
     stand_ins = {"Stream": Stream, "stream": _on_stream, "current_stream": card.stream, "device_count": lambda: 1}
     stand_ins |= {"mem_get_info": lambda device: (card.free_bytes, card.free_bytes), "_lazy_init": lambda: None}
+    stand_ins |= {"get_device_capability": lambda device: (9, 0), "get_device_name": lambda device: "Pretend"}
     for name, stand_in in stand_ins.items():
         monkeypatch.setattr(torch.cuda, name, stand_in)
     with _Waiting():

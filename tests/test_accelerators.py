@@ -1,5 +1,6 @@
 """The GPU's code paths and their order, on a pretend card, and the faster precisions."""
 
+from contextlib import nullcontext
 from fractions import Fraction
 
 import numpy as np
@@ -12,6 +13,7 @@ import animator
 from animator import media
 from animator.batches import Frames
 from animator.engine.devices import choose_compute
+from animator.engine.live import run
 from animator.options import Encoding
 from animator.rendering import boundary, painters
 from animator.tracking.networks import load_networks
@@ -82,7 +84,8 @@ def test_the_batch_fits_the_card_s_free_memory(card):
     assert sizes == [1, 16, 64]
 
 
-def test_the_other_jobs_run_on_a_card(card, source_path, long_haired_path, short_driver, tmp_path):
+def test_the_other_jobs_run_on_a_card(card, monkeypatch, source_path, long_haired_path, short_driver, tmp_path):
+    monkeypatch.setattr(run, "replaying", nullcontext)  # graphs cannot be pretended
     parts = dict.fromkeys(["hair", "mouth", "body"], long_haired_path)
     on_cpu, on_card = (
         torch.from_numpy(animator.Remixer(parts, **each).remix(source_path))
@@ -90,6 +93,9 @@ def test_the_other_jobs_run_on_a_card(card, source_path, long_haired_path, short
     )
     assert psnr(on_cpu, on_card) > 40
     assert animator.animate(short_driver, short_driver, tmp_path / "a.mp4", end=0.1, **ON_CARD).frame_count == 3
+    units = [animator.action_units(short_driver, device=each).intensities for each in ("cpu", "cuda")]
+    assert np.abs(units[0] - units[1]).mean() < 0.02
+    assert animator.live(source_path, camera=short_driver, window=False, **ON_CARD)["frames"]
     assert animator.sample(source_path, tmp_path / "a.png", count=2, device="cuda").path.exists()
 
 

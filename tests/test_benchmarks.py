@@ -13,9 +13,10 @@ import numpy as np
 import pytest
 from skimage.data import astronaut
 
+from animator.engine.devices import choose_compute
 from animator.errors import AnimatorError
 from animator.training.corpus import Clip, Portrait
-from benchmarks import judge, verification, workload
+from benchmarks import device, footage, judge, verification, workload
 from benchmarks.footage import read_picture, read_result
 from benchmarks.judge import Array, Face, TruthCache
 from benchmarks.likeness import compare
@@ -25,6 +26,7 @@ from benchmarks.report import publish
 from benchmarks.self_reenactment import ClipScores, flicker, judged, score_clip, summarise
 from benchmarks.sheets import telling_frames, write_sheets
 from benchmarks.signals import pooled_agreement, read_signals
+from benchmarks.stages import stage_shares
 from benchmarks.stopwatch import measure
 
 BLANK = np.full((256, 256, 3), 128, np.uint8)
@@ -205,6 +207,14 @@ def test_a_result_of_the_wrong_length_is_refused(driver: Path) -> None:
 )
 def test_a_verified_result_counts_only_if_it_moved(distance: float, made: float, counted: bool) -> None:
     assert verification.judge(distance, made, -0.1)["counted"] == counted
+
+
+def test_the_device_benchmark_and_the_stages_shares(source_path, short_driver, tmp_path):
+    with stage_shares() as shares:
+        figures = device.figures(choose_compute("cpu"), source_path, short_driver, tmp_path / "out.mp4")
+    assert len(figures) == 4 and len(footage.read_pictures(tmp_path / "out.mp4", 1)) == 36
+    assert {"decode", "track", "warp", "paint", "caller"} <= shares.keys()
+    assert sum(shares.values()) == pytest.approx(1, abs=0.05)
 
 
 def test_flicker_is_the_mouths_change_over_the_truths() -> None:

@@ -12,6 +12,7 @@ from animator.batches import Frames
 from animator.engine.devices import choose_compute
 from animator.engine.pipeline import Pipeline
 from animator.engine.transfers import Transfers
+from animator.models.replay import replaying
 
 needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
 
@@ -113,3 +114,14 @@ def test_cuda_gives_the_cpus_frames(source2_path, short_driver, precision):
         for settings in ({"device": "cpu", "precision": "fp32"}, {"device": "cuda", "precision": precision})
     )
     assert psnr(on_cpu, on_cuda) > 35
+
+
+@needs_cuda
+def test_cuda_graphs_give_the_same_frames(source2_path):
+    prepared = animator.Animator(source2_path, device="cuda")
+    eager = [prepared.edit(mouth=amount) for amount in (0.3, 0.8)]
+    with replaying():
+        assert all(
+            psnr(torch.from_numpy(prepared.edit(mouth=amount)), torch.from_numpy(each)) > 50
+            for amount, each in zip((0.3, 0.8), eager, strict=True)
+        )

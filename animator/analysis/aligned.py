@@ -36,8 +36,10 @@ def make_template(mean_face: Tensor) -> Tensor:
 def align_faces(pictures: Tensor, points: Tensor, template: Tensor) -> AlignedFaces:
     """From uint8 (count, H, W, 3) pictures and the landmarks that were tracked in those same pictures."""
     matrices = _patch_to_picture(points, template)
-    grey = (crop(pictures, matrices, HEIGHT, WIDTH).permute(0, 2, 3, 1) @ points.new_tensor(_LUMA))[:, None]
-    pixels = grey * _inside(transform(invert(matrices), points[..., :2])) * 255
+    grey = (crop(pictures, matrices, HEIGHT, WIDTH).permute(0, 2, 3, 1) @ torch.tensor(_LUMA, device=pictures.device))[
+        :, None
+    ]
+    pixels = grey * _inside(transform(invert(matrices), points[..., :2]).to(pictures.device)) * 255
     heads = align(points, template)
     geometry = torch.cat([(heads.shape - template)[..., :2].flatten(1), heads.angles * _EYE_SPAN], 1)
     return AlignedFaces(pixels.round().to(torch.uint8), geometry)

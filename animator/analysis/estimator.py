@@ -39,7 +39,7 @@ class Estimator:
 
     def __init__(self, device: torch.device, weights: Path | None = None) -> None:
         self._network = load_network(weights or SHIPPED_WEIGHTS, device).eval()
-        self._tracker = Tracker(device)
+        self._tracker, self._template = Tracker(device), self._network.template.cpu()
 
     def stages(self) -> dict[str, Stage]:
         return {"plan": self._tracker.plan, "track": partial(map, self._track), "read": partial(map, self._read)}
@@ -49,14 +49,14 @@ class Estimator:
 
     def _read(self, found: tuple[Frames, Landmarks]) -> Readings:
         frames, landmarks = found
-        seen = landmarks.found.cpu()
+        seen = landmarks.found
         scores, faces = torch.full((len(frames), len(CODES)), torch.nan), torch.full((len(frames), 3), torch.nan)
         if seen.any():
             pictures, points = frames.pixels if seen.all() else frames.pixels[seen], landmarks.points[seen]
-            aligned = align_faces(pictures, points, self._network.template)
-            scores[seen] = self._network(aligned.pixels / 255, aligned.geometry).cpu()
+            aligned = align_faces(pictures, points, self._template)
+            scores[seen] = self._network(aligned.pixels / 255, aligned.geometry.to(pictures.device)).cpu()
             low, high = points[..., :2].aminmax(dim=1)
-            faces[seen] = torch.cat([(low + high) / 2, (high - low).amax(1, keepdim=True)], 1).cpu()
+            faces[seen] = torch.cat([(low + high) / 2, (high - low).amax(1, keepdim=True)], 1)
         return Readings(scores, faces, frames.times)
 
     def calibrate(self, scores: Floats) -> Floats:

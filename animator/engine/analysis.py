@@ -1,8 +1,6 @@
 """Measures a video's action units."""
 
-from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -15,7 +13,7 @@ from animator.analysis.table import UnitTable, write_table
 from animator.engine.devices import choose_compute
 from animator.engine.drivers import no_face
 from animator.engine.pipeline import Pipeline
-from animator.engine.transfers import InFlight, Transfers
+from animator.engine.transfers import Transfers
 from animator.errors import AnimatorError
 from animator.files import check_input, check_output, is_archive
 from animator.options import AnyPath, Progress, check_choice
@@ -41,11 +39,7 @@ class Meter:
         with Pipeline() as pipeline:
             reader = pipeline.keep(media.VideoReader(video))
             frames = reader.batches(self._compute.batch_size(reader.info.width, reader.info.height))
-            uploaded = pipeline.stage("decode", map(Transfers(self._compute.device).upload, frames))
-            items: Iterator[Any] = map(InFlight.arrive, uploaded)
-            for name, stage in detector.stages().items():
-                items = pipeline.stage(name, stage(items))
-            for readings in items:
+            for readings in Transfers(self._compute).through(detector.stages(), frames, pipeline):
                 batches.append(readings)
                 done += len(readings)
                 if progress:

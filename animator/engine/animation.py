@@ -184,7 +184,8 @@ class Animator:
                 frames = beside_driver(frames, driver, span, pipeline)
             counter = Counter(count, progress)
             destination.write(counter.count(frames), rate, sound=sound, from_zero=start > 0)
-        return Outcome(destination.path, counter.done, tuple(opened.without_face))
+        lost = source.without_face if holds_still and isinstance(source, Footage) else opened.without_face
+        return Outcome(destination.path, counter.done, tuple(lost))
 
 
 def animate(source: AnyPath, driver: AnyPath, output: AnyPath | None = None, **options: Any) -> Outcome:

@@ -35,6 +35,8 @@ class Compute:
 def choose_compute(device: str = "auto", precision: Precision = "auto") -> Compute:
     check_choice("precision", precision, Precision)
     chosen = _device(device)
+    if chosen.type == "cuda":
+        torch.backends.cudnn.allow_tf32 = False  # or fp32 convolutions keep only ten bits, and landmarks jitter
     if precision == "auto":
         precision = _best_precision(chosen)
     return Compute(chosen, _DTYPES[precision])

@@ -5,7 +5,6 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from pathlib import Path
-from typing import Any
 
 import torch
 from torch import Tensor
@@ -14,7 +13,7 @@ from animator import media
 from animator.batches import Frames, Landmarks
 from animator.engine.devices import Compute
 from animator.engine.pipeline import Pipeline
-from animator.engine.transfers import InFlight, Transfers
+from animator.engine.transfers import Transfers
 from animator.errors import AnimatorError
 from animator.files import check_input, is_archive
 from animator.motion.file import MotionFile
@@ -43,23 +42,17 @@ class Tracking:
     def locate(self, picture: Tensor, name: Path | str) -> Tensor:
         if (points := self.finder().locate(picture.to(self.compute.device))) is None:
             raise no_face(name, self.face)
-        return points.cpu()
+        return points
 
     @torch.no_grad()
     def locate_all(self, picture: Tensor, name: Path | str) -> Tensor:
         if not len(faces := self.finder().locate_all(picture.to(self.compute.device))):
             raise no_face(name)
-        return faces.cpu()
+        return faces
 
     def track(self, frames: Iterable[Frames], pipeline: Pipeline) -> Iterator[Landmarks]:
         """Starts the decoding and tracking stages."""
-        *early, (last_name, last) = self.finder().stages().items()
-        transfers = Transfers(self.compute)
-        uploaded = pipeline.stage("decode", map(transfers.upload, frames))
-        items: Iterator[Any] = map(InFlight.arrive, uploaded)
-        for name, stage in early:
-            items = pipeline.stage(name, transfers.aside(stage(items)))
-        return pipeline.stage(last_name, transfers.aside(batch.map(Tensor.cpu) for batch in last(items)))
+        return Transfers(self.compute).through(self.finder().stages(), frames, pipeline)
 
 
 @dataclass

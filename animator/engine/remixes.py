@@ -21,8 +21,8 @@ from animator.engine.remixer import Remixing
 from animator.engine.sources import Picture, as_paths, as_tensor, is_video
 from animator.errors import AnimatorError
 from animator.files import check_input, check_output
+from animator.limits import MOST_PIXELS
 from animator.options import (
-    MOST_PIXELS,
     MOST_STEPS,
     USUAL_ENCODING,
     AnyPath,

@@ -18,6 +18,7 @@ from animator.engine.framing import Framing
 from animator.engine.portrait import Portrait
 from animator.engine.remixer import Remixing
 from animator.errors import AnimatorError
+from animator.limits import MOST_FACES
 from animator.options import AnyPath
 from animator.rendering.painters import Painters
 from animator.tracking.landmark_file import read_points
@@ -53,6 +54,10 @@ def open_source(
             painters, frame = replace(painters, skin=None, glasses=None), replace(frame, shows_person=False)
     else:
         faces = tracking.locate_all(picture, name) if face == "all" else tracking.locate(picture, name)[None]
+    if len(faces) > MOST_FACES:
+        raise AnimatorError(
+            f"{name} shows {len(faces)} faces, and at most {MOST_FACES} can move at once. Crop it, or choose one."
+        )
     if remixing is not None:
         for points in faces:
             picture = remixing.photo(picture, points, name)
@@ -63,7 +68,7 @@ def open_source(
 @torch.no_grad()
 def _found_again(picture: Tensor, faces: Tensor, tracking: Tracking) -> Tensor:
     """The landmarks after a remix. A face that its new hair hides from the tracker keeps its old ones."""
-    found = torch.cat([faces, tracking.finder().locate_all(picture.to(tracking.compute.device)).cpu()])
+    found = torch.cat([faces, tracking.finder().locate_all(picture.to(tracking.compute.device))])
     distances = torch.cdist(faces.mean(1), found.mean(1))
     distances.diagonal()[:] = faces[..., 0].std(1)
     return found[distances.argmin(1)]

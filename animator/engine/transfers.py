@@ -3,18 +3,19 @@
 Copies have a stream each and go through pinned memory; tracking has a third, and rendering the default one.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import nullcontext
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import Any
 
 import torch
 
 from animator.batches import Frames
 from animator.engine.devices import Compute
+from animator.engine.pipeline import Pipeline
 from animator.sampling import sent
 
-Item = TypeVar("Item")
+Stage = Callable[[Iterable[Any]], Iterator[Any]]
 
 
 @dataclass(frozen=True)
@@ -41,8 +42,15 @@ class Transfers:
         if self._overlaps:
             self._up, self._down, self._aside = (torch.cuda.Stream(self._device) for _ in range(3))
 
-    def aside(self, items: Iterable[Item]) -> Iterator[Item]:
-        """Worked out on a stream of their own, so that waiting for them is not waiting for the renderer."""
+    def through(self, stages: Mapping[str, Stage], frames: Iterable[Frames], pipeline: Pipeline) -> Iterator[Any]:
+        """Starts decoding and uploading, and then each of the stages that read the frames."""
+        items: Iterator[Any] = map(InFlight.arrive, pipeline.stage("decode", map(self.upload, frames)))
+        for name, stage in stages.items():
+            items = pipeline.stage(name, self._on_own_stream(stage(items)))
+        return items
+
+    def _on_own_stream(self, items: Iterable[Any]) -> Iterator[Any]:
+        """So that waiting for them is not waiting for the renderer."""
         with torch.cuda.stream(self._aside) if self._overlaps else nullcontext():
             yield from items
 

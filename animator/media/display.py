@@ -1,5 +1,8 @@
 """A decoded frame as a player shows it: upright, with square pixels, in 8-bit RGB."""
 
+import functools
+import threading
+from contextlib import AbstractContextManager, nullcontext
 from fractions import Fraction
 
 import cv2
@@ -36,22 +39,32 @@ class Display:
         is_wide_gamut = frame.color_primaries in _WIDE_GAMUTS
         # Players take untagged video for BT.709 if it is larger than standard definition.
         is_untagged_hd = frame.colorspace == _UNSPECIFIED_MATRIX and (frame.width >= 1280 or frame.height > 576)
-        converted = self._reformatter.reformat(
-            frame,
-            *self._stored_size,
-            format="gbrp",  # Planes and a merge take half the time of swscale's exact packed output.
-            src_colorspace=Colorspace.ITU709 if is_untagged_hd else None,
-            dst_color_trc=ColorTrc.BT709 if is_hdr else None,
-            dst_color_primaries=ColorPrimaries.BT709 if is_wide_gamut else None,
-            # Colour mapping goes through 16 bits, where the exact path gives false colours.
-            interpolation=Interpolation.BILINEAR if is_hdr or is_wide_gamut else _EXACT,
-            threads=1,
-        )
+        is_mapped = is_hdr or is_wide_gamut
+        kind = frame.format.name, frame.width, frame.height, frame.color_trc, frame.color_primaries
+        reformatter, lock = _mapper(kind) if is_mapped else (self._reformatter, nullcontext())
+        with lock:
+            converted = reformatter.reformat(
+                frame,
+                *self._stored_size,
+                format="gbrp",  # Planes and a merge take half the time of swscale's exact packed output.
+                src_colorspace=Colorspace.ITU709 if is_untagged_hd else None,
+                dst_color_trc=ColorTrc.BT709 if is_hdr else None,
+                dst_color_primaries=ColorPrimaries.BT709 if is_wide_gamut else None,
+                # Colour mapping goes through 16 bits, where the exact path gives false colours.
+                interpolation=Interpolation.BILINEAR if is_mapped else _EXACT,
+                threads=1,
+            )
         green, blue, red = map(_plane_pixels, converted.planes)
         pixels = np.asarray(cv2.merge([red, green, blue]), np.uint8)
         if self._is_transposed:
             pixels = pixels.swapaxes(0, 1)
         return pixels[:: self._steps[0], :: self._steps[1]]
+
+
+@functools.lru_cache(2)
+def _mapper(kind: tuple[object, ...]) -> tuple[VideoReformatter, AbstractContextManager[object]]:
+    """Its colour table takes seconds to build, and one job can open a video several times."""
+    return VideoReformatter(), threading.Lock()
 
 
 def _plane_pixels(plane: VideoPlane) -> NDArray[np.uint8]:

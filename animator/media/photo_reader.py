@@ -1,5 +1,6 @@
 """Photos as a viewer shows them: upright, in sRGB, 8 bits deep."""
 
+import warnings
 from contextlib import suppress
 from io import BytesIO
 from pathlib import Path
@@ -13,9 +14,12 @@ from torch import Tensor
 
 from animator.errors import AnimatorError
 from animator.files import check_input
+from animator.limits import MOST_PIXELS
 
 pillow_heif.register_heif_opener()
 Image.init()
+# Pillow warns from half its limit on, which phones' 108-megapixel photos pass.
+warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
 
 # Pillow knows more, but it hands some to other programs (EPS) and takes some videos for pictures (MPEG).
 _FORMATS = ("JPEG", "PNG", "WEBP", "AVIF", "HEIF", "TIFF", "BMP", "GIF")
@@ -73,7 +77,7 @@ def _decode(file: BinaryIO, name: str) -> Tensor:
             ImageOps.exif_transpose(image, in_place=True)
             return torch.from_numpy(np.array(_as_shown(image)))
     except Image.DecompressionBombError as error:
-        raise AnimatorError(f"{name} has more than 178 million pixels. Scale it down.") from error
+        raise AnimatorError(f"{name} has more than {MOST_PIXELS // 10**6} million pixels. Scale it down.") from error
     except _DECODING_ERRORS as error:
         raise AnimatorError(f"{name} is truncated or damaged. Copy or export it again.") from error
 

@@ -18,6 +18,7 @@ from av.video.stream import VideoStream
 
 from animator.batches import Frames
 from animator.errors import AnimatorError
+from animator.limits import MOST_FRAME_RATE, MOST_VIDEO_PIXELS
 from animator.media.containers import damaged, explain_read_errors, open_container
 from animator.media.display import Display
 from animator.media.wholeness import is_whole
@@ -43,6 +44,7 @@ class VideoReader:
             if not is_whole(path, self._container):
                 raise damaged(path)
             self._stream = self._choose_stream()
+            self._check_limits()
             if card is not None:
                 with suppress(AnimatorError, RuntimeError):  # it has no decoder for this, so the first opening stands
                     self._container = resources.enter_context(open_container(path, HWAccel("cuda", str(card))))
@@ -86,9 +88,25 @@ class VideoReader:
             raise AnimatorError(f"{self._path} is in a codec that cannot be decoded. Export it as H.264.")
         # Most decoders otherwise paint over damage unseen. H.264's marks such frames as corrupt, and with this
         # option it would refuse whole clips that were trimmed at an open group of pictures.
-        if stream.codec_context.name != "h264":
-            stream.codec_context.options = {"err_detect": "explode"}
+        strictness = {} if stream.codec_context.name == "h264" else {"err_detect": "explode"}
+        stream.codec_context.options = strictness | {
+            "max_pixels": str(2 * MOST_VIDEO_PIXELS)
+        }  # for a later change of size
         return stream
+
+    def _check_limits(self) -> None:
+        stream = self._stream
+        width = max(round(stream.width * (stream.sample_aspect_ratio or 1)), stream.width)
+        if width * stream.height > MOST_VIDEO_PIXELS:
+            cause = (
+                f"is {width} x {stream.height}, which is more than {MOST_VIDEO_PIXELS // 10**6} million pixels a frame"
+            )
+            raise AnimatorError(f"{self._path} {cause}. Scale it down.")
+        # Without a count in the header, the rate is often only the clock's.
+        if stream.frames > 1 and (stream.average_rate or 0) > MOST_FRAME_RATE:
+            raise AnimatorError(
+                f"{self._path} has more than {MOST_FRAME_RATE} frames a second. Export it at a lower rate."
+            )
 
     def _count_frames(self) -> int | None:
         duration = self._container.duration

@@ -3,7 +3,6 @@
 import shutil
 import tempfile
 import zipfile
-import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from fractions import Fraction
@@ -15,7 +14,8 @@ from numpy.lib import format as npy
 
 from animator.batches import Landmarks
 from animator.errors import AnimatorError
-from animator.files import atomic_output
+from animator.files import ARCHIVE_ERRORS, atomic_output
+from animator.limits import MOST_MOTION_FRAMES
 from animator.topology import POINT_COUNT
 
 VERSION = 1
@@ -46,6 +46,12 @@ class MotionFile:
         with self._explained(), path.open("rb") as file, np.load(file, allow_pickle=False) as arrays:
             if "motion_version" not in arrays:
                 raise AnimatorError(f"{path} is not a motion file. Make one with `animate track`.")
+            if any(
+                each.file_size > 8 * MOST_MOTION_FRAMES
+                for each in arrays.zip.infolist()
+                if each.filename != "points.npy"
+            ):
+                raise AnimatorError(f"{path} has more than {MOST_MOTION_FRAMES:,} frames. Track the driver in parts.")
             if (version := int(arrays["motion_version"])) > VERSION:
                 raise AnimatorError(f"{path} is a newer motion file (version {version}). Upgrade animator.")
             self.frame_rate = Fraction(*arrays["frame_rate"].tolist())
@@ -76,15 +82,6 @@ class MotionFile:
     def _explained(self) -> Iterator[None]:
         try:
             yield
-        except (
-            zipfile.BadZipFile,
-            zlib.error,
-            EOFError,
-            OSError,
-            KeyError,
-            ValueError,
-            TypeError,
-            ArithmeticError,
-        ) as error:
+        except ARCHIVE_ERRORS as error:
             message = f"{self._path} is a damaged or incomplete motion file ({error}). Track the driver again."
             raise AnimatorError(message) from error

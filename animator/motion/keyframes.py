@@ -11,7 +11,6 @@ from torch import Tensor
 from animator.batches import Landmarks
 from animator.curves import smoothstep
 from animator.errors import AnimatorError
-from animator.files import check_input
 from animator.motion.editing import edited
 from animator.motion.sliders import ALL_SLIDERS, SLIDERS, UNIT_SLIDERS
 from animator.sheet import NOTES, Sheet, number, plain, read_sheet
@@ -50,7 +49,6 @@ class Keyframes:
 
 
 def read_keyframes(path: Path) -> Keyframes:
-    check_input(path)
     sheet = read_sheet(path, dict.fromkeys(_NAMES, number))
     columns = {_NAMES[name]: values for name, values in sheet.columns.items()}
     if len(columns) < len(sheet.columns):

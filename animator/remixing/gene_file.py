@@ -1,14 +1,12 @@
 """The gene file: a face's genes, and the frontal label map that they were read from. It holds none of the photo."""
 
-import zipfile
-import zlib
 from pathlib import Path
 
 import numpy as np
 import torch
 
 from animator.errors import AnimatorError
-from animator.files import atomic_output
+from animator.files import ARCHIVE_ERRORS, atomic_output
 from animator.models.genes import GENE_SIZE, PART_COUNT
 from animator.remixing import shapes
 from animator.remixing.classes import UNKNOWN, Label
@@ -47,17 +45,7 @@ def read_genes(path: Path, networks: Networks) -> Donor:
         is_labelled = torch.isin(labels, torch.tensor([*Label, UNKNOWN])).all()
         if not (is_labelled and (genes.abs() < 100).all() and 0.5 < points.abs().max() < 3):
             raise ValueError("its numbers are out of range")
-    except (
-        zipfile.BadZipFile,
-        zlib.error,
-        EOFError,
-        OSError,
-        KeyError,
-        ValueError,
-        TypeError,
-        RuntimeError,
-        MemoryError,
-    ) as error:
+    except ARCHIVE_ERRORS as error:
         raise AnimatorError(f"{path} is a damaged or incomplete gene file ({error}). Make it again.") from error
     if encoders != networks.fingerprint:  # genes mean nothing to other weights, but the map does
         config = networks.genes.config

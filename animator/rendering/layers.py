@@ -53,7 +53,9 @@ def _distance_from_person(person: NDArray[np.float32], face: NDArray[np.float32]
 
 
 def filled(picture: Tensor, known: Tensor) -> Tensor:
-    return to_bytes(spread(picture.permute(2, 0, 1).float(), known.float())[None])[0]
+    planes = spread(picture.permute(2, 0, 1).float(), known.float())
+    planes[3:] = (planes[3:] / 255).round() * 255  # clear corners must not make the wall behind the head half clear
+    return to_bytes(planes[None])[0]
 
 
 def spread(planes: Tensor, weights: Tensor) -> Tensor:

@@ -80,7 +80,9 @@ class Renderer:
         # A CPU does a frame at a time, so that its flow is still in the cache when it is used.
         count, vertices = 1 if windows.is_cpu else len(points), self._pose(points) - self._corner
         for meshes, window in zip(vertices.split(count), windows.split(count), strict=True):
-            person = self._person.at(rasterise(meshes, self._origins, self._rig.triangles, self.window.height, self.window.width))
+            person = self._person.at(
+                rasterise(meshes, self._origins, self._rig.triangles, self.window.height, self.window.width)
+            )
             window.flatten(2)[:] = (person if self._background is None else blend(person, self._background)).flatten(2)
 
     def paint(self, frames: Tensor, points: Tensor) -> Tensor:

@@ -12,6 +12,7 @@ from torch.nn import functional
 
 from animator.errors import AnimatorError
 from animator.files import check_input
+from animator.limits import MOST_POINT_FILE_BYTES
 from animator.sheet import Rows, number, open_text, plain
 from animator.topology import EYE_CORNERS, MESH_POINT_COUNT, POINT_COUNT
 from animator.tracking.sparse import IBUG, NAMED, REQUIRED, Densifier
@@ -65,11 +66,11 @@ class GivenPoints:
 
 
 def read_points(path: Path) -> GivenPoints:
-    check_input(path)
+    check_input(path, MOST_POINT_FILE_BYTES)
     try:
         names, rows = _from_json(path) if path.suffix.lower() == ".json" else _from_text(path)
         points = torch.tensor([[float(x), float(y)] for x, y, *_ in rows])
-    except (ValueError, TypeError, KeyError) as error:
+    except (ValueError, TypeError, KeyError, OverflowError, RecursionError) as error:
         raise AnimatorError(f"{path} cannot be read as points ({error}). Give an x and a y for each.") from error
     if not len(points) or not points.isfinite().all():
         raise AnimatorError(f"{path} holds no points. It needs a header such as name,x,y, and a row for each.")

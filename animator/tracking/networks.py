@@ -5,6 +5,7 @@ import json
 import logging
 import os
 import re
+import zlib
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -46,7 +47,7 @@ def load_networks(device: torch.device) -> Networks:
     path = models_folder() / _CACHE_NAME
     try:
         return _read(path, device)
-    except (FileNotFoundError, safetensors.SafetensorError):
+    except (FileNotFoundError, safetensors.SafetensorError, ValueError, KeyError, TypeError):
         _install(path)
         return _read(path, device)
 
@@ -54,12 +55,21 @@ def load_networks(device: torch.device) -> Networks:
 def _read(path: Path, device: torch.device) -> Networks:
     with safetensors.safe_open(path, "pt") as stored:
         programs, tensors = stored.metadata(), {key: stored.get_tensor(key) for key in stored.keys()}  # noqa: SIM118
+    if programs.pop("checksum", None) not in (None, _checksum(programs, tensors)):
+        raise ValueError("the cache is damaged")
 
     def graph(name: str) -> Graph:
         constants = {key.partition(".")[2]: value for key, value in tensors.items() if key.startswith(f"{name}.")}
         return Graph(json.loads(programs[name]), constants).to(device)
 
     return Networks(graph("detector"), graph("mesh"), graph("matte"), tensors["triangles"])
+
+
+def _checksum(programs: dict[str, str], tensors: dict[str, Tensor]) -> str:
+    total = zlib.crc32(repr(sorted(programs.items())).encode())
+    for name in sorted(tensors):
+        total = zlib.crc32(name.encode() + tensors[name].numpy().tobytes(), total)
+    return str(total)
 
 
 def _install(path: Path) -> None:
@@ -76,7 +86,7 @@ def _install(path: Path) -> None:
         programs[name] = json.dumps(program)
         tensors |= {f"{name}.{key}": value for key, value in constants.items()}
     with atomic_output(path) as temporary:
-        temporary.write_bytes(safetensors.torch.save(tensors, programs))
+        temporary.write_bytes(safetensors.torch.save(tensors, programs | {"checksum": _checksum(programs, tensors)}))
 
 
 def _fetch(folder: Path) -> dict[str, bytes]:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
-from itertools import count, product
+from itertools import count, islice, product
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +11,7 @@ from animator import media, spellings
 from animator.engine.animation import default_output
 from animator.errors import AnimatorError
 from animator.files import check_input
+from animator.limits import MOST_JOBS
 from animator.options import Part, checked_donors
 from animator.sheet import NOTES, Rows, flag, number, plain
 
@@ -70,7 +71,13 @@ def read_jobs(jobs: Path, drivers: Path | None) -> list[Job]:
         sources, moving = _listed(jobs, _PHOTOS), _listed(jobs, _MOVING)
     else:
         return _from_table(jobs)
+    _check_count(jobs, len(sources) * len(moving))
     return [Job(*pair) for pair in product(sources, moving)]
+
+
+def _check_count(path: Path, jobs: int) -> None:
+    if jobs > MOST_JOBS:
+        raise AnimatorError(f"{path} makes more than {MOST_JOBS:,} jobs. Split it into several batches.")
 
 
 def _listed(path: Path, suffixes: tuple[str, ...]) -> list[Path]:
@@ -83,13 +90,13 @@ def _listed(path: Path, suffixes: tuple[str, ...]) -> list[Path]:
 
 
 def _from_table(path: Path) -> list[Job]:
-    check_input(path)
     rows = Rows(path, ["source", "driver", "output", *map(plain, _OPTIONS), *NOTES])
     if not {"source", "driver"} <= rows.places.keys():
         raise AnimatorError(f"{path} is not a job list. It needs the columns source and driver. Save it as CSV.")
     if rows.other_columns:
         choices = f"source, driver, output, {', '.join(_OPTIONS)} or notes"
         raise AnimatorError(f"{path} has a column {rows.other_columns[0]!r}, which is no option. Use {choices}.")
+    _check_count(path, sum(1 for _ in islice(rows, MOST_JOBS + 1)))
     if not (jobs := [_from_row(path, line, cells) for line, cells in rows]):
         raise AnimatorError(f"{path} has no rows under its header. Add one for each job.")
     return jobs

@@ -87,7 +87,7 @@ def live(
                 if frame is None:
                     continue
                 face = find(frame.pixels[0].to(tracking.compute.device))
-                points = torch.zeros(POINT_COUNT, 3) if face is None else face.cpu()
+                points = torch.zeros(POINT_COUNT, 3) if face is None else face
                 show.advance(Landmarks(points[None], torch.tensor([face is not None]), frame.times))
                 if outlet:
                     outlet.send(show.picture.numpy())
