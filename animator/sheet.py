@@ -4,6 +4,7 @@ import csv
 import json
 import math
 import re
+import unicodedata
 from array import array
 from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass
@@ -21,7 +22,7 @@ from animator.limits import MOST_LINE_LENGTH, MOST_TABLE_BYTES
 Floats = NDArray[np.float64]
 Parser = Callable[[str], float]
 
-NOTES = ("note", "notes", "comment", "comments")  # columns that are the user's own
+NOTES = ("note", "notes", "comment", "comments", "remark", "remarks", "description")  # columns that are the user's own
 _SEPARATORS = ",;\t|"
 _MOST_TITLE_LINES = 50
 _BLANKS = ("", "na", "n/a", "#n/a", "nan", "null", "none")
@@ -45,7 +46,7 @@ def plain(name: str) -> str:
 
 
 def number(cell: str) -> float:
-    value = float(cell.replace(",", ".").replace("\N{MINUS SIGN}", "-"))
+    value = float(unicodedata.normalize("NFKC", cell).replace(",", ".").replace("\N{MINUS SIGN}", "-"))
     if not math.isfinite(value):
         raise ValueError(cell)
     return value

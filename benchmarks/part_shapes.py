@@ -9,8 +9,10 @@ from animator.remixing import shapes
 from animator.remixing.classes import LABELS_OF, UNKNOWN, Label, among, labels_at
 from animator.remixing.frontal import Frontal
 from animator.remixing.upright import chained
-from animator.sampling import map_pixels, transform
+from animator.sampling import invert, map_pixels, remap, similarity, transform
+from animator.splines import Spline
 from benchmarks.judge import Array
+from benchmarks.pictures import Picture
 
 POINTS: dict[Part, slice] = {
     "face": slice(0, 17),
@@ -42,6 +44,17 @@ def point_gaps(part: Part, first: Array, second: Array) -> dict[str, float]:
     for name, (one, other) in sizes.items() if part == "mouth" else ():
         gaps[name] = abs(float(np.diff([np.linalg.norm(each[one] - each[other], axis=1).mean() for each in faces])[0]))
     return gaps
+
+
+def warped_by_judge(part: Part, picture: Tensor, own: Array, theirs: Array) -> Picture:
+    """The part moved exactly onto the donor's dlib points. What dlib then reads is the most that it credits a warp."""
+    ours, wanted = _levelled(own), _levelled(theirs)
+    change = (wanted - ours)[POINTS[part]]
+    ours[POINTS[part]] += change - change.mean(0)
+    frame = similarity(*torch.tensor(np.stack([own[36], own[45] - own[36]])).float())
+    places = map_pixels(invert(frame)[None], *picture.shape[:2])
+    sources = Spline(torch.tensor(ours).float(), torch.tensor(own).float()).exactly(places)
+    return np.asarray(remap(picture, sources)[0].numpy(), np.uint8)
 
 
 def from_front(part: Part, labels: Tensor, points: Tensor) -> Tensor:

@@ -23,12 +23,13 @@ from animator.topology import EYE_CORNERS
 from animator.training import corpus, parsed
 from benchmarks.judge import Face, TruthCache, embed, face_in_result
 from benchmarks.options import SETTINGS, data_options
-from benchmarks.part_shapes import POINTS, from_front, map_gaps, point_gaps
+from benchmarks.part_shapes import POINTS, from_front, map_gaps, point_gaps, warped_by_judge
 from benchmarks.report import fresh_folder, progress, publish
 from benchmarks.sheets import TILE_SIDE, Strip, write_sheets
 from benchmarks.verification import SAME_PERSON
 
 _WIDENING = 0.2  # eye spans
+_VISIBLE = 8  # levels
 _SHOWN = 24
 
 
@@ -81,18 +82,29 @@ def judged(part: Part, receptor: Person, donor: Person, truth: TruthCache) -> tu
     maps = head.label_map(), Head(torch.from_numpy(result), head.points, head.networks).label_map()
     span = float(head.points[EYE_CORNERS, :2].diff(dim=0).norm())
     outside = planes.distance_to(among(torch.stack(maps), LABELS_OF[part]).any(0), span) > _WIDENING
-    strays = (torch.from_numpy(result) != receptor.picture).any(2) & outside
+    change = (torch.from_numpy(result).int() - receptor.picture).abs().amax(2)
+    strays = (change > 0) & outside
     row = {"distance": distance, "verified": distance < SAME_PERSON, "exact_outside": not strays.any()}
     row |= {
         "pixels_changed_outside": float(strays.sum() / outside.sum()),
+        "pixels_visibly_changed_outside": float((strays & (change > _VISIBLE)).sum() / outside.sum()),
         "others_iou": others_kept(part, head, donor.head),
     }
     if part in POINTS:
-        for when, points in (("before", receptor.face.points), ("after", face.points)):
-            row |= {f"{name} {when}": gap for name, gap in point_gaps(part, points, donor.face.points).items()}
-    elif donor.labels is not None:
+        ideal = warped_by_judge(part, receptor.picture, receptor.face.points, donor.face.points)
+        for when, seen in {
+            "before": receptor.face,
+            "after": face,
+            "ideal": face_in_result(ideal, receptor.face),
+        }.items():
+            row |= {f"{name} {when}": gap for name, gap in point_gaps(part, seen.points, donor.face.points).items()}
+    else:
         ours = (from_front(part, each, head.points) for each in maps)
-        gaps = map_gaps(part, *ours, from_front(part, donor.labels, donor.head.points))
+        gaps = map_gaps(
+            part,
+            *ours,
+            from_front(part, donor.head.label_map() if donor.labels is None else donor.labels, donor.head.points),
+        )
         row |= {f"{part} before": gaps[0], f"{part} after": gaps[1]}
     pictures = receptor.picture.numpy(), donor.picture.numpy(), result
     return row, [
@@ -104,7 +116,10 @@ def judged(part: Part, receptor: Person, donor: Person, truth: TruthCache) -> tu
 def summary(rows: list[dict[str, float]]) -> dict[str, float]:
     means = {name: float(np.mean([row[name] for row in rows])) for name in rows[0]}
     for name in [name.removesuffix(" before") for name in means if name.endswith(" before")]:
-        means[f"{name} closed"] = 1 - means.pop(f"{name} after") / means.pop(f"{name} before")
+        before = means.pop(f"{name} before")
+        means[f"{name} closed"] = 1 - means.pop(f"{name} after") / before
+        if f"{name} ideal" in means:
+            means[f"{name} ceiling"] = 1 - means.pop(f"{name} ideal") / before
     return means | {"pairs": len(rows)}
 
 

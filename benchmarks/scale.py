@@ -18,7 +18,14 @@ def _table(path: Path, rows: int) -> Path:
     with path.open("w") as file:
         print("frame,timestamp,success", *(f"{code}_r" for code in CODES), sep=",", file=file)
         for row in range(rows):
-            print(row + 1, round(row / 30, 3), 1, *(row * (unit + 3) % 97 / 25 for unit in range(len(CODES))), sep=",", file=file)
+            print(
+                row + 1,
+                round(row / 30, 3),
+                1,
+                *(row * (unit + 3) % 97 / 25 for unit in range(len(CODES))),
+                sep=",",
+                file=file,
+            )
     return path
 
 

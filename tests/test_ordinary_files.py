@@ -4,6 +4,7 @@ Each must give what the clean file gives.
 """
 
 import struct
+import sys
 
 import ffmpeg
 import numpy as np
@@ -16,6 +17,7 @@ from test_media_photos import display_p3_profile
 
 import animator
 from animator import media
+from benchmarks.stopwatch import measure
 
 AWKWARD = "照片: [1] %d 'é'"
 PRIVATE = "Elm Street"
@@ -222,3 +224,28 @@ def test_frames_without_a_face_are_named_and_kept(clean, clean_video, tmp_path, 
     assert "frames 0-1, 4-5" in finished.stderr
     if command != "track":
         assert (read_video(output).pixels[[0, 1, 4, 5]].float() - 90).abs().mean() < 2
+
+
+@pytest.mark.parametrize("seconds", [0.5, 2])
+def test_a_source_video_at_another_rate_and_length_is_aligned_by_time(clean, system_ffmpeg, seconds):
+    """A bar at the source's edge says which of its frames is shown."""
+    frames = media.read_photo(clean / "clean.png")[:240, :254].repeat(round(seconds * 10), 1, 1, 1)
+    frames[:, 225:] = (torch.arange(len(frames)) * 12).byte()[:, None, None, None]
+    source = system_ffmpeg.make(
+        "source.mp4", ffmpeg.input(str(write_video(clean / "bars.mp4", frames)), r=10), **LOSSLESS
+    )
+    driver = system_ffmpeg.make("driver.mp4", ffmpeg.input(str(clean / "other.png"), loop=1, framerate=24), t=1)
+    succeeds(source, driver, "-o", result := source.with_name("out.mp4"))
+    shown = system_ffmpeg.pixels(result, 254, 240)[:, 232:, :30].mean((1, 2, 3)) / 12
+    assert np.abs(shown - np.minimum(np.arange(24) / 2.4, len(frames) - 1)).max() < 0.7
+
+
+def test_memory_does_not_grow_with_a_driver_s_length(clean, clean_video, system_ffmpeg):
+    peaks = []
+    for times in (20, 200):
+        driver = system_ffmpeg.make(
+            f"{times}.mp4", ffmpeg.input(str(clean_video), stream_loop=times).video, vcodec="copy"
+        )
+        job = [clean / "clean.png", driver, "--size", 128, "--renderer", "warp", "-o", driver.with_suffix(".mkv")]
+        peaks.append(measure([sys.executable, "-m", "animator", *job]).peak_memory_mb)
+    assert peaks[1] < peaks[0] + 100  # holding the longer one's frames would take 400 MB

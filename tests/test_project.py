@@ -7,8 +7,12 @@ import shutil
 from pathlib import Path
 
 import pytest
+from click.testing import CliRunner
 from conftest import ROOT
 from faces import animate
+
+from animator.cli.main import commands
+from animator.remixing.classes import PALETTE
 
 LAYERS = [
     {"cli"},
@@ -35,7 +39,7 @@ def test_the_python_example_runs(folder):
     assert {"out.mp4", "again.mp4", "wink.png", "samples.png"} <= {path.name for path in Path().iterdir()}
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/editing.md"])
+@pytest.mark.parametrize("page", ["README.md", "docs/editing.md", "docs/remix.md"])
 def test_the_commands_run(folder, page):
     lines = [shlex.split(line, comments=True) for block in blocks(page, "sh") for line in block.splitlines()]
     commands = [words[1:] for words in lines if words[0] == "animate" and words[1] not in ("live", "studio")]
@@ -71,3 +75,17 @@ def test_imports_run_one_way():
             if isinstance(node, ast.ImportFrom) and node.module.startswith("animator"):
                 for imported in node.module.split(".")[1:2] or [alias.name for alias in node.names]:
                     assert depth.get(imported, len(LAYERS)) >= own, (path, node.module)
+
+
+def test_the_documented_classes_are_the_palette_s():
+    listed = re.findall(r"\| (\d+) \|[^|]+\| `(\w{6})`", (ROOT / "docs" / "remix.md").read_text())
+    assert {int(index): list(bytes.fromhex(colour)) for index, colour in listed} == dict(enumerate(PALETTE.tolist()))
+
+
+def test_the_shell_completes_commands_and_options():
+    def completions(words):
+        environment = {"_ANIMATE_COMPLETE": "bash_complete", "COMP_WORDS": words, "COMP_CWORD": str(words.count(" "))}
+        return CliRunner().invoke(commands, prog_name="animate", env=environment).stdout
+
+    assert "remix" in completions("animate rem") and "--texture" in completions("animate remix a.jpg --tex")
+    assert "--strength" in completions("animate a.jpg b.mp4 --str")

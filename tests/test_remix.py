@@ -11,6 +11,7 @@ from PIL import Image, ImageDraw, ImageFilter
 import animator
 from animator import media, spellings
 from animator.models.genes import PRESETS, GeneNetwork
+from animator.models.transformer import Transformer
 from animator.remixing import planes
 from animator.remixing.classes import LABELS_OF, PALETTE, PARTS, Label, among
 from animator.remixing.collage import Collage, Layer
@@ -140,6 +141,13 @@ def test_a_gene_file_of_version_1_opens_whatever_weights_made_it(source_path, so
         for each in (source_path, stored, "other.npz")
     ]
     assert min(psnr(results[0], each) for each in results[1:]) > psnr(results[0], read(source2_path)) + 6
+
+
+def test_a_transformer_that_overflows_leaves_the_draft(monkeypatch, source_path, long_haired_path):
+    remixer = animator.Remixer({"hair": long_haired_path})
+    usual = torch.from_numpy(remixer.remix(source_path))
+    monkeypatch.setattr(Transformer, "forward", lambda network, face, *rest: face * torch.inf)
+    assert 30 < psnr(torch.from_numpy(remixer.remix(source_path)), usual) < 70
 
 
 def test_a_cut_out_s_alpha_follows_its_new_hair(source_path, long_haired_path):

@@ -1,17 +1,41 @@
-"""Make docs/demo.webp from the two example portraits and six seconds of the example driver."""
+"""Make the docs' pictures from the two example portraits and six seconds of the example driver."""
 
 import tempfile
 from pathlib import Path
 
+import cv2
+import numpy as np
+import torch
 from PIL import Image
 
 import animator
+from animator import media
+from animator.remixing.classes import PALETTE, Label
 
 ROOT = Path(__file__).resolve().parent.parent
 SIDE, SECONDS, FRAME_MS = 280, (10, 16), 42
 
 
-def main() -> None:
+def remixes() -> None:
+    astronaut, admiral = (ROOT / "examples" / f"{name}.jpg" for name in ("source", "source2"))
+    labels = animator.Remixer().parse(astronaut)
+    painted = labels.copy()
+    for x in (180, 272):  # two strokes that lengthen the hair
+        stroke = cv2.line(np.zeros_like(labels), (x, 90), (x, 150), 1, 32) > 0
+        painted[stroke & np.isin(labels, [Label.BACKGROUND, Label.EARS, Label.CLOTHES])] = Label.HAIR
+    pictures = [
+        media.read_photo(astronaut).numpy(),
+        PALETTE.numpy()[labels],
+        animator.Remixer({"mouth": admiral}).remix(astronaut),
+        animator.Remixer(dict.fromkeys(["nose", "face"], admiral)).remix(astronaut),
+        animator.Remixer().remix(astronaut, painted),
+    ]
+    media.write_photo(
+        ROOT / "docs" / "remix.webp", torch.from_numpy(np.hstack([each[5:205, 135:315] for each in pictures]))
+    )
+
+
+def animation() -> None:
     with tempfile.TemporaryDirectory() as folder:
         names = ("source", "source2")
         for name in names:
@@ -28,4 +52,5 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    animation()
+    remixes()

@@ -7,13 +7,14 @@ from torch import Tensor
 
 from animator.curves import smoothstep
 from animator.options import Part
-from animator.remixing import planes
+from animator.remixing import planes, shapes
 from animator.remixing.classes import PARTS, Label
 from animator.remixing.collage import Collage, Layer
 from animator.remixing.cuttings import Cutting
 from animator.remixing.head import Decoded, Head
 from animator.remixing.hints import PIXELS_PER_SPAN
 from animator.rendering.layers import spread
+from animator.sampling import transform
 
 FACE = [Label.SKIN, Label.NOSE, Label.EYEBROWS, Label.EYES, Label.UPPER_LIP, Label.LOWER_LIP, Label.TEETH, Label.EARS]
 SURFACES = [[Label.BACKGROUND], [Label.CLOTHES], [Label.NECK], FACE]
@@ -81,13 +82,19 @@ def underneath(head: Head, decoded: Decoded, hidden: Tensor, donor: Lender | Non
     if donor is not None:  # real shoulders, which also suit the hair that comes with them
         theirs = torch.stack([donor.share(labels) for labels in SURFACES[:SKIN]])
         told = told * (1 - 0.8 * theirs.sum(0)) + 0.8 * theirs
+    # Whatever the genes or the donor say, no shoulder reaches the jaw.
+    x, y = transform(shapes.FRAME, head.framed).unbind(2)
+    shoulders = smoothstep(y - 1.3 - 0.25 * x.abs(), -0.05, 0.05)
+    figure = shoulders.maximum(smoothstep(x.abs(), 0.62, 0.54))
+    told = told.lerp(torch.eye(SKIN)[BACKGROUND, :, None, None], 1 - figure)
     # Someone who is seen to wear clothes has no bare shoulders under their hair.
-    aside = smoothstep(head.framed[..., 0].abs() * 1.45, 0.5, 0.62)
+    aside = smoothstep(x.abs(), 0.5, 0.62) * shoulders
     if (seen[CLOTHES] * visible).sum() > (seen[NECK] * visible * aside).sum() + _LEAST_AREA:
         nearest, told = (
             each + each[NECK] * aside * torch.tensor([0, 1, -1])[:, None, None] for each in (nearest, told)
         )
     far = smoothstep(planes.distance_to(visible * seen[:SKIN].sum(0) > 0.5), 0, 0.15)
+    nearest = nearest.lerp(torch.eye(SKIN)[BACKGROUND, :, None, None], (1 - figure) * far)
     around = sharpened(planes.blurred(nearest.lerp(told, 0.8 * in_frame * far), 0.025))
     # The landmarks know the jaw best. Above the brows, skin goes up to meet the hair.
     oval, above = head.oval_depth, smoothstep(head.spans[1], 0.1, -0.2)
@@ -110,10 +117,9 @@ def backdrop(head: Head, shares: Tensor, removed: Tensor, wanted: Tensor, donor:
     """The surfaces, mixed by their `shares`, from pixels that are not `removed`. It is right where it is `wanted`."""
     shares, total = shares.clone(), Collage(torch.zeros_like(head.colours))
     if _seen(head, SURFACES[CLOTHES], removed).sum() < _LEAST_AREA:
-        lent = shares[CLOTHES] * (smoothstep(donor.share([Label.CLOTHES]), 0.3, 0.8) if donor else 0)
-        if donor:
-            total += Collage(total.paint, [Layer(donor.head.picture, donor.places, lent)])
-        shares[BACKGROUND] += shares[CLOTHES] - lent
+        bare = shares[CLOTHES] * smoothstep(head.spans[1] - 0.4 * head.spans[0].abs(), 0.95, 1.05)
+        shares[NECK] += bare
+        shares[BACKGROUND] += shares[CLOTHES] - bare
         shares[CLOTHES] = 0
     for surface, share in enumerate(shares):
         if (share * wanted).max() < 0.02:

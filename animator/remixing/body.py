@@ -17,10 +17,10 @@ from animator.sampling import pixel_centres
 
 _HEAD = [*backdrop.FACE, Label.HAIR, Label.HAT, Label.GLASSES, Label.EARRINGS]
 _COARSER = 4  # the warp's grid, beside the canvas
-_ROUNDS = 60
+_ROUNDS = 90
 _FREE_MOVE = 0.3 * PIXELS_PER_SPAN
-_STEP, _BAND = 0.05, 0.45  # eye spans: the most that a round moves, and how far from an outline it is felt
-_WEIGHTS = torch.tensor([1, 0.5])[:, None, None]  # of the body's outline, and the clothes'
+_STEP, _BAND = 0.05, 0.8  # eye spans: the most that a round moves, and how far from an outline it is felt
+_WEIGHTS = torch.tensor([1, 0.25])[:, None, None]  # of the body's outline, and the clothes'
 
 
 def surfaces(head: Head) -> Tensor:
@@ -34,7 +34,7 @@ def depths(shares: Tensor) -> Tensor:
 
 def _room(head: Head, area: Tensor) -> Tensor:
     x, y = head.spans
-    inside = smoothstep(EXTENT[1, 1] - y, 0, 0.9) * smoothstep(EXTENT[1, 0] - x.abs(), 0, 0.7)
+    inside = smoothstep(EXTENT[1, 1] - y, 0, 0.9) * smoothstep(EXTENT[1, 0] - x.abs(), 0, 1.1)
     near = (1 - planes.distance_to(area & head.on_photo & (y > 0.9)) / planes.REACH).clamp(min=0)
     return near * smoothstep(planes.distance_to(head.area(_HEAD)), 0, 0.08) * inside
 

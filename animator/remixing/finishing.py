@@ -24,6 +24,7 @@ def finished(drafts: Sequence[Draft], networks: Networks) -> list[Tensor]:
         functional.pad(each, (0, width - each.shape[3], 0, height - each.shape[2]), "replicate") for each in shown
     ]
     changes = networks.transformer(*torch.cat(padded).to(networks.device).split([3, 3, 1, 1], 1)).cpu()
+    changes = changes.nan_to_num(0, 0, 0)  # a card that overflows in half precision leaves the draft
     pictures = []
     for draft, (rows, columns), change in zip(drafts, boxes, changes, strict=True):
         paint = torch.zeros_like(draft.labels)

@@ -41,7 +41,7 @@ def lent_hair(head: Head, donor: Lender, cutting: Cutting, under: Tensor) -> tup
     """On the receptor's canvas, and its opacity. It goes on where something that was the donor's cut it off."""
     moved = donor.bring(cutting)
     hiding = donor.share([Label.NECK, Label.CLOTHES]) * under[BACKGROUND] + donor.share([Label.EARRINGS])
-    unknown = ~donor.known | (hiding + donor.share([Label.EARS]) * _has_ear(head) > 0.3)
+    unknown = ~donor.known | (hiding + donor.share([Label.EARS]) * _needs_no_ear(head) > 0.3)
     mass = planes.continued(moved.opacity > 0.5, unknown, _ragged(head.spans[0]))
     added = mass & unknown
     joined = planes.blurred(mass, 0.025) * planes.widened(added, 0.03, 0.08)
@@ -53,10 +53,12 @@ def _ragged(x: Tensor) -> Tensor:
     return 1 + 0.12 * (x * 17).sin() + 0.15 * (x * 41 + 1).sin() + 0.15 * (x * 67).sin()
 
 
-def _has_ear(head: Head) -> Tensor:
-    """Whether the receptor shows its own ear on each pixel's side."""
+def _needs_no_ear(head: Head) -> Tensor:
+    """For each pixel's side: whether the receptor shows its own ear there, or has turned it away."""
     is_left, ears = head.spans[0] < 0, head.share([Label.EARS])
-    return torch.where(is_left, (ears * is_left).sum(), (ears * ~is_left).sum()) > _EAR_AREA
+    return torch.where(is_left, (ears * is_left).sum(), (ears * ~is_left).sum()).gt(_EAR_AREA) | (
+        head.spans[0].sign() * head.frontal.angles[0] < -0.2
+    )
 
 
 def restyled(head: Head, cutting: Cutting, opacity: Tensor, shape: Tensor) -> tuple[Cutting, Tensor]:
@@ -124,7 +126,7 @@ def replaced(
     removed = removed.maximum(smoothstep(old, 0.1, 0.5))
     if donor is not None:  # its forehead comes with the hair, and so does an ear that the receptor lacks
         forehead = donor.share(backdrop.FACE[:-1]) * smoothstep(head.spans[1], 0.3, 0)
-        lent = forehead + donor.share([Label.EARS, Label.SKIN]) * ~_has_ear(head) * smoothstep(
+        lent = forehead + donor.share([Label.EARS, Label.SKIN]) * ~_needs_no_ear(head) * smoothstep(
             head.spans[1], 0.85, 0.65
         )
         under = under.lerp(

@@ -54,7 +54,7 @@ class Head:
             picture, hints.person_in(picture, points, networks.matte), points, self.view, height, width
         )
         self.colours = (shown[0, :3].contiguous() + 1) / 2
-        logits = networks.parser(shown.to(networks.device, networks.dtype))[0].float().cpu().contiguous()
+        logits = networks.parser(shown.to(networks.device))[0].cpu().contiguous()
         self.logits = corrected(
             logits, shown[0, :4, ::STRIDE, ::STRIDE].contiguous(), self.spans[:, ::STRIDE, ::STRIDE]
         )

@@ -23,7 +23,9 @@ def corrected(logits: Tensor, shown: Tensor, spans: Tensor) -> Tensor:
         centred = planes.blurred(colours, 0.015) - colours[:, known].mean(1)[:, None, None]
         inverse = (centred[:, known].cov() + 1e-3 * torch.eye(3)).inverse()
         oddness = (torch.tensordot(inverse, centred, 1) * centred).sum(0)
-        logits[Label.HAIR] -= below * (1 + (oddness - 4).clamp(0, 12))
+        dressed = (logits.max(0)[1] == Label.CLOTHES) & (below > 0)
+        is_telling = smoothstep((oddness > 9)[dressed].float().mean().nan_to_num(), 0.3, 0.6)  # the clothes differ
+        logits[Label.HAIR] += below * (4 * is_telling * smoothstep(oddness, 6, 2) - 1 - (oddness - 6).clamp(0, 12))
     # Hair that does not touch this head is someone else's, or a shadow.
     hair = logits[Label.HAIR] > logits.amax(0) - 1
     logits[Label.HAIR] -= _NEVER * (

@@ -96,6 +96,6 @@ def _load(path: Path, changed: int, device: torch.device, dtype: torch.dtype) ->
     if isinstance(network, CVAE):
         for part in set(network.children()) - {network.prior}:  # the prior and the template stay exact
             part.to(dtype)
-    elif isinstance(network, ParserNetwork | transformer.Transformer):
+    elif isinstance(network, transformer.Transformer):  # the parser's edges decide shapes, so it stays exact
         network.to(dtype)
     return network

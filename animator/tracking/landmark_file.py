@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from difflib import get_close_matches
 from pathlib import Path
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
@@ -13,7 +14,7 @@ from torch.nn import functional
 from animator.errors import AnimatorError
 from animator.files import check_input
 from animator.limits import MOST_POINT_FILE_BYTES
-from animator.sheet import Rows, number, open_text, plain
+from animator.sheet import Rows, number, open_text, plain, read_sheet
 from animator.topology import EYE_CORNERS, MESH_POINT_COUNT, POINT_COUNT
 from animator.tracking.sparse import IBUG, NAMED, REQUIRED, Densifier
 
@@ -72,7 +73,9 @@ def read_points(path: Path) -> GivenPoints:
         points = torch.tensor([[float(x), float(y)] for x, y, *_ in rows])
     except (ValueError, TypeError, KeyError, OverflowError, RecursionError) as error:
         raise AnimatorError(f"{path} cannot be read as points ({error}). Give an x and a y for each.") from error
-    if not len(points) or not points.isfinite().all():
+    if not points.isfinite().all():
+        raise AnimatorError(f"{path} has a coordinate that is not a finite number. Correct it.")
+    if not len(points):
         raise AnimatorError(f"{path} holds no points. It needs a header such as name,x,y, and a row for each.")
     return GivenPoints(path, points, names)
 
@@ -88,11 +91,15 @@ def _from_text(path: Path) -> tuple[list[str], list[list[float]]]:
     if {"x", "y"} <= table.places.keys():
         rows = [cells for _, cells in table]
         names = [cells["name"] for cells in rows if cells.get("name", "").strip("0123456789")]
-        return names if len(names) == len(rows) else [], [[number(cells["x"]), number(cells["y"])] for cells in rows]
+        sheet = read_sheet(path, {"x": number, "y": number})
+        points = np.column_stack([sheet.columns["x"], sheet.columns["y"]])
+        if (blank := np.isnan(points).any(1)).any():
+            raise sheet.refuse(int(blank.argmax()), "x or y is empty. Fill or remove the row.")
+        return names if len(names) == len(rows) else [], points.tolist()
     # Without a header, as in .pts files, the lines of numbers are the points.
     with open_text(path) as file:
         lines = [line.strip(" \t\r\n,;") for line in file if re.fullmatch(r"[-+\d.,;\seE]*\d[\s,;]*", line)]
-    points = [list(map(number, re.split(r",?[;\s]+" if re.search(r"[;\s]", line) else ",", line))) for line in lines]
-    if any(not 2 <= len(point) <= 3 for point in points):
+    listed = [list(map(number, re.split(r",?[;\s]+" if re.search(r"[;\s]", line) else ",", line))) for line in lines]
+    if any(not 2 <= len(point) <= 3 for point in listed):
         raise ValueError("a line has too few or too many numbers")
-    return [], points
+    return [], listed

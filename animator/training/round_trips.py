@@ -6,6 +6,7 @@ from pathlib import Path
 
 import safetensors.torch
 import torch
+from rich.console import Console
 from rich.progress import track
 from torch import Tensor
 from torch.nn import functional
@@ -116,7 +117,7 @@ def _gather(takes: list[Take], networks: Networks, cache: Path, most: int) -> Tr
     order = torch.randperm(len(photos), generator=torch.Generator().manual_seed(0))[:most]
     chunks = []
     cache.mkdir(parents=True, exist_ok=True)
-    for number, chosen in enumerate(track(order.split(_CHUNK), "Drafting remixes")):
+    for number, chosen in enumerate(track(order.split(_CHUNK), "Drafting remixes", console=Console(stderr=True))):
         if not (path := cache / f"{number}.safetensors").exists():
             torch.manual_seed(number)
             if not (made := _trips([photos[index] for index in chosen], networks)):
