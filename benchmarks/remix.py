@@ -123,13 +123,11 @@ def summary(rows: list[dict[str, float]]) -> dict[str, float]:
     return means | {"pairs": len(rows)}
 
 
-def _people(
-    data: Path, split: corpus.Split, folder: Path, truth: TruthCache, most: int | None
-) -> dict[str, list[Person]]:
+def _people(data: Path, split: corpus.Split, folder: Path, truth: TruthCache) -> dict[str, list[Person]]:
     remixer, maps, sets = animator.Remixer(), corpus.label_maps(data), defaultdict(list)
     for photo in sorted(corpus.portraits(data, split), key=lambda each: each.key):
         is_labelled = photo.key.startswith("celebamask") and photo.key in maps
-        if not (is_labelled or photo.key.endswith("_front")) or len(sets.get(photo.key.partition("_")[0], ())) == most:
+        if not (is_labelled or photo.key.endswith("_front")):
             continue
         (path := folder / f"{photo.key}.webp").write_bytes(photo.data)
         picture = media.read_photo(path)
@@ -146,14 +144,14 @@ def _people(
 @torch.no_grad()
 def main(data: Path, split: corpus.Split, limit: int | None, cache: Path, out: Path, parts: list[Part]) -> None:
     folder, truth = fresh_folder(out, f"remix-{split}"), TruthCache(cache)
-    sets = _people(data, split, fresh_folder(folder, "photos"), truth, limit)
+    sets = _people(data, split, fresh_folder(folder, "photos"), truth)
     figures: dict[str, object] = {"split": split, **accuracy(sets["celebamask"])}
     for name, people in sets.items():
         chance = random.Random(0)
         stranger = corpus.person_in
         pairs = [
             (one, chance.choice([each for each in people if stranger(each.path.stem) != stranger(one.path.stem)]))
-            for one in people
+            for one in people[:limit]
         ]
         for number, part in enumerate(parts, 1):
             progress(number, len(parts), f"{name} {part}")

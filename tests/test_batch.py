@@ -1,4 +1,5 @@
 import csv
+import functools
 import os
 import shutil
 import signal
@@ -32,7 +33,8 @@ def test_a_folder_is_tracked_once_and_a_rerun_does_only_what_is_left(monkeypatch
     calls = []
     for name in ("track", "Animator"):
         real = getattr(worker, name)
-        monkeypatch.setattr(worker, name, lambda *a, real=real, name=name, **k: calls.append(name) or real(*a, **k))
+        counted = functools.wraps(real, updated=())(lambda *a, real=real, name=name, **k: calls.append(name) or real(*a, **k))
+        monkeypatch.setattr(worker, name, counted)
     shutil.copy("in/a.jpg", "in/a.jpeg")
     assert animate("batch", "in", "-o", "out", "--end", 0.5).exit_code == 0
     assert sorted(calls) == ["Animator"] * 3 + ["track"]

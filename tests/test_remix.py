@@ -80,6 +80,16 @@ def test_hair_takes_the_donor_s_length_and_either_one_s_colour(parser, source_pa
     )
 
 
+@pytest.mark.parametrize("part", PARTS[1:])
+def test_a_donor_s_texture_shows_inside_the_part(parser, source_path, source2_path, part):
+    kept, taken = (
+        animator.Remixer({part: source2_path}, texture=each).remix(source_path).astype(float)
+        for each in ("receptor", "donor")
+    )
+    inside, change = area(parser.parse(source_path), part).numpy(), np.abs(taken - kept).mean(2)
+    assert change[inside].mean() > 4 > 20 * change[:, 420:].mean()
+
+
 def test_shorter_hair_uncovers_the_background(parser, source_path, long_haired_path):
     result, original = animator.Remixer({"hair": source_path}).remix(long_haired_path), read(long_haired_path).numpy()
     before, after = parser.parse(original), parser.parse(result)

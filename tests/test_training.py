@@ -113,6 +113,10 @@ def test_the_remix_models_fine_tune_on_a_labelled_folder(source_path, source2_pa
         Image.fromarray(celebamask[animator.Remixer().parse(path)]).save(data / f"{number}.labels.png")
     for model in ("parser", "genes", "transformer"):
         assert animate("train", model, data, "-o", tmp_path / model, "--steps", 2, "--from", "shipped").exit_code == 0
+    # The presets that read photos, as the paper's do, go through the same code.
+    tiny = tmp_path / "tiny" / "weights.safetensors"
+    assert animate("train", "genes", data, "-o", tiny.parent, "--steps", 2, "--preset", "tiny").exit_code == 0
+    assert animator.Remixer(weights=tiny).head(source_path).genes.shape == (7, 128)
     files = {"parser": "parser/weights", "genes": "transformer/genes", "transformer": "transformer/weights"}
     weights = [tmp_path / f"{name}.safetensors" for name in files.values()]
     for model, path in zip(files, weights, strict=True):

@@ -6,16 +6,17 @@ from torch.nn import functional
 
 from animator.curves import saturate, smoothstep
 from animator.remixing import backdrop, planes
-from animator.remixing.backdrop import CLOTHES, NECK, Lender
 from animator.remixing.classes import LABELS_OF, Label
 from animator.remixing.collage import Collage
 from animator.remixing.cuttings import cut
 from animator.remixing.head import Head
 from animator.remixing.hints import EXTENT, PIXELS_PER_SPAN
+from animator.remixing.lending import Lender
+from animator.remixing.surfaces import CLOTHES, FACE, NECK, sharpened, underneath
 from animator.rendering.layers import spread
 from animator.sampling import pixel_centres
 
-_HEAD = [*backdrop.FACE, Label.HAIR, Label.HAT, Label.GLASSES, Label.EARRINGS]
+_HEAD = [*FACE, Label.HAIR, Label.HAT, Label.GLASSES, Label.EARRINGS]
 _COARSER = 4  # the warp's grid, beside the canvas
 _ROUNDS = 90
 _FREE_MOVE = 0.3 * PIXELS_PER_SPAN
@@ -24,7 +25,7 @@ _WEIGHTS = torch.tensor([1, 0.25])[:, None, None]  # of the body's outline, and 
 
 
 def surfaces(head: Head) -> Tensor:
-    return backdrop.underneath(head, head.decoded, head.share([Label.HAIR, Label.HAT, Label.EARRINGS]))
+    return underneath(head, head.decoded, head.share([Label.HAIR, Label.HAT, Label.EARRINGS]))
 
 
 def depths(shares: Tensor) -> Tensor:
@@ -76,4 +77,4 @@ def dressed(head: Head, donor: Lender, at: Tensor, mask: Tensor) -> tuple[Collag
 def _worn(donor: Lender) -> Tensor:
     """Neck or clothes, whichever of the donor's is nearer."""
     seen = torch.stack([donor.share([Label.NECK]), donor.share([Label.CLOTHES])])
-    return backdrop.sharpened(spread(seen, smoothstep(seen.sum(0), 0.5, 0.9)))
+    return sharpened(spread(seen, smoothstep(seen.sum(0), 0.5, 0.9)))

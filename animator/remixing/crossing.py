@@ -10,12 +10,13 @@ from animator.curves import smoothstep
 from animator.models.genes import MAP_CLASSES
 from animator.options import Part
 from animator.remixing import body, planes
-from animator.remixing.backdrop import Lender, underneath
 from animator.remixing.classes import PALETTE, PARTS, Label
 from animator.remixing.donors import Donor
 from animator.remixing.features import worn_by
 from animator.remixing.head import Decoded, Head
+from animator.remixing.lending import Lender
 from animator.remixing.outlines import mirrored, outline
+from animator.remixing.surfaces import underneath
 from animator.rendering.layers import spread
 
 _EYE_HEIGHTS = 0.55, 1.5  # beside the receptor's own; an iris cannot be squeezed further

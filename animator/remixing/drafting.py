@@ -11,7 +11,6 @@ from animator.curves import smoothstep
 from animator.errors import AnimatorError
 from animator.options import Part, TextureOwner
 from animator.remixing import body, hair, planes
-from animator.remixing.backdrop import BACKGROUND, SURFACES, Lender, lender
 from animator.remixing.classes import PALETTE, Label
 from animator.remixing.collage import Collage, Layer
 from animator.remixing.crossing import Gift
@@ -19,6 +18,9 @@ from animator.remixing.cuttings import Cutting, colouring, cut
 from animator.remixing.features import Reshaping, Worn, worn_by
 from animator.remixing.head import LOOSE, Head
 from animator.remixing.hints import PIXELS_PER_SPAN
+from animator.remixing.lending import Lender, lender
+from animator.remixing.surfaces import BACKGROUND, SURFACES
+from animator.remixing.texturing import textured
 from animator.sampling import invert, transform
 
 _SMALL_PARTS: list[Part] = ["face", "eyebrows", "eyes", "nose", "mouth"]
@@ -104,13 +106,8 @@ class Drafter:
         for cutting, each, weight in sources:
             new, opacity = new + cutting.collage(each) * weight, opacity + each * weight
         collage, cover, opacity, under = hair.replaced(head, old, under, new, opacity, donor)
-        mask = planes.widened(
-            head.area([Label.HAIR])
-            | (planes.blurred(old, 0.015) > LOOSE) & head.on_photo
-            | (opacity > 0.6) & head.on_photo,
-            planes.REACH - 0.04,
-            planes.REACH,
-        )
+        area = head.area([Label.HAIR]) | (planes.blurred(old, 0.015) > LOOSE) | (opacity > 0.6)
+        mask = planes.widened(area & head.on_photo, planes.REACH - 0.04, planes.REACH)
         if not share:  # its own hair stays as it is, wherever it has not moved
             moved = (sources[0][0].places - head.places).norm(dim=2) * opacity > 0.02 * head.frontal.span
             mask = mask * planes.widened(moved | (planes.blurred(opacity - old, 0.02).abs() > 0.3), 0.1, 0.3)
@@ -144,10 +141,10 @@ class Drafter:
             teeth = next(candidates, None) or worn_by(self._opened(head), part)
         amount = gift.amount * (self._texture == "donor") if gift else 0
         if donor and amount and part == "face":  # skin is matched by the landmarks, which hold only until the warp
-            draft.picture = reshaping.textured(draft.picture, donor, amount)
+            draft.picture = textured(draft.picture, reshaping, donor, amount)
         draft.picture, strength = reshaping.warp(draft.picture, teeth)
         if donor and amount and part != "face":
-            draft.picture = reshaping.textured(draft.picture, donor, amount)
+            draft.picture = textured(draft.picture, reshaping, donor, amount)
         mask = smoothstep(planes.read(strength, transform(invert(reshaping.view), head.places)), 0.05, 0.4)
         draft.note(mask, 0 * mask)
 

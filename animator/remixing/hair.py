@@ -5,12 +5,13 @@ from torch import Tensor
 
 from animator.curves import interpolated, smoothstep
 from animator.remixing import backdrop, planes
-from animator.remixing.backdrop import BACKGROUND, NECK, SKIN, Lender
 from animator.remixing.classes import Label
 from animator.remixing.collage import Collage
 from animator.remixing.cuttings import Cutting
 from animator.remixing.head import Head
 from animator.remixing.hints import PIXELS_PER_SPAN
+from animator.remixing.lending import Lender
+from animator.remixing.surfaces import BACKGROUND, FACE, NECK, SKIN
 from animator.rendering.layers import spread
 from animator.sampling import invert, transform
 
@@ -125,7 +126,7 @@ def replaced(
     )
     removed = removed.maximum(smoothstep(old, 0.1, 0.5))
     if donor is not None:  # its forehead comes with the hair, and so does an ear that the receptor lacks
-        forehead = donor.share(backdrop.FACE[:-1]) * smoothstep(head.spans[1], 0.3, 0)
+        forehead = donor.share(FACE[:-1]) * smoothstep(head.spans[1], 0.3, 0)
         lent = forehead + donor.share([Label.EARS, Label.SKIN]) * ~_needs_no_ear(head) * smoothstep(
             head.spans[1], 0.85, 0.65
         )

@@ -10,13 +10,14 @@ from torch import Tensor
 
 from animator.errors import AnimatorError
 from animator.options import Part
-from animator.remixing import backdrop, body, planes, shapes
-from animator.remixing.backdrop import Lender
+from animator.remixing import body, planes, shapes
 from animator.remixing.classes import LABELS_OF, PALETTE, PARTS, UNKNOWN, Label, among, coloured, labels_at
 from animator.remixing.crossing import Gift
 from animator.remixing.head import Head
 from animator.remixing.hints import PIXELS_PER_SPAN
+from animator.remixing.lending import Lender
 from animator.remixing.outlines import outline
+from animator.remixing.surfaces import FACE, SURFACES, underneath
 
 _TOLERANCE = 45  # from a class's colour
 _WIDEST_BLUR = 0.12  # eye spans; a patch of an unknown colour that is thicker than this is no soft edge
@@ -78,7 +79,7 @@ class Painted:
         outside, figure, clothes = [Label.BACKGROUND], LABELS_OF["body"], [Label.CLOTHES]
         changes: dict[Part, float] = {
             "hair": self._swapped([Label.HAIR], list(Label)),
-            **{part: self._swapped(LABELS_OF[part], [*backdrop.FACE]) for part in _FEATURES},
+            **{part: self._swapped(LABELS_OF[part], [*FACE]) for part in _FEATURES},
             "face": self._swapped([Label.SKIN], outside + figure),
             "body": self._swapped(figure, outside) + self._swapped(clothes, [Label.NECK]),
         }
@@ -105,14 +106,14 @@ class Painted:
         return planes.depth(torch.where(self._changed, self._after == Label.HAIR, own > 0.5))
 
     def _surfaces(self, guessed: Tensor) -> Tensor:
-        told = torch.stack([among(self._after, labels) for labels in backdrop.SURFACES]).float()
+        told = torch.stack([among(self._after, labels) for labels in SURFACES]).float()
         return planes.blurred(guessed.lerp(told, told.sum(0) * self._changed), 0.012)
 
     def body(self, head: Head, own: Tensor, donor: Lender | None) -> Tensor:
         return body.depths(self._surfaces(body.surfaces(head)))
 
     def under_hair(self, head: Head, hair: Tensor, donor: Lender | None) -> Tensor:
-        return self._surfaces(backdrop.underneath(head, head.decoded, hair))
+        return self._surfaces(underneath(head, head.decoded, hair))
 
     def colour_map(self, head: Head) -> Tensor:
         return planes.blurred(coloured(self._after).permute(2, 0, 1) / 255, 0.012)

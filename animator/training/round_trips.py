@@ -42,7 +42,7 @@ class Trips(Batch):
     part: Tensor
     genes: Tensor  # the original's
     donated: Tensor  # the stranger's
-    codes: Tensor  # the original's flagged frontal map, at half size
+    codes: Tensor  # the original's flagged frontal map, at the decoder's size
     windows: Tensor
     frontal: Tensor  # (count, 2, COARSE, COARSE): where the genes' frame lies in the picture, from -1 to 1
     framed: Tensor  # and the reverse
@@ -84,7 +84,7 @@ def _trip(head: Head, donor: Donor, number: int) -> Trips:
         torch.tensor([number]),
         head.genes[None],
         donor.genes[None],
-        head.codes[None, ::2, ::2],
+        functional.interpolate(head.codes[None, None], head.networks.genes.config.map_side, mode="nearest-exact")[0],
         head.windows[None],
         frontal.permute(0, 3, 1, 2),
         framed.permute(0, 3, 1, 2),

@@ -157,7 +157,7 @@ class TransformerTask(Task):
         face = back[:, :3] + (remixed - there[:, :3]) * kept
         returned = self.finish(self.network, face, self._posed(returned_map, back, trips), back[:, 6:])
 
-        labels = functional.interpolate(shapes.unflagged(trips.codes)[:, None], returned_map.shape[2:]).long()
+        labels = shapes.unflagged(trips.codes)[:, None].long()
         known = (labels < MAP_CLASSES).float()
         true_map = self._colours[labels[:, 0].clamp(max=MAP_CLASSES - 1)].permute(0, 3, 1, 2) * known
         faces = self.judged(_FACES, torch.cat([remixed, returned]), real.expand(2, -1, -1, -1), torch.cat(masks))

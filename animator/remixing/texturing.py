@@ -1,0 +1,69 @@
+"""Lays a donor's own brows, eyes, nose, mouth or skin on the receptor, in the receptor's light."""
+
+import torch
+from torch import Tensor
+
+from animator.curves import smoothstep
+from animator.options import Part
+from animator.remixing import planes
+from animator.remixing.classes import LABELS_OF, Label
+from animator.remixing.collage import Collage, Layer
+from animator.remixing.features import STIFFNESS, Reshaping, Worn
+from animator.remixing.lending import faces_away
+from animator.remixing.outlines import mirrored
+from animator.rendering.layers import spread
+from animator.sampling import crop, invert, transform
+from animator.splines import Spline
+from animator.topology import NOSE_TIP
+
+_RIMS: dict[Part, float] = {"eyebrows": 0.07, "eyes": 0.06, "nose": 0.1, "mouth": 0.04}  # taken with it, in eye spans
+
+
+def textured(picture: Tensor, shape: Reshaping, donor: Worn, amount: float) -> Tensor:
+    part, head = shape.part, shape.head
+    if part in ("nose", "face"):  # these look too different from another side
+        turns = [each.frontal.angles[0].abs() for each in (head, donor.head)]
+        amount *= float(smoothstep((turns[0] - turns[1]).abs(), 0.6, 0.25))
+    places = _matching_places(shape, donor)
+    at, their_at = head.on_canvas(transform(head.frontal.frame, shape.spans)), donor.head.on_canvas(places)
+    allowed = [Label.SKIN, *LABELS_OF[part]] + [Label.NOSE] * (part != "face")
+    usable = planes.read(head.share(allowed), at) * planes.read(donor.head.share(allowed), their_at)
+    usable = usable * planes.read(planes.widened(head.area(LABELS_OF[part]), 0.1, planes.REACH), at)
+    inside = shape.area(shape.new)
+    if part == "face":
+        depth = planes.distance_to(usable < 0.7, shape.zoom)
+        cover, rim, own_colour = smoothstep(depth, 0.01, 0.1), depth < 0.11, 0.45 * smoothstep(depth, 0, 0.3)
+    else:
+        outside = planes.distance_to(inside, shape.zoom)
+        cover = smoothstep(outside, _RIMS[part], 0) * smoothstep(usable, 0.3, 0.8)
+        rim, own_colour = (outside > _RIMS[part] / 2) & (outside < 0.15), 0 * cover
+    # The two skins are made equal along the rim, so that no seam shows.
+    ours = crop(picture[None], shape.view[None], *cover.shape)[0]
+    ratio = ((ours + 0.03) / (planes.read(donor.head.colours, their_at) + 0.03)).log()
+    light = (planes.blurred(spread(ratio, (rim & (usable > 0.7)).float()), 0.04) * (1 - own_colour)).exp()
+    if part == "eyes":  # whites and irises are not darker on darker skin
+        light = light.lerp(light.mean(0) ** 0.5, planes.blurred(inside, 0.02))
+    cover = cover * amount
+    return Collage(0 * ours, [Layer(donor.head.picture, places, light * cover)]).over(picture, cover, shape.view)
+
+
+def _matching_places(shape: Reshaping, donor: Worn) -> Tensor:
+    """For each pixel of the view, the same place on the donor's part."""
+    ours, theirs, is_mirrored = shape.head.frontal, donor.head.frontal, faces_away(shape.head, donor.head)
+    if shape.part == "face":
+        return ours.onto(theirs, transform(ours.frame, shape.spans), mirrored=is_mirrored)
+    outline = donor.spans(shape.part)
+    outline = mirrored(shape.part, outline) * torch.tensor([-1, 1]) if is_mirrored else outline
+    seen = (shape.new + outline).isfinite().all(2)
+    known, wanted = shape.new[seen], outline[seen]
+    if shape.part == "nose":  # its tip is inside its outline, and moves with its base
+        tip, their_tip = (
+            transform(invert(each.frontal.frame), each.points[[NOSE_TIP], :2]) for each in (shape.head, donor.head)
+        )
+        known, wanted = (
+            torch.cat([known, tip + (shape.new - shape.old)[0, 5:8].mean(0)]),
+            torch.cat([wanted, their_tip]),
+        )
+    if len(known) < 3:  # each shows only the eye or brow that the other hides
+        return transform(theirs.frame, shape.spans)
+    return transform(theirs.frame, shape.spans + Spline(known, wanted - known, 10 * STIFFNESS)(shape.spans))
