@@ -33,7 +33,9 @@ def test_a_folder_is_tracked_once_and_a_rerun_does_only_what_is_left(monkeypatch
     calls = []
     for name in ("track", "Animator"):
         real = getattr(worker, name)
-        counted = functools.wraps(real, updated=())(lambda *a, real=real, name=name, **k: calls.append(name) or real(*a, **k))
+        counted = functools.wraps(real, updated=())(
+            lambda *a, real=real, name=name, **k: calls.append(name) or real(*a, **k)
+        )
         monkeypatch.setattr(worker, name, counted)
     shutil.copy("in/a.jpg", "in/a.jpeg")
     assert animate("batch", "in", "-o", "out", "--end", 0.5).exit_code == 0
