@@ -14,6 +14,9 @@ from animator.training.options import SHIPPED, WITH_PRESETS, ModelName, Preset
 @click.argument("data", type=options.PATH)
 @click.option("-o", "--output", type=options.PATH, help="The run's folder.  [default: runs/MODEL]")
 @click.option("--steps", type=click.IntRange(min=1), help="When to stop.  [default: as shipped; 1000 with --from]")
+@click.option(
+    "--minutes", type=click.FloatRange(min=0, min_open=True), help="Finish within this much training, in fewer steps."
+)
 @click.option("--from", "start", type=options.PATH, help=f"Weights to fine-tune, or the word {SHIPPED}.")
 @options.choice("--preset", Preset, None, "The size of a new cvae, genes or transformer model.  [default: small]")
 @click.option(

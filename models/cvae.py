@@ -20,6 +20,7 @@ class Config:
     size: int = 0  # the side of a whole picture; 0 for a network that paints part of one
     scheme: Scheme = field(default_factory=dict)  # of a whole picture's boundary map
     grid: int = 1  # cells a side through which the code passes
+    local_code: bool = False  # each cell has a part of the code to itself
     clusters: int = 8
     compact: bool = True  # strided convolutions and residual blocks, in place of the paper's pooling
     weight_norm: bool = True
@@ -121,12 +122,20 @@ class CVAE(nn.Module):
         super().__init__()
         self.config = config
         widths, blocks = config.widths, _Blocks(config)
-        self.appearance = nn.Sequential(*blocks.encoder(3), nn.AdaptiveAvgPool2d(config.grid), nn.Flatten())
-        self.posterior = nn.Linear(widths[-1] * config.grid**2, 2 * config.code_size)
+        cells, channels = config.grid**2, config.code_size // config.grid**2
+        self.posterior: nn.Linear | nn.Conv2d
+        self.embedding: nn.Linear | nn.Conv2d
+        if config.local_code:
+            self.appearance = nn.Sequential(*blocks.encoder(3)[:-1])  # it sees half the size
+            self.posterior = nn.Conv2d(widths[-2], 2 * channels, 3, 1, 1)
+            self.embedding = nn.Conv2d(channels, widths[-1], 3, 1, 1)
+        else:
+            self.appearance = nn.Sequential(*blocks.encoder(3), nn.AdaptiveAvgPool2d(config.grid), nn.Flatten())
+            self.posterior = nn.Linear(widths[-1] * cells, 2 * config.code_size)
+            self.embedding = nn.Linear(config.code_size, widths[-1] * cells)
         # Starting with little noise keeps the decoder from learning to ignore the code.
-        nn.init.constant_(self.posterior.bias[config.code_size :], -4)
+        nn.init.constant_(self.posterior.get_parameter("bias").chunk(2)[1].detach(), -4)
         self.structure = nn.ModuleList(blocks.encoder(config.structure_channels))
-        self.embedding = nn.Linear(config.code_size, widths[-1] * config.grid**2)
         self.decoder = nn.ModuleList(blocks.doubling(2 * deep, wide) for deep, wide in pairwise(widths[::-1]))
         self.colour = blocks.enlarging(2 * widths[0], 3)
         self.prior = Prior(config)
@@ -134,7 +143,7 @@ class CVAE(nn.Module):
 
     def encode(self, pictures: Tensor) -> tuple[Tensor, Tensor]:
         """The mean and log variance of the appearance code."""
-        mean, log_variance = self.posterior(self.appearance(pictures)).float().chunk(2, 1)
+        mean, log_variance = self.posterior(self.appearance(pictures)).flatten(1).float().chunk(2, 1)
         return mean, log_variance.clamp(max=2)  # its exponential must not overflow
 
     def decode(self, structure: Tensor, code: Tensor) -> Tensor:
@@ -142,7 +151,8 @@ class CVAE(nn.Module):
         for level in self.structure:
             structure = level(structure)
             skips.append(structure)
-        cells = self.embedding(code).unflatten(1, (-1, self.config.grid, self.config.grid))
+        shape = len(code), -1, self.config.grid, self.config.grid
+        cells = self.embedding(code.reshape(shape) if self.config.local_code else code).reshape(shape)
         planes = torch.zeros_like(structure) + cells
         for level in [*self.decoder, self.colour]:
             planes = level(torch.cat([planes, skips.pop()], 1))

@@ -4,6 +4,8 @@ The costly half looks at the source once, and gives a few maps. For each frame a
 folds cannot flicker, and with no movement nothing changes.
 """
 
+from typing import Any
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -13,16 +15,31 @@ from animator.curves import saturate
 SIZE = 128  # of the atlas
 STATE_SIZE = 33
 _USUAL_CHANGE, _USUAL_TURN = 2.0, 0.7  # of a state, whose last three are the angles
-# Of the brightness's logarithm. A deep shadow that is lightened far turns orange.
-MOST_DARKENING, MOST_LIGHTENING = 0.6, 0.27
+_LIMITS, _LIMITS_WITHOUT_OWN_TINT = (-0.7, 0.6), (-0.6, 0.27)  # a lightened shadow turns orange unless it is tinted
 _SLIDE_SIZE = 16
 _MAPS = 16
-_WIDTHS = 32, 48, 64
+_WIDTHS, _DEPTHS, _WHOLE_WIDTH = (32, 48, 64), (1, 2, 2), 128
 _PLACE_PLANES = 6
 
 
 def _block(inputs: int, outputs: int, stride: int = 1) -> nn.Module:
     return nn.Sequential(nn.Conv2d(inputs, outputs, stride + 2, stride, 1), nn.PReLU(outputs))
+
+
+def _silent(inputs: int, outputs: int) -> nn.Conv2d:
+    """A convolution that gives nothing until it is trained."""
+    layer = nn.Conv2d(inputs, outputs, 3, 1, 1, bias=False)
+    nn.init.zeros_(layer.weight)
+    return layer
+
+
+class _Residual(nn.Sequential):
+    def forward(self, planes: Tensor) -> Tensor:
+        return torch.add(planes, super().forward(planes), alpha=0.5)
+
+
+def _refinement(width: int, depth: int) -> nn.Module:
+    return nn.Sequential(*(_Residual(_block(width, width), _silent(width, width)) for _ in range(depth)))
 
 
 def blurred(planes: Tensor, reach: int) -> Tensor:
@@ -38,6 +55,7 @@ def brightness(atlases: Tensor) -> Tensor:
 
 class SkinNetwork(nn.Module):
     lines: Tensor  # (2, SIZE, SIZE) changes in brightness: forehead lines, and frown lines
+    limits: Tensor  # the least and most change in the brightness's logarithm
 
     def __init__(self) -> None:
         super().__init__()
@@ -56,18 +74,27 @@ class SkinNetwork(nn.Module):
         self.sliding = nn.Parameter(torch.zeros(STATE_SIZE, 2 * _SLIDE_SIZE**2))
         self.mixer = nn.Sequential(nn.Linear(2 * STATE_SIZE, 96), nn.SiLU(), nn.Linear(96, _MAPS))
         nn.init.zeros_(self.own.weight)
+        self.register_buffer("limits", torch.tensor(_LIMITS))
+        self.refinements = nn.ModuleList(map(_refinement, _WIDTHS, _DEPTHS))
+        whole = _block(coarse, _WHOLE_WIDTH, 2), _block(_WHOLE_WIDTH, _WHOLE_WIDTH), _silent(_WHOLE_WIDTH, coarse)
+        self.whole = _Residual(*whole, nn.Upsample(scale_factor=2))
+        self.own_tint = _silent(fine, 4 * 2)
+        self.register_load_state_dict_pre_hook(_complete_smaller_network)
 
-    def maps(self, atlases: Tensor, inside: Tensor) -> Tensor:
-        """(count, maps, SIZE, SIZE), for atlases from 0 to 1. `inside` rises slowly from the face's edge."""
+    def maps(self, atlases: Tensor, inside: Tensor) -> tuple[Tensor, Tensor]:
+        """(count, maps, SIZE, SIZE) changes in brightness, and each of three channels' part in them.
+
+        Atlases run from 0 to 1. `inside` rises slowly from the face's edge.
+        """
         light = brightness(atlases)
         grey = light.mean(1, keepdim=True)
         detail = grey - _enlarged(blurred(functional.avg_pool2d(grey, 2), 1))
         light = light - grey[..., SIZE // 4 : -SIZE // 4, SIZE // 4 : -SIZE // 4].mean((2, 3), keepdim=True)
         planes = torch.cat([light, detail * 4, _enlarged(self.places).expand(len(light), -1, -1, -1)], 1)
         skips = []
-        for level in self.down:
-            skips.append(planes := level(planes))
-        planes = planes + functional.silu(self.context(planes))
+        for level, refinement in zip(self.down, self.refinements, strict=True):
+            skips.append(planes := refinement(level(planes)))
+        planes = self.whole(planes + functional.silu(self.context(planes)))
         for level, skip in zip(self.up, skips[-2::-1], strict=True):
             planes = level(torch.cat([functional.interpolate(planes, scale_factor=2), skip], 1))
         own = functional.pixel_shuffle(self.own(planes), 2).float()
@@ -75,7 +102,9 @@ class SkinNetwork(nn.Module):
         # Broad light that reached the face's edge would show as a mask, so it fades sooner than folds do.
         weights = functional.avg_pool2d(inside.sign().expand(1, 1, -1, -1), 4)
         broad = _enlarged(blurred(functional.avg_pool2d(maps, 4) * weights, 1) / (blurred(weights, 1) + 1e-3))
-        return maps - broad * (1 - inside)
+        own_tint = functional.pixel_shuffle(self.own_tint(planes), 2).float().div(4).tanh() * 0.4
+        red, blue = (_enlarged(self.tint.clamp(-0.25, 0.25)) + own_tint).split(1, 1)
+        return maps - broad * (1 - inside), 1 + torch.cat([red, -red - blue, blue], 1)
 
     def shares(self, source: Tensor, targets: Tensor) -> Tensor:
         """(..., maps), from (..., STATE_SIZE) states."""
@@ -91,10 +120,13 @@ class SkinNetwork(nn.Module):
         change = (targets - source).clamp(-1.5 * _USUAL_CHANGE, 1.5 * _USUAL_CHANGE)
         return (change @ self.sliding).view(-1, 2, _SLIDE_SIZE, _SLIDE_SIZE) * 4
 
-    def colours(self) -> Tensor:
-        """(1, 3, SIZE, SIZE): each channel's part in a change of brightness."""
-        red, blue = _enlarged(self.tint.clamp(-0.25, 0.25)).split(1, 1)
-        return 1 + torch.cat([red, -red - blue, blue], 1)
+
+def _complete_smaller_network(network: SkinNetwork, tensors: dict[str, Tensor], prefix: str, *_: Any) -> None:
+    """Weights from 0.2 lack some layers. Those are silent when new, so the result is the same."""
+    if f"{prefix}own.weight" in tensors and f"{prefix}limits" not in tensors:
+        for name in ("refinements", "whole", "own_tint"):
+            tensors |= network.get_submodule(name).state_dict(prefix=f"{prefix}{name}.")
+        tensors[f"{prefix}limits"] = torch.tensor(_LIMITS_WITHOUT_OWN_TINT)
 
 
 def _enlarged(planes: Tensor) -> Tensor:

@@ -81,7 +81,7 @@ def test_the_batch_fits_the_card_s_free_memory(card):
     compute, sizes = choose_compute(**ON_CARD), []
     for card.free_bytes in (1 << 28, 4 << 30, 80 << 30):
         sizes.append(compute.batch_size(512, 512))
-    assert sizes == [1, 16, 64]
+    assert sizes == [1, 16, 128]
 
 
 def test_the_other_jobs_run_on_a_card(card, monkeypatch, source_path, long_haired_path, short_driver, tmp_path):

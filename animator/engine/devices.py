@@ -28,7 +28,7 @@ class Compute:
         """Fewer frames as they get larger, so that memory stays bounded. Always a power of two."""
         most_frames, most_pixels = 32, 8_400_000
         if self.device.type == "cuda":
-            most_frames, most_pixels = 64, min(torch.cuda.mem_get_info(self.device)[0] // _BYTES_A_PIXEL, 34_000_000)
+            most_frames, most_pixels = 128, min(torch.cuda.mem_get_info(self.device)[0] // _BYTES_A_PIXEL, 34_000_000)
         return min(1 << max(most_pixels // (width * height), 1).bit_length() - 1, self.most_frames or most_frames)
 
 

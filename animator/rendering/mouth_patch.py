@@ -11,7 +11,7 @@ from animator.topology import EYE_CORNERS, LOWER_LIP, UPPER_LIP, outline
 
 HEIGHT, WIDTH = 64, 96
 PIXELS_PER_SPAN = WIDTH / 0.92
-_UPPER_LIP_ROW = 18  # the patch hangs from the upper lip, so upper teeth hold still in it as the jaw moves
+UPPER_LIP_ROW = 18  # the patch hangs from the upper lip, so upper teeth hold still in it as the jaw moves
 MIDDLE = slice(WIDTH // 2 - 9, WIDTH // 2 + 9)
 _BLACK = 0.03
 _LOWEST_ROW = 56  # a wider mouth is squeezed to fit
@@ -27,8 +27,8 @@ def patch_matrices(points: Tensor) -> Tensor:
     top = levelled[:, 4:7, 1].mean(1)
     middle = (levelled[..., 0].amin(1) + levelled[..., 0].amax(1)) / 2
     step = eyes.norm(dim=1) / PIXELS_PER_SPAN
-    row_step = torch.maximum(step, (levelled[..., 1].amax(1) - top) / (_LOWEST_ROW - _UPPER_LIP_ROW))
-    origin = torch.stack([middle - step * WIDTH / 2, top - row_step * _UPPER_LIP_ROW], 1)
+    row_step = torch.maximum(step, (levelled[..., 1].amax(1) - top) / (_LOWEST_ROW - UPPER_LIP_ROW))
+    origin = torch.stack([middle - step * WIDTH / 2, top - row_step * UPPER_LIP_ROW], 1)
     return torch.cat([axes * torch.stack([step, row_step], 1)[:, None], axes @ origin[..., None]], 2)
 
 

@@ -91,36 +91,46 @@ def rasterise_torch(vertices: Tensor, values: Tensor, triangles: Tensor, height:
 
     The CPU counts the fragments, so nothing here waits for the device.
     """
-    device, pixels, corners = values.device, len(vertices) * height * width, vertices[:, triangles].flatten(0, 1)
-    low = corners[..., :2].amin(1).floor().clamp(min=0)
-    extent = ((corners[..., :2].amax(1).floor() + 1).minimum(torch.tensor([width, height])) - low).clamp(min=0).long()
-    (x1, y1, z1), (x2, y2, z2) = ((corners[:, other] - corners[:, 0]).unbind(1) for other in (1, 2))
-    area = x1 * y2 - x2 * y1
-    counts = extent.prod(1) * (area.abs() > _LEAST_AREA)
-    dx, dy = (low + 0.5 - corners[:, 0, :2]).unbind(1)
-    # Barycentric s and t, and the depth: at the box's first pixel, and their steps across and down.
-    s, t = torch.stack([dx * y2 - dy * x2, y2, -x2]) / area, torch.stack([dy * x1 - dx * y1, -y1, x1]) / area
-    z = s * z1 + t * z2
-    z[0] += corners[:, 0, 2]
-    corner = (torch.arange(len(corners)) // len(triangles) * height + low[:, 1].long()) * width + low[:, 0].long()
-    ramps = sent(torch.stack([s, t, z], 1).permute(2, 0, 1).contiguous(), device)
-    boxes = sent(torch.stack([counts, counts.cumsum(0) - counts, extent[:, 0], corner], 1), device)
-
-    total = int(counts.sum())
-    owner = torch.repeat_interleave(boxes[:, 0], output_size=total)
-    _, first, box_width, corner = boxes[owner].unbind(1)
-    within = torch.arange(total, device=device) - first
-    row, column, own = within // box_width, within % box_width, ramps[owner]
-    s, t, z = torch.addcmul(torch.addcmul(own[:, 0], own[:, 1], column[:, None]), own[:, 2], row[:, None]).unbind(1)
-    covered = (s >= -_SLACK) & (t >= -_SLACK) & (s + t <= 1 + _SLACK)
-    pixel, z = corner + row * width + column, torch.where(covered, z, torch.inf)
-    depth = torch.full((pixels,), torch.inf, device=device).scatter_reduce_(0, pixel, z, "amin")
-    numbers = torch.where(covered & (z == depth[pixel]), torch.arange(1, total + 1, device=device), 0)
-    shown = torch.zeros(pixels, dtype=torch.long, device=device).scatter_reduce_(0, pixel, numbers, "amax") - 1
-
+    device, pixels = values.device, len(vertices) * height * width
+    cells = vertices[..., :2].floor().clamp(-1, max(height, width)).int()
+    total = int(_boxes(cells, triangles, height, width)[1].prod(1).sum())
     centres = pixel_centres(height, width, device).expand(len(vertices), -1, -1, -1)
     if not total:
         return centres.clone()
-    first, second, third = values[sent(triangles, device)][owner[shown] % len(triangles)].unbind(1)
+
+    triangles = sent(triangles, device)
+    low, extent = _boxes(sent(cells, device), triangles, height, width)
+    corners = sent(vertices, device).transpose(0, 1)[triangles.T].flatten(1, 2)
+    (x1, y1, z1), (x2, y2, z2) = (corners[1:] - corners[0]).mT
+    area, (dx, dy) = x1 * y2 - x2 * y1, (low + 0.5 - corners[0, :, :2]).T
+    area = area.where(area.abs() > _LEAST_AREA, torch.nan)
+    # Barycentric s and t, and the depth: at the box's first pixel, and their steps across and down.
+    s, t = torch.stack([dx * y2 - dy * x2, y2, -x2]) / area, torch.stack([dy * x1 - dx * y1, -y1, x1]) / area
+    z = s * z1 + t * z2
+    z[0] += corners[0, :, 2]
+    counts, frame = extent.prod(1), torch.arange(len(low), device=device) % len(vertices)
+    boxes = torch.stack([counts.cumsum(0) - counts, extent[:, 0], (frame * height + low[:, 1]) * width + low[:, 0]])
+
+    owner = torch.repeat_interleave(counts, output_size=total)
+    (first, box_width, corner), own = boxes[:, owner], torch.stack([s, t, z], 1)[..., owner]
+    numbers = torch.arange(total, device=device)
+    within = numbers - first
+    row, column = within // box_width, within % box_width
+    s, t, z = torch.addcmul(torch.addcmul(own[0], own[1], column), own[2], row)
+    covered = (s >= -_SLACK) & (t >= -_SLACK) & (s + t <= 1 + _SLACK)
+    pixel, z = corner + row * width + column, torch.where(covered, z, torch.inf)
+    depth = torch.full((pixels,), torch.inf, device=device).scatter_reduce_(0, pixel, z, "amin")
+    numbers = torch.where(covered & (z == depth[pixel]), numbers, -1)
+    shown = torch.full((pixels,), -1, device=device).scatter_reduce_(0, pixel, numbers, "amax")
+
+    first, second, third = values[triangles.T][:, owner[shown] // len(vertices)]
     found = first + s[shown, None] * (second - first) + t[shown, None] * (third - first)
     return torch.where(shown.view(-1, height, width, 1) >= 0, found.view(-1, height, width, 2), centres)
+
+
+def _boxes(cells: Tensor, triangles: Tensor, height: int, width: int) -> tuple[Tensor, Tensor]:
+    """The (triangles * count, 2) first pixels and sizes of the bounding boxes, from each vertex's pixel."""
+    by_vertex = cells.transpose(0, 1).contiguous()
+    a, b, c = (by_vertex.index_select(0, corner) for corner in triangles.T)
+    low, high = a.minimum(b).minimum(c).clamp(min=0).flatten(0, 1), a.maximum(b).maximum(c).flatten(0, 1) + 1
+    return low, (high.minimum(sent(torch.tensor([width, height]), cells.device)) - low).clamp(min=0)

@@ -7,7 +7,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from animator.curves import smoothstep
-from animator.models.skin import MOST_DARKENING, MOST_LIGHTENING, SIZE, SkinNetwork, brightness
+from animator.models.skin import SIZE, SkinNetwork, brightness
 from animator.motion.pose import rotation
 from animator.motion.puppet import Puppet
 from animator.rendering import atlas
@@ -53,11 +53,9 @@ class Skin:
         depth = (own.square().sum((1, 2), keepdim=True) / line_zones().square().sum((1, 2), keepdim=True)).sqrt()
         lent = network.lines * smoothstep(depth, 2 * _OWN_LINES, _OWN_LINES / 2)
         lines = torch.cat([lent, own]) * _bare(flat[0])
-        learned = network.maps(dense(flat), atlas.inside(atlas.BROAD_FADE))[0] * atlas.shading_mask()
-        self._maps = (torch.cat([learned, lines]) * (1 - covered)).flatten(1).to(device)
-        tints = (network.colours() - 1) * Palette(
-            flat[..., SIZE // 2 : -SIZE // 6, SIZE // 4 : -SIZE // 4]
-        ).colourfulness
+        learned, colours = network.maps(dense(flat), atlas.inside(atlas.BROAD_FADE))
+        self._maps = (torch.cat([learned[0] * atlas.shading_mask(), lines]) * (1 - covered)).flatten(1).to(device)
+        tints = (colours - 1) * Palette(flat[..., SIZE // 2 : -SIZE // 6, SIZE // 4 : -SIZE // 4]).colourfulness
         self._colours, self._flat = 1 + tints[0].permute(1, 2, 0).to(device), atlas.flat_vertices().to(device)
         face = Puppet(points)
         self._state, self._brows = atlas.states(face), _brows(face.frontal)
@@ -81,7 +79,7 @@ class Skin:
         lines = torch.cat([lent, (brows - self._brows).clamp(-0.8, 1)], 1)
         shares = self._network.shares(self._state, atlas.states(face))
         change = sent(torch.cat([shares, lines], 1), frames.device) @ self._maps
-        change = change.clamp(-MOST_DARKENING, MOST_LIGHTENING)
+        change = change.clamp(*self._network.limits.tolist())
         window = Window.around(vertices[..., :2], frames)
         vertices = vertices - functional.pad(window.corner, (0, 1))
         places = atlas.carried(vertices, self._flat, window.height, window.width)[0]

@@ -1,7 +1,7 @@
 """Whole pictures to learn from, in any landmark scheme."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor
@@ -60,10 +60,27 @@ def _bytes(planes: Tensor) -> Tensor:
     return ((planes + 1) * 127.5).round().byte()
 
 
-def draw(squares: Squares, count: int) -> Examples:
+def draw(squares: Squares, device: torch.device, count: int) -> Examples:
     """Random examples. The appearance comes from any picture of the same setting."""
     chosen = torch.multinomial(squares.weight, count, replacement=True)
     drawn = squares[chosen]
-    other = chosen - drawn.place_in_setting + (torch.rand(count) * drawn.setting_size).long()
-    truth, appearance = drawn.truth / 127.5 - 1, squares.appearance[other] / 127.5 - 1
+    other = chosen - drawn.place_in_setting + (torch.rand_like(drawn.weight) * drawn.setting_size).long()
+    drawn = replace(drawn, appearance=squares.appearance[other]).map(lambda tensor: tensor.to(device))
+    truth, appearance = drawn.truth / 127.5 - 1, drawn.appearance / 127.5 - 1
     return Examples(truth, drawn.boundary / 255, drawn.hull / 255, appearance, drawn.shape)
+
+
+def varied_faces(examples: Examples, template: Tensor) -> Examples:
+    """Half of them mirrored, and all in slightly other colours; some in none."""
+    with template.device:
+        count, flip, shift = len(examples), torch.tensor([-1, 1]), torch.tensor([1, 0])
+        opposite = torch.cdist(template * flip + shift, template).argmin(1)
+        mirrored = torch.rand(count, 1, 1, 1) < 0.5
+        saturation = torch.where(torch.rand(count, 1, 1, 1) < 0.05, 0, 1 + 0.12 * torch.randn(count, 1, 1, 1))
+        gain = 1 + 0.08 * torch.randn(count, 1, 1, 1) + 0.04 * torch.randn(count, 3, 1, 1)
+    truth, boundary, hull, appearance = (torch.where(mirrored, each.flip(3), each) for each in examples.tensors()[:4])
+    truth, appearance = (
+        (each.mean(1, keepdim=True).lerp(each, saturation) * gain).clamp(-1, 1) for each in (truth, appearance)
+    )
+    shape = torch.where(mirrored[..., 0], examples.shape[:, opposite] * flip + shift, examples.shape)
+    return Examples(truth, boundary, hull, appearance, shape)

@@ -6,11 +6,12 @@ import torch
 from torch import Tensor
 
 from animator.models.cvae import CVAE, Config, Scheme
-from animator.rendering.boundary import Canvas, average_shape, used_points
+from animator.rendering.boundary import FACE, Canvas, average_shape, used_points
 from animator.sampling import dense, tiled
-from animator.training.cvae_data import Examples, Squares, draw
+from animator.training.cvae_data import Examples, Squares, draw, varied_faces
 from animator.training.losses import Perceptual
 from animator.training.painter_task import PainterTask
+from animator.training.supply import supply
 from animator.training.tracked import Take
 
 _BATCH, _JUDGED, _HELD_OUT = 12, 6, 192  # only the judged go through the loss networks, which cost most
@@ -45,19 +46,23 @@ class WholeTask(PainterTask):
         is_new: bool,
     ) -> None:
         super().__init__(network, perceptual, device, _CRITIC_STARTS * is_new)
-        self.training = training
-        self.held_out = draw(development, _HELD_OUT).map(lambda tensor: tensor.to(device))
+        self.training, self.held_out = training, draw(development, device, _HELD_OUT)
+        self._supply = supply(self._draw, _BATCH * self.scale, device)
+
+    def _draw(self, count: int) -> Examples:
+        examples = draw(self.training, self.device, count)
+        return varied_faces(examples, self.network.template) if self.network.config.scheme == FACE else examples
 
     def losses(self, step: int) -> dict[str, Tensor]:
-        examples = draw(self.training, _BATCH).map(lambda tensor: tensor.to(self.device))
+        examples, judged = next(self._supply), _JUDGED * self.scale
         made, divergence = self.generate(self.network, examples, noise=1)
         real, counted = dense(examples.truth), examples.hull.clamp(min=_SURROUNDINGS)
         losses = {
             "pixels": ((made - real).abs() * counted).mean(),
-            "perceptual": self.perceptual(dense(real.lerp(made, counted)[:_JUDGED]), real[:_JUDGED]),
+            "perceptual": self.perceptual(dense(real.lerp(made, counted)[:judged]), real[:judged]),
             "divergence": divergence,
         }
-        losses |= self.judged(step, made[:_JUDGED], real[:_JUDGED], examples.hull[:_JUDGED])
+        losses |= self.judged(step, made[:judged], real[:judged], examples.hull[:judged])
         return {name: loss * _WEIGHTS.get(name, 1) for name, loss in losses.items()}
 
     def generate(self, network: CVAE, examples: Examples, *, noise: float) -> tuple[Tensor, Tensor]:
@@ -69,7 +74,7 @@ class WholeTask(PainterTask):
 
     def evaluate(self, network: CVAE) -> tuple[dict[str, float], Tensor]:
         """Also refits the spread of the codes, which sampling draws from."""
-        known = draw(self.training, _SPREAD_SAMPLES).map(lambda tensor: tensor.to(self.device))
+        known = draw(self.training, self.device, _SPREAD_SAMPLES * self.scale)
         network.prior.fit_spread(network.encode(dense(known.appearance))[0], known.shape.flatten(1))
         self.network.prior.spread.copy_(network.prior.spread)
         examples = self.held_out

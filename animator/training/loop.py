@@ -112,9 +112,19 @@ class _Run:
 
 
 def train(
-    task: Task, folder: Path, compute: Compute, *, steps: int, report_every: int = 250, team: Team = ALONE
+    task: Task,
+    folder: Path,
+    compute: Compute,
+    *,
+    steps: int,
+    minutes: float | None = None,
+    report_every: int = 250,
+    team: Team = ALONE,
 ) -> None:
-    """Train until `steps`, from the folder's checkpoint if it has one. `weights.safetensors` there can be shipped."""
+    """Train until `steps` or for `minutes`, from the folder's checkpoint if it has one.
+
+    `weights.safetensors` there can be shipped.
+    """
     folder.mkdir(parents=True, exist_ok=True)
     run = _Run(task, folder)
     checkpoint = folder / "checkpoint.safetensors"
@@ -126,11 +136,13 @@ def train(
         raise AnimatorError(f"{checkpoint} is damaged, or from another model. Choose another folder.") from error
     torch.manual_seed(run.step * team.size + team.rank)
     scaler = torch.GradScaler(compute.device.type, enabled=compute.dtype == torch.float16)
-    left_out = 0
+    torch.backends.cudnn.benchmark = True
+    left_out, began = 0, time.monotonic()
     history: dict[str, list[Tensor]] = defaultdict(list)
     for step in track(range(run.step, steps), "Training", console=Console(stderr=True), disable=not team.leads):
         started = time.process_time()
-        share = min(1, (step + 1) / _WARM_UP_STEPS, (steps - step) / (steps * _DECAY_SHARE))
+        time_left = team.from_leader(max(1 - (time.monotonic() - began) / (60 * minutes), 0)) if minutes else 1
+        share = min(1, (step + 1) / _WARM_UP_STEPS, min(1 - step / steps, time_left) / _DECAY_SHARE)
         run.optimiser.param_groups[0]["lr"] = task.learning_rate * share
         with torch.autocast(compute.device.type, compute.dtype, enabled=compute.dtype != torch.float32):
             losses = task.losses(step)
@@ -140,7 +152,7 @@ def train(
         scaler.unscale_(run.optimiser)
         # One wild batch must not ruin a run. Each network is limited alone, and a batch that overflowed is left out.
         sizes = [nn.utils.clip_grad_norm_(each.parameters(), _LARGEST_GRADIENT) for each in run.trained]
-        left_out = 0 if all(size.isfinite() for size in sizes) else left_out + 1
+        left_out = 0 if torch.stack(sizes).isfinite().all() else left_out + 1
         if left_out > _MOST_LEFT_OUT:
             raise run.diverged()
         if not left_out:
@@ -149,10 +161,10 @@ def train(
         run.step += 1
         run.update_average()
         run.cpu_seconds += time.process_time() - started
-        if not team.leads:
-            continue
-        for name, loss in losses.items():
+        for name, loss in losses.items() if team.leads else ():
             history[name].append(loss.detach().float())
-        if run.step % report_every == 0 or run.step == steps:
+        if team.leads and (run.step % report_every == 0 or run.step == steps or not time_left):
             run.report({name: torch.stack(history.pop(name)).mean().item() for name in list(history)})
             run.save()
+        if not time_left:
+            return

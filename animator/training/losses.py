@@ -14,6 +14,7 @@ from torch.nn.utils.parametrizations import weight_norm
 from animator.errors import AnimatorError
 
 _RESNET = "timm/resnet18.a1_in1k"
+_TRAITS = 16
 
 
 def download_resnet() -> Path:
@@ -78,14 +79,33 @@ class PatchCritic(nn.Module):
         self.levels = nn.ModuleList(weight_norm(nn.Conv2d(*sizes, 4, 2, 1)) for sizes in pairwise((channels, *widths)))
         self.score = nn.Conv2d(widths[-1], 1, 3, 1, 1)
 
-    def forward(self, planes: Tensor) -> Tensor:
+    def features(self, planes: Tensor) -> Tensor:
         for level in self.levels:
             planes = functional.leaky_relu(level(planes) * 2, 0.2)
-        scores: Tensor = self.score(planes).float()
+        return planes
+
+    def forward(self, planes: Tensor) -> Tensor:
+        scores: Tensor = self.score(self.features(planes)).float()
         return scores
 
 
-def adversarial(critic: nn.Module, made: Tensor, real: Tensor) -> tuple[Tensor, Tensor]:
+class ConditionedCritic(nn.Module):
+    """For aligned squares: scores each patch by whether it suits its place, and a vector that describes the picture."""
+
+    def __init__(self, channels: int, widths: tuple[int, ...], condition_size: int, side: int) -> None:
+        super().__init__()
+        self.patches = PatchCritic(channels, widths)
+        self.found = nn.Conv2d(widths[-1], _TRAITS, 3, 1, 1)
+        self.expected = nn.Linear(condition_size, _TRAITS * (side >> len(widths)) ** 2)
+
+    def forward(self, planes: Tensor, condition: Tensor) -> Tensor:
+        features = self.patches.features(planes)
+        found = self.found(features).float()
+        scores: Tensor = self.patches.score(features).float()
+        return scores + (found * self.expected(condition).view(found.shape)).mean(1, keepdim=True) * 2
+
+
+def adversarial(critic: nn.Module, made: Tensor, real: Tensor, *condition: Tensor) -> tuple[Tensor, Tensor]:
     """Least-squares losses: one that reaches only the generator, and one only the critic.
 
     The last channel of each picture is the mask inside which scores count.
@@ -96,5 +116,5 @@ def adversarial(critic: nn.Module, made: Tensor, real: Tensor) -> tuple[Tensor, 
         return ((scores - wanted).square() * weights).sum() / weights.sum()
 
     frozen = {name: value.detach() for name, value in critic.named_parameters()}
-    judging = (error(critic(made.detach()), 0, made) + error(critic(real), 1, real)) / 2
-    return error(functional_call(critic, frozen, made), 1, made), judging
+    judging = (error(critic(made.detach(), *condition), 0, made) + error(critic(real, *condition), 1, real)) / 2
+    return error(functional_call(critic, frozen, (made, *condition)), 1, made), judging

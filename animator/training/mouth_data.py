@@ -1,6 +1,6 @@
 """Mouth patches to learn from, and the batches drawn from them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor
@@ -42,6 +42,7 @@ class Examples(Batch):
     source: Tensor
     visible: Tensor  # what the source shows of its interior
     lips: Tensor
+    tones: Tensor
 
 
 def gather(takes: list[Take]) -> Mouths:
@@ -85,16 +86,44 @@ def _sharpness(points: Tensor) -> Tensor:
     return (span / _SHARP_PIXELS_PER_SPAN).clamp(0.4, 1.2) ** 2
 
 
-def draw(mouths: Mouths, photos: int, clip_frames: int) -> Examples:
-    """Random examples, the photos first. Where the data has only one kind, that stands in for the other."""
-    kinds = ((~mouths.from_clip, photos), (mouths.from_clip, clip_frames))
-    chosen = mouths[torch.cat([torch.multinomial(mouths.weight * (kind + 1e-9), count, True) for kind, count in kinds])]
-    truth, guide, source = chosen.truth / 255, chosen.guide / 255, chosen.source / 255
-    examples = Examples(truth, guide, source, mouth_patch.interior(chosen.source_lips), chosen.lips)
-    if chosen.alone.any():
-        for tensor, pretended in zip(examples.tensors(), _pretend(examples[chosen.alone]).tensors(), strict=True):
-            tensor[chosen.alone] = pretended
-    return _recolour(_mirror_some(examples))
+def draw(mouths: Mouths, device: torch.device, count: int, *, from_clips: bool) -> Examples:
+    """Random examples. Where the data has only photos or only clips, those stand in for the other."""
+    odds = mouths.weight * ((mouths.from_clip == from_clips) + 1e-9)
+    chosen = mouths[torch.multinomial(odds, count, replacement=True)].map(lambda tensor: tensor.to(device))
+    with device:
+        pictures = chosen.truth / 255, chosen.guide / 255, chosen.source / 255
+        examples = Examples(*pictures, mouth_patch.interior(chosen.source_lips), chosen.lips, torch.zeros(count))
+        if not from_clips:
+            examples = _stretch_some(examples)
+        if chosen.alone.any():
+            examples = _either(chosen.alone, _pretend(examples), examples)
+        examples = _recolour(_mirror_some(examples))
+        return replace(examples, tones=_as_tracked(examples, blurs=not from_clips))
+
+
+def _either(chosen: Tensor, first: Examples, second: Examples) -> Examples:
+    pairs = zip(first.tensors(), second.tensors(), strict=True)
+    return Examples(*(torch.where(chosen.view(-1, *[1] * (one.ndim - 1)), one, other) for one, other in pairs))
+
+
+def _stretch_some(examples: Examples) -> Examples:
+    """Other mouths' proportions. There are too few photos for a long run, which would learn them by heart."""
+    count, pivot = len(examples), torch.tensor([WIDTH / 2, mouth_patch.UPPER_LIP_ROW])
+    scale = (torch.rand(count, 1, 1, 2) - 0.5).mul(0.2).exp()
+    places = (pixel_centres(HEIGHT, WIDTH) - pivot) / scale + pivot
+    planes = (sample(each, places, cubic=True).clamp(0, 1) for each in examples.tensors()[:4])
+    stretched = Examples(*[*planes, (examples.lips - pivot) * scale + pivot, examples.tones])
+    return _either(torch.rand(count) < 0.6, stretched, examples)
+
+
+def _as_tracked(examples: Examples, *, blurs: bool) -> Tensor:
+    """The truth's tones as a driver would give them: from a softer picture, in another light."""
+    count, rows = len(examples), torch.arange(HEIGHT)
+    tones = mouth_patch.measured_tones(examples.truth, examples.lips)
+    reach = 0.2 + blurs * (torch.rand(count, 1, 1, 1) * 2.2 - 0.4).clamp(min=0)
+    blur = (-(((rows - rows[:, None]) / reach) ** 2) / 2).softmax(3)
+    tones = (blur @ tones.exp()).log()
+    return tones * (1 + 0.08 * torch.randn(count, 1, 1, 1)) + 0.06 * torch.randn(count, 1, 1, 1)
 
 
 def _pretend(photos: Examples) -> Examples:
@@ -115,14 +144,13 @@ def _pretend(photos: Examples) -> Examples:
     guide = sample(truth, pixel_centres(HEIGHT, WIDTH).lerp(squeezed, around[:, 0, ..., None]), cubic=True)
     lips = photos.lips + torch.randn(count, 1, 1, 2) * 0.3 + torch.randn_like(photos.lips) * 0.2
     guide = truth.lerp(guide, smoothstep(opening.inside(HEIGHT), -1.5, -0.5))
-    return Examples(truth, guide, sample(source, places, cubic=True), sample(shown, places), lips)
+    return Examples(truth, guide, sample(source, places, cubic=True), sample(shown, places), lips, photos.tones)
 
 
 def _mirror_some(examples: Examples) -> Examples:
-    mirrored = torch.rand(len(examples), 1, 1, 1) < 0.5
     lips = (examples.lips * torch.tensor([-1, 1]) + torch.tensor([WIDTH, 0]))[:, :, (10 - torch.arange(20)) % 20]
-    opposites = [*(planes.flip(3) for planes in examples.tensors()[:4]), lips]
-    return Examples(*(torch.where(mirrored, *both) for both in zip(opposites, examples.tensors(), strict=True)))
+    opposites = [*(planes.flip(3) for planes in examples.tensors()[:4]), lips, examples.tones]
+    return _either(torch.rand(len(examples)) < 0.5, Examples(*opposites), examples)
 
 
 def _recolour(examples: Examples) -> Examples:
@@ -140,4 +168,4 @@ def _recolour(examples: Examples) -> Examples:
         return (pixels - is_art * (pixels.mean(1, keepdim=True) * levels).sin() / levels).clamp(0, 1)
 
     truth, guide, source = map(recoloured, examples.tensors()[:3])
-    return Examples(truth, guide, source, examples.visible, examples.lips)
+    return replace(examples, truth=truth, guide=guide, source=source)

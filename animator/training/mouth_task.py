@@ -1,15 +1,19 @@
 """Teaches the C-VAE to paint the inside of a mouth."""
 
+from functools import partial
+
 import torch
 from torch import Tensor
 from torch.nn import functional
 
 from animator.models.cvae import CVAE
 from animator.rendering import mouth_patch
+from animator.rendering.mouth_patch import HEIGHT
 from animator.sampling import dense, tiled
 from animator.training.losses import Perceptual
 from animator.training.mouth_data import Examples, Mouths, draw
 from animator.training.painter_task import PainterTask
+from animator.training.supply import supply
 
 _PHOTOS, _CLIP_FRAMES = 11, 5  # in a batch
 _HELD_OUT_PHOTOS, _HELD_OUT_CLIP_FRAMES = 96, 192
@@ -31,26 +35,28 @@ class MouthTask(PainterTask):
         is_new: bool,
     ) -> None:
         super().__init__(network, perceptual, device, _CRITIC_STARTS * is_new)
-        self.training = training
-        self.held_out = draw(development, _HELD_OUT_PHOTOS, _HELD_OUT_CLIP_FRAMES).map(lambda tensor: tensor.to(device))
+        photos, clips = (partial(draw, training, device, from_clips=each) for each in (False, True))
+        self._supplies = supply(photos, _PHOTOS * self.scale, device), supply(clips, _CLIP_FRAMES * self.scale, device)
+        held_out = ((_HELD_OUT_PHOTOS, False), (_HELD_OUT_CLIP_FRAMES, True))
+        self.held_out = Examples.join([draw(development, device, count, from_clips=kind) for count, kind in held_out])
         if is_new:
-            network.prior.cluster(mouth_patch.shape_vector(draw(training, 512, 512).lips))
+            network.prior.cluster(mouth_patch.shape_vector(Examples.join([photos(512), clips(512)]).lips))
 
     def losses(self, step: int) -> dict[str, Tensor]:
-        with torch.autocast("cpu", enabled=False):
-            examples = draw(self.training, _PHOTOS, _CLIP_FRAMES).map(lambda tensor: tensor.to(self.device))
+        examples, photos = Examples.join(list(map(next, self._supplies))), _PHOTOS * self.scale
         made, real, mask, divergence = _paint(self.network, examples, noise=1)
-        # Only the rows that hold mouths go through the loss networks.
-        rows = slice(4, max(int(mask.amax((0, 1, 3)).nonzero().max()) + 5, 36) // 8 * 8 + 4)
+        # Only the rows that hold mouths go through the loss networks. In a large batch that is all of them.
+        lowest = HEIGHT if self.scale > 1 else int(mask.amax((0, 1, 3)).nonzero().max())
+        rows = slice(4, max(lowest + 5, 36) // 8 * 8 + 4)
         made, real, truth, mask = (dense(each[:, :, rows]) for each in (made, real, examples.truth * 2 - 1, mask))
         # Clips are soft, so only their broad tones count, or the network would learn to blur whatever was warped.
-        sharp, soft = (made - real)[:_PHOTOS], functional.avg_pool2d((made - real)[_PHOTOS:], 4)
+        sharp, soft = (made - real)[:photos], functional.avg_pool2d((made - real)[photos:], 4)
         losses = {
             "pixels": (sharp.abs().sum() + 16 * soft.abs().sum()) / (3 * mask.sum()),
-            "perceptual": self.perceptual(made[:_PHOTOS], real[:_PHOTOS]),
+            "perceptual": self.perceptual(made[:photos], real[:photos]),
             "divergence": divergence,
         }
-        losses |= self.judged(step, made[:_PHOTOS], truth[:_PHOTOS], mask[:_PHOTOS])
+        losses |= self.judged(step, made[:photos], truth[:photos], mask[:photos])
         return {name: loss * _WEIGHTS.get(name, 1) for name, loss in losses.items()}
 
     def evaluate(self, network: CVAE) -> tuple[dict[str, float], Tensor]:
@@ -67,8 +73,8 @@ class MouthTask(PainterTask):
 
 def _paint(network: CVAE, examples: Examples, *, noise: float) -> tuple[Tensor, Tensor, Tensor, Tensor]:
     reference = mouth_patch.reference(examples.source, examples.visible)
-    tones = mouth_patch.measured_tones(examples.truth, examples.lips)
-    structure, mask = mouth_patch.structure(examples.guide, examples.lips, reference, tones)
+    with torch.autocast(reference.device.type, enabled=False):
+        structure, mask = mouth_patch.structure(examples.guide, examples.lips, reference, examples.tones)
     mean, log_variance = network.encode(dense(mouth_patch.appearance(examples.source)))
     painted = network.decode(structure, mean + noise * torch.randn_like(mean) * (log_variance / 2).exp())
     guide = examples.guide * 2 - 1

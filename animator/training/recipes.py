@@ -28,6 +28,7 @@ from animator.training import (
     mouth_data,
     parsed,
     round_trips,
+    skin_data,
     skin_task,
 )
 from animator.training.face_fit import fit_face_model
@@ -53,6 +54,7 @@ _STEPS = {
     "transformer": 12000,
 }
 _FINE_TUNING_STEPS = 1000
+_LEAST_PORTRAITS = 200  # a critic would learn fewer by heart
 _SUPERVISED_SHARE = 0.75  # of a new transformer's steps, before the cycle joins in
 
 
@@ -62,6 +64,7 @@ def train_model(
     folder: Path,
     *,
     steps: int | None = None,
+    minutes: float | None = None,
     start: Path | None = None,
     preset: Preset | None = None,
     weights: Sequence[Path] = (),
@@ -93,7 +96,7 @@ def train_model(
         if model != "face":
             with team.leader_first():
                 task = recipe.task(model)
-            train(task, folder, compute, steps=steps, team=team)
+            train(task, folder, compute, steps=steps, minutes=minutes, team=team)
         elif team.leads:
             fitted = fit_face_model(recipe.takes()[0])
             with atomic_output(result) as temporary:
@@ -137,12 +140,14 @@ class _Recipe:
 
     def _skin(self, started: Any) -> Task:
         takes, network = self.takes(), started or SkinNetwork()
-        training, development = map(skin_task.gather, takes)
+        training, development = map(skin_data.gather, takes)
         if not training:
             raise AnimatorError(f"{self.data} shows no one twice. The skin needs clips, or several photos a person.")
         if not started:
             network.lines.copy_(fit_lines(takes[0]))
-        return skin_task.SkinTask(network, training, development or training, self.device)
+        photos = skin_data.lone_photos(takes[0])
+        portraits = skin_data.gather_portraits(photos) if len(photos) >= _LEAST_PORTRAITS else None
+        return skin_task.SkinTask(network, training, development or training, portraits, self.device)
 
     def _glasses(self, started: Any) -> Task:
         training, development = (glasses_task.gather(self.data, takes) for takes in self.takes())
