@@ -7,6 +7,8 @@ from typing import Self, TypeVar
 import torch
 from torch import Tensor
 
+from animator.cues import unknown
+
 
 @dataclass(frozen=True)
 class Batch:
@@ -42,6 +44,11 @@ class Landmarks(Batch):
     points: Tensor  # (frames, 478, 3) float32 pixels: x right, y down, z away; 0.5 is the first pixel's centre
     found: Tensor  # (frames,) bool; points mean nothing where it is False
     times: Tensor  # (frames,) float64 seconds
+    cues: Tensor = unknown(0)  # (frames, cues.COUNT); unknown if left out
+
+    def __post_init__(self) -> None:
+        if not len(self.cues):
+            object.__setattr__(self, "cues", unknown(len(self.points)))
 
 
 AnyBatch = TypeVar("AnyBatch", bound=Batch)

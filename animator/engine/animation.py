@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from animator.batches import Frames
+from animator.cues import unknown
 from animator.engine.delivery import Counter, Outcome, beside_driver
 from animator.engine.devices import choose_compute
 from animator.engine.drivers import Tracking, is_still, open_driver
@@ -116,19 +117,21 @@ class Animator:
     def edit(self, *, like: AnyPath | None = None, au: Mapping[int, float] | None = None, **sliders: float) -> Picture:
         """The photo with its expression and pose changed by the sliders of `animate edit`."""
         values = {name: torch.tensor([float(value)]) for name, value in checked(sliders, au).items()}
-        points = torch.cat([edited(face, values, 1) for face in self.faces_like(like, self.portrait)], 1)
-        picture: Picture = self.portrait.draw(points)[0].numpy()
+        faces, cues = self.faces_like(like, self.portrait)
+        picture: Picture = self.portrait.draw(torch.cat([edited(face, values, 1) for face in faces], 1), cues)[
+            0
+        ].numpy()
         return picture
 
-    def faces_like(self, like: AnyPath | None, portrait: Portrait) -> Tensor:
-        """The portrait's landmarks, with the expression and pose of the photo `like`."""
+    def faces_like(self, like: AnyPath | None, portrait: Portrait) -> tuple[Tensor, Tensor]:
+        """The portrait's landmarks and cues, with the expression and pose of the photo `like`."""
         if like is None:
-            return portrait.faces
+            return portrait.faces, unknown(1)
         if not is_still(Path(like)):
             raise AnimatorError(f"{like} is not a photo. To follow a video, give it as the driver.")
         with Pipeline() as pipeline:
             (target,) = portrait.targets(open_driver(Path(like), pipeline, self.tracking), Following())
-        return target.points.view_as(portrait.faces)
+        return target.points.view_as(portrait.faces), target.cues
 
     def write(
         self,

@@ -19,6 +19,7 @@ from animator.files import check_input, is_archive
 from animator.motion.file import MotionFile
 from animator.options import WHOLE, Span, TrackerName
 from animator.tracking import Finder, choose_tracker
+from animator.tracking.reading import with_cues
 
 _PHOTO_RATE = Fraction(25)
 _MOTION_BATCH = 32
@@ -91,8 +92,9 @@ def is_still(path: Path) -> bool:
     return len(MotionFile(path)) == 1 if is_archive(path) else media.is_photo(path)
 
 
-def _still(points: Tensor) -> Landmarks:
-    return Landmarks(points[None], torch.tensor([True]), torch.zeros(1, dtype=torch.float64))
+def _still(path: Path, tracking: Tracking) -> Landmarks:
+    points = tracking.locate(picture := media.read_photo(path), path)
+    return with_cues(picture[None], Landmarks(points[None], torch.tensor([True]), torch.zeros(1, dtype=torch.float64)))
 
 
 def open_driver(path: Path, pipeline: Pipeline, tracking: Tracking, span: Span = WHOLE) -> Driver:
@@ -105,7 +107,7 @@ def open_driver(path: Path, pipeline: Pipeline, tracking: Tracking, span: Span =
         count = span.frames_of(len(motion), motion.frame_rate)
         return Driver(path, motion.frame_rate, count, _within(span, motion.batches(_MOTION_BATCH)))
     if media.is_photo(path):
-        return Driver(path, _PHOTO_RATE, 1, _within(span, [_still(tracking.locate(media.read_photo(path), path))]))
+        return Driver(path, _PHOTO_RATE, 1, _within(span, [_still(path, tracking)]))
     # NVDEC paints over damage without a word, so it is only for those who trust their files.
     card = tracking.compute.card if os.environ.get("ANIMATOR_NVDEC") == "1" else None
     reader = pipeline.keep(media.VideoReader(path, span, card=card))

@@ -1,6 +1,7 @@
 """Expression and pose from sliders, with no driver."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from fractions import Fraction
 from pathlib import Path
 from typing import Any
@@ -54,9 +55,11 @@ def edit(
 
     portrait = animator.portrait if destination.is_photo else animator.portrait.for_video
     keys = keys or Keyframes({}, 0)
-    each_face = (keys.perform(face, frame_rate, sliders) for face in animator.faces_like(like, portrait))
+    faces, cues = animator.faces_like(like, portrait)
+    each_face = zip(*(keys.perform(face, frame_rate, sliders) for face in faces), strict=True)
+    targets = (replace(batch, cues=cues.expand(len(batch), -1)) for batch in map(together, each_face))
     counter = Counter(keys.frame_count(frame_rate), progress)
     with Pipeline() as pipeline:
-        frames = portrait.render(map(together, zip(*each_face, strict=True)), pipeline)
+        frames = portrait.render(targets, pipeline)
         destination.write(counter.count(frames), Fraction(frame_rate).limit_denominator(1001))
     return Outcome(destination.path, counter.done)

@@ -19,6 +19,7 @@ from animator.engine.pipeline import Pipeline
 from animator.engine.remixer import Moment, Remixing
 from animator.errors import AnimatorError
 from animator.models.face import load_face_model
+from animator.motion.cueing import emphasised_cues
 from animator.motion.emphasis import emphasise
 from animator.motion.puppet import Puppet
 from animator.motion.rest import estimate_rest
@@ -91,7 +92,7 @@ class Footage:
     def hold(self, driver: Iterable[Landmarks], following: Following, pipeline: Pipeline) -> Iterator[Frames]:
         """A still driver's expression, for the source's whole length."""
         (target,) = follow(self._reference, driver, Following(following.motion))
-        return self._render(((shot, target.points, shot.time) for shot in self._shots(pipeline)), following, pipeline)
+        return self._render(((shot, target, shot.time) for shot in self._shots(pipeline)), following, pipeline)
 
     def replay(self, pipeline: Pipeline) -> Iterator[Frames]:
         """With its own expression."""
@@ -124,7 +125,7 @@ class Footage:
             )
 
     def _render(
-        self, moments: Iterable[tuple[_Shot, Tensor, float]], following: Following, pipeline: Pipeline
+        self, moments: Iterable[tuple[_Shot, Landmarks, float]], following: Following, pipeline: Pipeline
     ) -> Iterator[Frames]:
         if set(following.regions) == {"pose"}:
             raise AnimatorError(
@@ -134,12 +135,12 @@ class Footage:
         strengths, kept = following.strengths, _Kept()
         strengths["pose"] = 0
 
-        def prepare(shot: _Shot, target: Tensor, time: float) -> Callable[[], Moment]:
+        def prepare(shot: _Shot, target: Landmarks, time: float) -> Callable[[], Moment]:
             if not len(shot.faces):
                 return lambda: (shot.picture, shot.faces, time)
             renderer = self._renderer(shot, kept, borrows_eyes=strengths["eyes"] > 0)
-            points = emphasise(Puppet(shot.faces), target, strengths)
-            return lambda: (renderer(points)[0].cpu(), points, time)
+            points = emphasise(Puppet(shot.faces), target.points, strengths)
+            return lambda: (renderer(points, emphasised_cues(target.cues, following))[0].cpu(), points, time)
 
         drawn = (draw() for draw in pipeline.stage("prepare", starmap(prepare, moments)))
         return self._delivered(pipeline.stage("render", drawn), pipeline)
@@ -163,7 +164,7 @@ class Footage:
         return renderer
 
 
-def _by_time(targets: Iterator[Landmarks], shots: Iterator[_Shot]) -> Iterator[tuple[_Shot, Tensor, float]]:
+def _by_time(targets: Iterator[Landmarks], shots: Iterator[_Shot]) -> Iterator[tuple[_Shot, Landmarks, float]]:
     """Each target with the source's nearest frame, both counted from their first."""
     first, shot = next(targets), next(shots)
     lead, upcoming = shot.time - first.times.item(), next(shots, None)
@@ -171,4 +172,4 @@ def _by_time(targets: Iterator[Landmarks], shots: Iterator[_Shot]) -> Iterator[t
         time = target.times.item()
         while upcoming is not None and shot.time + upcoming.time <= 2 * (time + lead):
             shot, upcoming = upcoming, next(shots, None)
-        yield shot, target.points, time
+        yield shot, target, time

@@ -82,7 +82,7 @@ class Portrait:
         if self._compute.device.type == "cpu":
             warped = pipeline.stage("warp", ((renderer.warp(batch.points), batch) for batch in batches))
             return pipeline.stage(
-                "paint", (Frames(renderer.paint(frames, each.points), each.times) for frames, each in warped)
+                "paint", (Frames(renderer.paint(frames, each.points, each.cues), each.times) for frames, each in warped)
             )
         # A device has a queue of its own, so one thread keeps it busy.
         drawn = self.on_device(batches)
@@ -92,17 +92,16 @@ class Portrait:
         renderer, halving = self.renderer, Halving()
 
         def drawn(batch: Landmarks, frames: slice) -> Frames:
-            return Frames(
-                renderer.paint(renderer.warp(batch.points[frames]), batch.points[frames]), batch.times[frames]
-            )
+            piece = batch[frames]
+            return Frames(renderer.paint(renderer.warp(piece.points), piece.points, piece.cues), piece.times)
 
         return (piece for batch in batches for piece in halving.pieces(functools.partial(drawn, batch), len(batch)))
 
     @torch.no_grad()
-    def draw(self, points: Tensor) -> Tensor:
+    def draw(self, points: Tensor, cues: Tensor | None = None) -> Tensor:
         """Frames on the CPU, in the caller's thread."""
-        return self.renderer.paint(self.renderer.warp(points), points).cpu()
+        return self.renderer.paint(self.renderer.warp(points), points, cues).cpu()
 
 
 def together(faces: tuple[Landmarks, ...]) -> Landmarks:
-    return Landmarks(torch.cat([face.points for face in faces], 1), faces[0].found, faces[0].times)
+    return replace(faces[0], points=torch.cat([face.points for face in faces], 1))

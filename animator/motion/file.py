@@ -1,43 +1,52 @@
-"""The motion file: a driver's times and raw landmarks, in a NumPy archive that is written and read as a stream."""
+"""The motion file: a driver's times, raw landmarks and cues, in a NumPy archive that is streamed both ways."""
 
+import math
 import shutil
 import tempfile
 import zipfile
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from fractions import Fraction
 from pathlib import Path
 
 import numpy as np
 import torch
 from numpy.lib import format as npy
+from torch import Tensor
 
 from animator.batches import Landmarks
+from animator.cues import GAP, TRACKED_COUNT, TRUST
 from animator.errors import AnimatorError
 from animator.files import ARCHIVE_ERRORS, atomic_output
 from animator.limits import MOST_MOTION_FRAMES
 from animator.topology import POINT_COUNT
 
 VERSION = 1
-_POINTS = np.dtype(("<f4", (POINT_COUNT, 3)))
+_POINTS, _CUES = "points.npy", "cues.npy"
+_SHAPES = {_POINTS: (POINT_COUNT, 3), _CUES: (TRACKED_COUNT,)}  # of a frame
+_WILDEST_CUE = 10
 
 
 def write_motion(path: Path, batches: Iterable[Landmarks], frame_rate: Fraction) -> None:
     times: list[float] = []
     found: list[bool] = []
-    # The array's header holds the frame count, so the points wait on disk until that is known.
-    with atomic_output(path) as temporary, tempfile.TemporaryFile(dir=temporary.parent) as points:
+    # An array's header holds the frame count, so the values wait on disk until that is known.
+    with atomic_output(path) as temporary, ExitStack() as files:
+        waiting = {name: files.enter_context(tempfile.TemporaryFile(dir=temporary.parent)) for name in _SHAPES}
         for batch in batches:
-            points.write(batch.points.numpy().astype(_POINTS.base).tobytes())
+            for name, values in ((_POINTS, batch.points), (_CUES, batch.cues[:, :TRACKED_COUNT])):
+                waiting[name].write(values.numpy().astype("<f4").tobytes())
             times += batch.times.tolist()
             found += batch.found.tolist()
         with temporary.open("wb") as file:
             np.savez(file, motion_version=VERSION, frame_rate=frame_rate.as_integer_ratio(), times=times, found=found)
-        with zipfile.ZipFile(temporary, "a") as archive, archive.open("points.npy", "w", force_zip64=True) as member:
-            header = {"descr": _POINTS.base.str, "fortran_order": False, "shape": (len(times), *_POINTS.shape)}
-            npy.write_array_header_1_0(member, header)
-            points.seek(0)
-            shutil.copyfileobj(points, member)
+        with zipfile.ZipFile(temporary, "a") as archive:
+            for name, shape in _SHAPES.items():
+                with archive.open(name, "w", force_zip64=True) as member:
+                    header = {"descr": "<f4", "fortran_order": False, "shape": (len(times), *shape)}
+                    npy.write_array_header_1_0(member, header)
+                    waiting[name].seek(0)
+                    shutil.copyfileobj(waiting[name], member)
 
 
 class MotionFile:
@@ -49,7 +58,7 @@ class MotionFile:
             if any(
                 each.file_size > 8 * MOST_MOTION_FRAMES
                 for each in arrays.zip.infolist()
-                if each.filename != "points.npy"
+                if each.filename not in _SHAPES
             ):
                 raise AnimatorError(f"{path} has more than {MOST_MOTION_FRAMES:,} frames. Track the driver in parts.")
             if (version := int(arrays["motion_version"])) > VERSION:
@@ -66,17 +75,28 @@ class MotionFile:
         return len(self._times)
 
     def batches(self, size: int) -> Iterator[Landmarks]:
-        with self._explained(), zipfile.ZipFile(self._path) as archive, archive.open("points.npy") as member:
-            npy.read_magic(member)
-            shape, is_fortran, dtype = npy.read_array_header_1_0(member)
-            if shape != (len(self), *_POINTS.shape) or is_fortran or dtype.kind != "f":
-                raise ValueError(f"its points are not {len(self)} x {POINT_COUNT} x 3 floats")
-            for found, times in zip(self._found.split(size), self._times.split(size), strict=True):
-                values = np.frombuffer(member.read(len(times) * POINT_COUNT * 3 * dtype.itemsize), dtype)
-                points = torch.from_numpy(values.astype(np.float32).reshape(len(times), POINT_COUNT, 3))
+        with self._explained(), zipfile.ZipFile(self._path) as archive:
+            cues = self._read(archive, _CUES, size) if _CUES in archive.namelist() else None
+            parts = self._read(archive, _POINTS, size), self._found.split(size), self._times.split(size)
+            for points, found, times in zip(*parts, strict=True):
                 if not (points[found].var(1).sum(1) > 0).all():
                     raise ValueError("a frame that is marked as found holds no face")
-                yield Landmarks(points.nan_to_num(), found, times)
+                batch = Landmarks(points.nan_to_num(), found, times)
+                if cues:
+                    batch.cues[:, :TRACKED_COUNT] = next(cues).nan_to_num(0).clamp(-_WILDEST_CUE, _WILDEST_CUE)
+                    batch.cues[:, GAP].clamp_(min=0)
+                    batch.cues[:, TRUST].clamp_(0, 1)
+                yield batch
+
+    def _read(self, archive: zipfile.ZipFile, name: str, size: int) -> Iterator[Tensor]:
+        with archive.open(name) as member:
+            npy.read_magic(member)
+            shape, is_fortran, dtype = npy.read_array_header_1_0(member)
+            if shape != (wanted := (len(self), *_SHAPES[name])) or is_fortran or dtype.kind != "f":
+                raise ValueError(f"its {Path(name).stem} are not {' x '.join(map(str, wanted))} floats")
+            for times in self._times.split(size):
+                values = np.frombuffer(member.read(len(times) * math.prod(shape[1:]) * dtype.itemsize), dtype)
+                yield torch.from_numpy(values.astype(np.float32).reshape(len(times), *shape[1:]))
 
     @contextmanager
     def _explained(self) -> Iterator[None]:

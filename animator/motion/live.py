@@ -6,12 +6,13 @@ import torch
 from torch import Tensor
 
 from animator.batches import Landmarks
+from animator.cues import unknown
 from animator.curves import smoothstep
 from animator.models.face import load_face_model
-from animator.motion.emphasis import emphasise
+from animator.motion.cueing import steadied_cues
 from animator.motion.retarget import Retargeter
 from animator.motion.smoothing import REACH, smoothed, steadied
-from animator.motion.stream import EASE_SECONDS, retargeter_for
+from animator.motion.stream import EASE_SECONDS, performed, retargeter_for
 from animator.options import Following
 
 _SETTLING_SECONDS, _SETTLE_EVERY = 1.0, 6  # the latter in frames
@@ -23,6 +24,7 @@ class LiveMotion:
         self._face: Landmarks | None = None
         self._presence = 0.0
         self._shown: dict[Tensor, Tensor] = {}
+        self._cues = unknown(1)[0]
         self.reset()
 
     def reset(self) -> None:
@@ -49,7 +51,11 @@ class LiveMotion:
         if source not in self._retargeters:
             sample = Landmarks.join(self._sample or [self._face])
             self._retargeters[source] = retargeter_for(source, sample, following.motion, still=False)
-        retarget = self._retargeters[source]
-        target = emphasise(retarget.puppet, retarget(self._face), following.strengths)
-        self._shown[source] = steadied(self._shown.get(source, source), target[0]) if following.strength else source
+        target = performed(self._retargeters[source], self._face, following)
+        shown, self._cues = self._shown.get(source, source), steadied_cues(self._cues, target.cues[0])
+        self._shown[source] = steadied(shown, target.points[0]) if following.strength else source
         return source.lerp(self._shown[source], smoothstep(torch.tensor(float(self._presence)), 0, 1))[None]
+
+    def cues(self, following: Following) -> Tensor:
+        """Those that go with the last `target`."""
+        return self._cues[None] * self._presence * (following.strength > 0)

@@ -7,8 +7,11 @@ import torch
 from torch import Tensor
 
 from animator.batches import Landmarks
+from animator.cues import FROWN
 from animator.curves import saturate, smoothstep
 from animator.motion import openness
+from animator.motion.actions import ACTIONS, skin_offsets
+from animator.motion.cueing import Cueing
 from animator.motion.pose import Heads, align
 from animator.motion.puppet import MOST_GAZE, WIDEST_EYE, Puppet
 from animator.motion.rest import Rest, estimate_rest
@@ -27,8 +30,8 @@ _NOISE = 0.006  # in eye spans: where no point moves further, nothing has moved
 class Retargeter(ABC):
     """The parts that both modes share."""
 
-    def __init__(self, source: Tensor) -> None:
-        self.puppet = Puppet(source)
+    def __init__(self, source: Tensor, cueing: Cueing) -> None:
+        self.puppet, self.cueing = Puppet(source), cueing
         self.model, self.source = self.puppet.model, self.puppet.head
         self.source_rest = estimate_rest(self.source, self.model)
 
@@ -59,8 +62,8 @@ def _in_step(opened: Tensor, yaw: Tensor) -> Tensor:
 class Relative(Retargeter):
     """Expression as coefficients of the face model, and pose as a change from the driver's rest."""
 
-    def __init__(self, source: Tensor, driver_rest: Rest, *, still: bool) -> None:
-        super().__init__(source)
+    def __init__(self, source: Tensor, driver_rest: Rest, cueing: Cueing, *, still: bool) -> None:
+        super().__init__(source, cueing)
         # Of the driver's usual poses, the one most like the source's stands for it. A photo has only one.
         yaw = self.source.angles[:, :1].clamp(*driver_rest.usual_yaws)
         self._rest_angles = self.source.angles if still else torch.cat([yaw, driver_rest.head.angles[:, 1:]], 1)
@@ -80,7 +83,9 @@ class Relative(Retargeter):
         shift = saturate(moved[:, :3] / heads.scale[:, None], _FREE_SHIFT, _MOST_SHIFT)
         scale = self.source.scale * saturate(moved[:, 3] / 2, 0.02, 0.06).exp()
         position = self.source.position + shift * torch.tensor([1, 1, 0]) * self.source.scale
-        posed = Heads(self._shape(heads, self.driver_rest, angles), angles, position, scale)
+        # The tracker's brows hardly move in a frown, so its lines move them.
+        frown = self.cueing(driver.cues)[:, FROWN, None, None] * skin_offsets()[list(ACTIONS).index("AU04")]
+        posed = Heads(self._shape(heads, self.driver_rest, angles) + frown, angles, position, scale)
         return self._without_noise(posed.points(), self._unmoved.points())
 
     def _movement(self, heads: Heads, times: Tensor) -> Tensor:
@@ -119,8 +124,8 @@ def _placement(heads: Heads) -> Tensor:
 class Absolute(Retargeter):
     """The driver's landmarks as they are, moved and scaled so that its first face lies on the source's."""
 
-    def __init__(self, source: Tensor, driver_rest: Rest, first: Tensor) -> None:
-        super().__init__(source)
+    def __init__(self, source: Tensor, driver_rest: Rest, cueing: Cueing, first: Tensor) -> None:
+        super().__init__(source, cueing)
         self.driver_rest = driver_rest
         # Where the source is the driver's own frame, lining the two up would only add the tracker's noise.
         is_in_place = (first - source).norm(dim=1).mean() < 3 * _NOISE * self.source.scale

@@ -7,6 +7,7 @@ from torch import Tensor
 
 from animator import topology
 from animator.batches import Landmarks
+from animator.cues import FROWN, TONES
 from animator.motion.pose import Heads, align
 
 REACH = 4  # frames, either way
@@ -63,4 +64,6 @@ def smoothed(window: Landmarks, template: Tensor, look_ahead: int) -> Landmarks:
     eyes = template[topology.EYE_CORNERS, :].mean(0)[None, None]
     place = filtered(heads.place(eyes)[:, 0], 0.035, 0.015 * size)
     steady = Heads(shape - eyes, filtered(heads.angles, 0.05, 0.025), place, filtered(heads.scale, 0.1, 0.03 * size))
-    return Landmarks(steady.points() * window.found[:, None, None], window.found, window.times)
+    cues = window.cues.clone()
+    cues[:, TONES], cues[:, FROWN] = filtered(cues[:, TONES], 0.035, 0.1), filtered(cues[:, FROWN], 0.08, 0.2)
+    return Landmarks(steady.points() * window.found[:, None, None], window.found, window.times, cues)

@@ -1,14 +1,17 @@
 """The motion stage: a driver's landmarks in, the source's landmarks out."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from itertools import chain
 
 import torch
 from torch import Tensor
 
 from animator.batches import Landmarks
+from animator.cues import unknown
 from animator.curves import smoothstep
 from animator.models.face import load_face_model
+from animator.motion.cueing import Cueing, emphasised_cues, steadied_cues
 from animator.motion.emphasis import emphasise
 from animator.motion.pose import align
 from animator.motion.rest import estimate_rest
@@ -29,7 +32,7 @@ def follow(source: Tensor, driver: Iterable[Landmarks], following: Following) ->
         if not opening:
             absent = int((batch.found.cumsum(0) == 0).sum())
             if absent:
-                yield holder.fill(batch[:absent], source[None][:0])
+                yield holder.fill(batch[:absent], batch[:0])
             batch = batch[absent:]
         if len(batch):
             opening.append(batch)
@@ -40,19 +43,23 @@ def follow(source: Tensor, driver: Iterable[Landmarks], following: Following) ->
     sample = Landmarks.join(opening)[:REST_FRAMES]
     retarget = retargeter_for(source, sample, following.motion, still=len(sample) == 1)
     for batch in chain(opening, batches):
-        targets = source[None][:0]
-        if batch.found.any():
-            targets = emphasise(retarget.puppet, retarget(batch[batch.found]), following.strengths)
-        yield holder.fill(batch, targets)
+        seen = batch[batch.found]
+        yield holder.fill(batch, performed(retarget, seen, following) if len(seen) else seen)
+
+
+def performed(retarget: Retargeter, seen: Landmarks, following: Following) -> Landmarks:
+    """By the source, for frames that all have a face."""
+    points = emphasise(retarget.puppet, retarget(seen), following.strengths)
+    return replace(seen, points=points, cues=emphasised_cues(retarget.cueing(seen.cues), following))
 
 
 def retargeter_for(source: Tensor, sample: Landmarks, mode: MotionMode, *, still: bool) -> Retargeter:
     model = load_face_model()
-    faces = sample.points[sample.found]
+    faces, cueing = sample.points[sample.found], Cueing(sample.cues[sample.found], mode)
     rest = estimate_rest(align(faces, model.mean), model)
     if mode == "absolute":
-        return Absolute(source, rest, faces[0])
-    return Relative(source, rest, still=still)
+        return Absolute(source, rest, cueing, faces[0])
+    return Relative(source, rest, cueing, still=still)
 
 
 class _Holder:
@@ -60,11 +67,12 @@ class _Holder:
 
     def __init__(self, source: Tensor) -> None:
         self._shown = self._held = source
+        self._cues = unknown(1)[0]
         self._lost_at: float | None = None
 
-    def fill(self, driver: Landmarks, targets: Tensor) -> Landmarks:
+    def fill(self, driver: Landmarks, targets: Landmarks) -> Landmarks:
         """`targets` are for the frames that have a face."""
-        remaining, points = iter(targets), []
+        remaining, remaining_cues, points, cues = iter(targets.points), iter(targets.cues), [], []
         for found, time in zip(driver.found.tolist(), driver.times.tolist(), strict=True):
             if not found:
                 self._held, self._lost_at = self._shown, time
@@ -73,5 +81,7 @@ class _Holder:
             else:
                 share = smoothstep(torch.tensor(time - self._lost_at), 0, EASE_SECONDS)
                 self._shown = steadied(self._shown, self._held.lerp(next(remaining), share))
+            self._cues = steadied_cues(self._cues, next(remaining_cues)) if found else self._cues
             points.append(self._shown)
-        return Landmarks(torch.stack(points), driver.found, driver.times)
+            cues.append(self._cues)
+        return Landmarks(torch.stack(points), driver.found, driver.times, torch.stack(cues))

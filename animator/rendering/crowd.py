@@ -31,7 +31,7 @@ class Crowd:
             region[:] = region.float().lerp(warped.float(), share).round()
         return frames
 
-    def paint(self, frames: Tensor, points: Tensor) -> Tensor:
+    def paint(self, frames: Tensor, points: Tensor, cues: Tensor | None = None) -> Tensor:
         for renderer, own in zip(self._renderers, points.split(POINT_COUNT, 1), strict=True):
-            renderer.paint(frames, own)
+            renderer.paint(frames, own, cues)
         return frames

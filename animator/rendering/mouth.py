@@ -4,6 +4,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from animator.cues import STANDARD, USUAL_TEETH, with_teeth_at
 from animator.curves import smoothstep
 from animator.models.cvae import CVAE
 from animator.models.replay import replayed
@@ -11,7 +12,7 @@ from animator.rendering import mouth_patch
 from animator.rendering.compositing import paste
 from animator.rendering.mouth_patch import HEIGHT, WIDTH
 from animator.rendering.palette import Palette
-from animator.rendering.teeth import Teeth
+from animator.rendering.teeth import Teeth, cued_tones
 from animator.sampling import crop, sent
 
 
@@ -24,7 +25,7 @@ class Mouth:
         self._palette, self._own_gaps = Palette(self._own.patch), mouth_patch.gaps(self._own.lips).cpu()
         self._code = network.encode(mouth_patch.appearance(self._own.patch).to(self._dtype))[0].to(self._dtype)
 
-    def draw(self, frames: Tensor, points: Tensor) -> None:
+    def draw(self, frames: Tensor, points: Tensor, cues: Tensor) -> None:
         matrices = mouth_patch.patch_matrices(points)
         lips, own_gaps = mouth_patch.lips_in_patch(points, matrices), self._own_gaps
         # Near the source's own opening, its own pixels are better than any painted ones.
@@ -33,6 +34,7 @@ class Mouth:
         if not strength.any():
             return
         reach = torch.stack([lips[:, 0].amin(1) - 4, lips[:, 0].amax(1) + 4], 1)
+        cued, belief = (sent(each, frames.device) for each in cued_tones(cues, lips))
         lips, strength = sent(lips, frames.device), sent(strength, frames.device)
         warped = guides = crop(frames, matrices, HEIGHT, WIDTH)[:, :3]
         interior, teeth = mouth_patch.interior(lips), self.teeth
@@ -41,8 +43,10 @@ class Mouth:
         visible = mouth_patch.interior(teeth.lips)
         # A mouth about as open as the one that showed its teeth is best guessed to look the same.
         same = 0.8 * smoothstep((mouth_patch.gaps(lips)[:, 4] - teeth.gap).abs(), 0.09, 0)[:, None, None, None]
-        tones = teeth.tones(lips, mouth_patch.surrounding_light(guides, lips))
-        tones = tones.lerp(mouth_patch.measured_tones(guides, lips), same * teeth.are_shown)
+        light = mouth_patch.surrounding_light(guides, lips)
+        tones = teeth.tones(lips, light).lerp(mouth_patch.measured_tones(guides, lips), same * teeth.are_shown)
+        is_lent = sent(cues[:, STANDARD, None, None, None], frames.device)
+        tones = tones.lerp(cued.lerp(with_teeth_at(cued, USUAL_TEETH, teeth.usual_tone(light)), is_lent), belief)
         structure, mask = mouth_patch.structure(guides, lips, mouth_patch.reference(teeth.patch, visible), tones)
         painted = self._decode(structure.to(self._dtype), self._code)
         # A card that overflows in half precision leaves the warp, never a black mouth.

@@ -5,6 +5,7 @@ from typing import Literal
 import torch
 from torch import Tensor
 
+from animator.cues import FROWN, unknown
 from animator.models.face import load_face_model
 from animator.motion.pose import align
 from animator.rendering import atlas, layers
@@ -65,9 +66,9 @@ class Renderer:
         self.eyes = [] if self._face else [Eye(side, self._picture, points) for side in (0, 1)]
         self.mouth = None if painters.mouth is None else Mouth(painters.mouth, self._picture, points)
 
-    def __call__(self, points: Tensor) -> Tensor:
+    def __call__(self, points: Tensor, cues: Tensor | None = None) -> Tensor:
         """(count, H, W, channels) uint8 frames on the device, for (count, 478, 3) landmarks on the CPU."""
-        return self.paint(self.warp(points), points)
+        return self.paint(self.warp(points), points, cues)
 
     def warp(self, points: Tensor) -> Tensor:
         frames = self._picture.new_empty(len(points), *self._picture.shape)
@@ -85,14 +86,17 @@ class Renderer:
             )
             window.flatten(2)[:] = (person if self._background is None else blend(person, self._background)).flatten(2)
 
-    def paint(self, frames: Tensor, points: Tensor) -> Tensor:
+    def paint(self, frames: Tensor, points: Tensor, cues: Tensor | None = None) -> Tensor:
         """Finishes the face of warped frames, in place."""
+        cues = unknown(len(points)) if cues is None else cues
         for eye in self.eyes:
             eye.draw(frames, points)
         if self._skin is not None:
-            self._skin.draw(frames, points, self._pose(points)[:, :MESH_POINT_COUNT])
-        if part := self.mouth or self._face:
-            part.draw(frames, points)
+            self._skin.draw(frames, points, self._pose(points)[:, :MESH_POINT_COUNT], cues[:, FROWN])
+        if self.mouth:
+            self.mouth.draw(frames, points, cues)
+        elif self._face:
+            self._face.draw(frames, points)
         return frames
 
     def _pose(self, points: Tensor) -> Tensor:

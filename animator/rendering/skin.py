@@ -19,6 +19,7 @@ from animator.topology import MESH_POINT_COUNT, POINT_COUNT
 _MID_BROWS, _INNER_BROWS = [105, 334, 66, 296, 107, 336], [107, 336, 55, 285]
 _FULL_RAISE, _FULL_FROWN = 0.06, 0.06  # eye spans
 _SLACK = torch.tensor([0.2, 0.5])  # of those, before lines are lent; the tracker sees many frowns that are none
+_FROWN_LINES = 1.5
 _OWN_LINES = 0.03  # a face whose lines are this deep gets no others
 
 
@@ -71,11 +72,12 @@ class Skin:
         offsets = functional.pad(-at_vertices * spans, (0, 1, 0, POINT_COUNT - MESH_POINT_COUNT))
         return points + offsets @ rotation(face.head.angles).mT * face.head.scale[:, None, None]
 
-    def draw(self, frames: Tensor, points: Tensor, vertices: Tensor) -> None:
-        """`vertices` are the face mesh's, as it was drawn."""
+    def draw(self, frames: Tensor, points: Tensor, vertices: Tensor, frown: Tensor) -> None:
+        """`vertices` are the face mesh's, as it was drawn. `frown` is what the driver's lines showed."""
         face = Puppet(points)
         brows = _brows(face.frontal)
         lent = smoothstep(brows - torch.maximum(self._rest_brows, self._brows) - _SLACK, 0, 0.9)
+        lent[:, 1] = lent[:, 1].maximum(frown * _FROWN_LINES).clamp(max=1)
         lines = torch.cat([lent, (brows - self._brows).clamp(-0.8, 1)], 1)
         shares = self._network.shares(self._state, atlas.states(face))
         change = sent(torch.cat([shares, lines], 1), frames.device) @ self._maps

@@ -7,6 +7,7 @@ from typing import Self
 import torch
 from torch import Tensor
 
+from animator.cues import GAP, ROWS, TONES, TRUST, USUAL_TEETH
 from animator.curves import smoothstep
 from animator.rendering import mouth_patch
 from animator.rendering.mouth_patch import HEIGHT, WIDTH
@@ -19,6 +20,16 @@ _CAVITY, _TONGUE = -1.2, -0.5  # tones
 _LIP_ROWS = 3  # the tracker's opening takes in this much of the lower lip
 _SPEECH_SHARE = 0.5  # of the opening, at most, for the upper teeth
 _LONGEST_TEETH = 13
+
+
+def cued_tones(cues: Tensor, lips: Tensor) -> tuple[Tensor, Tensor]:
+    """The driver's tones, spread between these lips, and how far to believe them."""
+    top, bottom = (lips[:, 0, middle, 1].mean(1, keepdim=True) for middle in (slice(4, 7), slice(14, 17)))
+    rows = (torch.arange(HEIGHT) + 0.5 - top) / (bottom - top).clamp(min=0.5) * ROWS
+    tones = sample(cues[:, None, TONES, None], torch.stack([torch.zeros_like(rows), rows], 2)[:, :, None])
+    # Sliders and strengths can open a mouth much more or less than the driver's, and teeth would stretch with it.
+    unlike = ((mouth_patch.gaps(lips)[:, 4] + 0.02) / (cues[:, GAP] + 0.02)).log().abs()
+    return tones, (cues[:, TRUST] * smoothstep(unlike, 0.6, 0.3))[:, None, None, None]
 
 
 @dataclass(frozen=True)
@@ -74,6 +85,11 @@ class Teeth:
         tones = tones.lerp(teeth - 0.25, smoothstep(above_bottom - lower_length, 0.8, -0.8))
         tones = tones.lerp(teeth - 0.45 * smoothstep(below_top, 3.5, 0), smoothstep(below_top - length, 0.8, -0.8))
         return tones.lerp(teeth.clamp(max=-0.05), smoothstep(above_bottom - lip, 0.5, -2))
+
+    def usual_tone(self, light: Tensor) -> Tensor:
+        """Of these teeth where they are well lit."""
+        guessed = USUAL_TEETH - 0.15 * (light + 0.9).clamp(-1.2, 0.6)
+        return guessed + 0.8 * (self._own_teeth[0] - guessed) if self._own_teeth else guessed
 
     @functools.cached_property
     def _own_teeth(self) -> tuple[float, float] | None:

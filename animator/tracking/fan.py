@@ -15,6 +15,7 @@ from animator.errors import AnimatorError
 from animator.topology import POINT_COUNT
 from animator.tracking.detection import region_around, region_distance
 from animator.tracking.finder import Finder, left_to_right
+from animator.tracking.reading import with_cues
 from animator.tracking.sparse import IBUG, Densifier
 
 _LONGEST_SIDE = 640  # of the picture that its detector sees, whose memory grows with the pixels
@@ -50,7 +51,7 @@ class FaceAlignmentTracker(Finder):
                 has_company |= len(faces) > 1
                 if (face := self._choose(faces) if last is None else _nearest(faces, last, has_company)) is not None:
                     points[index] = last = face
-            yield Landmarks(points, points.flatten(1).any(1), frames.times)
+            yield with_cues(frames.pixels, Landmarks(points, points.flatten(1).any(1), frames.times))
 
 
 def _nearest(faces: Tensor, last: Tensor, has_company: bool) -> Tensor | None:

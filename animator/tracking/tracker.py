@@ -16,6 +16,7 @@ from animator.tracking.detection import detect, region_around, region_distance
 from animator.tracking.finder import Finder, left_to_right
 from animator.tracking.mesh import Mesh
 from animator.tracking.networks import load_networks
+from animator.tracking.reading import with_cues
 
 GROUP = 8  # frames whose crops are interpolated between two key frames
 _WELL_FRAMED = 0.08  # a crop further than this from its own landmarks' region is done again
@@ -107,7 +108,7 @@ class Tracker(Finder):
             yield Planned(pictures, frames.times, torch.cat(plans))
 
     def track_planned(self, frames: Planned) -> Landmarks:
-        return self._run(frames.pixels, frames.regions, frames.times)
+        return with_cues(frames.pixels, self._run(frames.pixels, frames.regions, frames.times))
 
     def _plan(self, group: Tensor, state: "_State") -> Tensor:
         """(frames, 3, 4): each frame's interpolated region, then the key regions before and after. NaN if lost."""

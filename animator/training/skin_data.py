@@ -14,10 +14,13 @@ from animator.rendering import atlas
 from animator.training.tracked import Take, settings_of
 
 _FRAMES_PER_CLIP, _TARGETS = 64, 3  # the latter for each source
-_MOST_YAW, _MOST_TURN = 0.85 * 6, 0.8 * 6  # in the states' units: of any picture, and between the two of a pair
+# In the states' units: of any picture, and between the two of a pair. The light of a larger turn looks like a mask.
+_MOST_YAW, _MOST_TURN = 0.85 * 6, 0.35 * 6
 _PHOTO_WEIGHT = 1.5  # against a clip: photos are sharp, and differ more
 _LIP_GAP, _YAW = -6, -3  # in a state
 _PEERS, _BROWS_AND_EYES = 96, (slice(None), slice(3), slice(12, 42), slice(18, -18))
+_CANDIDATES = 3
+_USUAL_TURN = torch.tensor([1.2, 0.7, 0.7])
 _SOFT_SETS = ("yawdd", "cew")  # their blur would pass for a part of their expressions
 
 
@@ -104,12 +107,15 @@ class People:
     def __init__(self, people: list[Atlases], device: torch.device) -> None:
         self._all, self._sizes = Atlases.join(people), torch.tensor(list(map(len, people)))
         self._device, self._odds = device, torch.where(self._sizes < 12, _PHOTO_WEIGHT, 1)
+        self._yaws = self._all.states[:, 0, _YAW].cpu()
 
     def draw(self, count: int) -> Examples:
         person = torch.multinomial(self._odds, count, replacement=True)[:, None]
         first, size = (self._sizes.cumsum(0) - self._sizes)[person], self._sizes[person]
         source = (torch.rand(count, 1) * size).long()
-        others = (source + 1 + (torch.rand(count, _TARGETS) * (size - 1)).long()) % size
+        others = (source + 1 + (torch.rand(count, 6 * _TARGETS) * (size - 1)).long()) % size
+        too_far = (self._yaws[first + others] - self._yaws[first + source]).abs() >= _MOST_TURN
+        others = others.gather(1, too_far.byte().argsort(dim=1, stable=True)[:, :_TARGETS])
         examples = _examples(self._all[first + torch.cat([source, others], 1)], _coins(count), self._device)
         yaws = examples.states[..., _YAW]
         examples.seen.mul_(((yaws - yaws[:, :1]).abs() < _MOST_TURN)[..., None, None, None])
@@ -118,13 +124,16 @@ class People:
 
 def draw_imitations(portraits: Portraits, device: torch.device, count: int) -> Imitations:
     model, source, mirrored = load_face_model(), torch.randint(len(portraits), (count,)), _coins(count)
-    both = torch.stack([source, portraits.peers[source, torch.randint(portraits.peers.shape[1], (count,))].cpu()], 1)
-    drawn = portraits[both]
+    peers = portraits.peers[source[:, None], torch.randint(portraits.peers.shape[1], (count, _CANDIDATES))]
+    # A like expression would teach nothing.
+    unlike = (portraits.expressions[peers, 0] - portraits.expressions[source, :1]).cpu() * model.basis.norm(dim=(1, 2))
+    drawn = portraits[torch.stack([source, peers.cpu()[torch.arange(count), unlike.norm(dim=2).argmax(1)]], 1)]
     examples = _examples(drawn, mirrored, device)
     own, lent = drawn.expressions[torch.arange(count), :, mirrored].cpu().unbind(1)
     states, gap = examples.states[:, [0, 0]], examples.states[:, 1, _LIP_GAP]
     states[:, 1, : lent.shape[1]] += model.expression(model.offsets(lent - own), torch.zeros(())).to(device) / 2
     states[:, 1, _LIP_GAP] = gap
+    states[:, 1, _YAW:] += (torch.randn(count, 3) * _coins(count)[:, None] * _USUAL_TURN).to(device)
     wanted = torch.cat([(lent / model.limits * 4).to(device), gap[:, None]], 1)
     return Imitations(examples.pictures, examples.seen, states, wanted)
 

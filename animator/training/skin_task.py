@@ -20,7 +20,7 @@ from animator.training.supply import critic_widths, scale_for, supply
 
 _SOURCES, _IMITATIONS, _HELD_OUT, _SHOWN = 6, 10, 160, 12
 _CRITIC_WARM_UP = 200
-_WEIGHTS = {"pixels": 10.0, "folds": 15.0, "contrast": 30.0, "fooling": 0.3, "restraint": 0.3}
+_WEIGHTS = {"pixels": 10.0, "folds": 15.0, "contrast": 30.0, "edge": 1.0, "fooling": 0.3, "restraint": 0.3}
 
 
 class SkinTask(Task):
@@ -41,6 +41,7 @@ class SkinTask(Task):
         self.mask, self._shading, self._inside = (
             each.to(device) for each in (atlas.skin_mask(), atlas.shading_mask(), atlas.inside(atlas.BROAD_FADE))
         )
+        self._edge = 1 - atlas.inside(22).to(device)
         # The critic must not see teeth or eyeballs, which the skin cannot change.
         self._judged = smoothstep(-functional.max_pool2d(-self.mask[None], 3, 1, 1), 0.1, 0.9)
         torch.manual_seed(0)
@@ -60,7 +61,9 @@ class SkinTask(Task):
         return {name: loss * _WEIGHTS.get(name, 1) for name, loss in losses.items()}
 
     def _compared(self, examples: Examples) -> dict[str, Tensor]:
-        made, truth = self._moved(self.network, examples).flatten(0, 1), examples.pictures[:, 1:].flatten(0, 1)
+        shaded, change = self._shaded(self.network, examples)
+        made = sample(shaded.flatten(0, 1), self._places(self.network, examples))
+        truth = examples.pictures[:, 1:].flatten(0, 1)
         counted = self._counted(examples).flatten(0, 1)
         ours, theirs = _folds(made), _folds(truth)
         # Where a fold will lie is unsure, and the safest guess would wash the face out.
@@ -69,6 +72,7 @@ class SkinTask(Task):
             "pixels": ((made - truth) * counted, 0.05),
             "folds": ((ours - theirs) * counted, 0.03),
             "contrast": (contrasts[0] - contrasts[1], 0.005),
+            "edge": (change * self._edge, 0.02),  # the skin beyond does not change, so this would show as a mask
         }
         return {
             name: functional.smooth_l1_loss(error, torch.zeros_like(error), beta=softness)

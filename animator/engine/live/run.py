@@ -24,6 +24,7 @@ from animator.media.cameras import open_feed
 from animator.models.replay import replaying
 from animator.options import REGIONS, USUAL_ENCODING, AnyPath, Codec, Encoding, Following, MotionMode, Region
 from animator.topology import POINT_COUNT
+from animator.tracking.reading import with_cues
 
 _LONGEST_SIDE = 720  # unless a size is given; a larger picture would not keep up
 
@@ -88,7 +89,8 @@ def live(
                     continue
                 face = find(frame.pixels[0].to(tracking.compute.device))
                 points = torch.zeros(POINT_COUNT, 3) if face is None else face
-                show.advance(Landmarks(points[None], torch.tensor([face is not None]), frame.times))
+                seen = Landmarks(points[None], torch.tensor([face is not None]), frame.times)
+                show.advance(with_cues(frame.pixels, seen))
                 if outlet:
                     outlet.send(show.picture.numpy())
                 if screen:

@@ -76,7 +76,7 @@ class Show:
 
     def _draw(self) -> Tensor:
         points = torch.cat([self._motion.target(face, self._following) for face in self._faces[self._index]], 1)
-        picture = self._portraits[self._index].draw(points)[0]
+        picture = self._portraits[self._index].draw(points, self._motion.cues(self._following))[0]
         if picture.shape[2] == 4:
             picture = blend(picture[None], torch.full_like(picture[..., :3], 255))[0]
         (width, height), (own_height, own_width) = self.size, picture.shape[:2]
