@@ -1,7 +1,7 @@
 """The typed batches that stages hand to each other."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from typing import Self, TypeVar
 
 import torch
@@ -15,7 +15,7 @@ class Batch:
     """Tensors whose first dimension counts frames."""
 
     def tensors(self) -> list[Tensor]:
-        return [getattr(self, field.name) for field in fields(self)]
+        return [getattr(self, each.name) for each in fields(self)]
 
     def map(self, function: Callable[[Tensor], Tensor]) -> Self:
         return type(self)(*map(function, self.tensors()))
@@ -44,7 +44,7 @@ class Landmarks(Batch):
     points: Tensor  # (frames, 478, 3) float32 pixels: x right, y down, z away; 0.5 is the first pixel's centre
     found: Tensor  # (frames,) bool; points mean nothing where it is False
     times: Tensor  # (frames,) float64 seconds
-    cues: Tensor = unknown(0)  # (frames, cues.COUNT); unknown if left out
+    cues: Tensor = field(default_factory=lambda: unknown(0))  # (frames, cues.COUNT); unknown if left out
 
     def __post_init__(self) -> None:
         if not len(self.cues):

@@ -1,4 +1,4 @@
-"""Layers that the remix networks share."""
+"""Layers that several networks share."""
 
 from collections.abc import Sequence
 from itertools import pairwise
@@ -11,6 +11,17 @@ from torch.nn import functional
 def convolution(inputs: int, outputs: int, stride: int = 1) -> nn.Sequential:
     layer = nn.Conv2d(inputs, outputs, stride + 2, stride, 1, bias=False)
     return nn.Sequential(layer, nn.BatchNorm2d(outputs), nn.ReLU(inplace=True))
+
+
+class Added(nn.Module):
+    """Its input, and half of what the layers make of it."""
+
+    def __init__(self, *layers: nn.Module) -> None:
+        super().__init__()
+        self.branch = nn.Sequential(*layers)
+
+    def forward(self, planes: Tensor) -> Tensor:
+        return torch.add(planes, self.branch(planes), alpha=0.5)
 
 
 class Residual(nn.Module):

@@ -8,6 +8,8 @@ from torch import Tensor, nn
 from torch.nn import functional
 from torch.nn.utils.parametrizations import weight_norm
 
+from animator.models.blocks import Added
+
 Scheme = dict[str, list[list[int]]]  # each part's curves, as landmark numbers; one that ends where it starts is filled
 
 
@@ -35,15 +37,6 @@ PRESETS = {
 }
 
 
-class _Residual(nn.Module):
-    def __init__(self, branch: nn.Module) -> None:
-        super().__init__()
-        self.branch = branch
-
-    def forward(self, planes: Tensor) -> Tensor:
-        return torch.add(planes, self.branch(planes), alpha=0.5)
-
-
 @dataclass(frozen=True)
 class _Blocks:
     config: Config
@@ -54,7 +47,7 @@ class _Blocks:
         return weight_norm(layer) if self.config.weight_norm else layer
 
     def residual(self, width: int) -> nn.Module:
-        return _Residual(nn.Sequential(self.convolution(width, width), nn.PReLU(width)))
+        return Added(self.convolution(width, width), nn.PReLU(width))
 
     def enlarging(self, inputs: int, outputs: int, kernel: int = 3) -> nn.Module:
         if self.config.pixel_shuffle:

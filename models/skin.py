@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from animator.curves import saturate
+from animator.models.blocks import Added
 
 SIZE = 128  # of the atlas
 STATE_SIZE = 33
@@ -33,13 +34,8 @@ def _silent(inputs: int, outputs: int) -> nn.Conv2d:
     return layer
 
 
-class _Residual(nn.Sequential):
-    def forward(self, planes: Tensor) -> Tensor:
-        return torch.add(planes, super().forward(planes), alpha=0.5)
-
-
 def _refinement(width: int, depth: int) -> nn.Module:
-    return nn.Sequential(*(_Residual(_block(width, width), _silent(width, width)) for _ in range(depth)))
+    return nn.Sequential(*(Added(_block(width, width), _silent(width, width)) for _ in range(depth)))
 
 
 def blurred(planes: Tensor, reach: int) -> Tensor:
@@ -77,9 +73,9 @@ class SkinNetwork(nn.Module):
         self.register_buffer("limits", torch.tensor(_LIMITS))
         self.refinements = nn.ModuleList(map(_refinement, _WIDTHS, _DEPTHS))
         whole = _block(coarse, _WHOLE_WIDTH, 2), _block(_WHOLE_WIDTH, _WHOLE_WIDTH), _silent(_WHOLE_WIDTH, coarse)
-        self.whole = _Residual(*whole, nn.Upsample(scale_factor=2))
+        self.whole = Added(*whole, nn.Upsample(scale_factor=2))
         self.own_tint = _silent(fine, 4 * 2)
-        self.register_load_state_dict_pre_hook(_complete_smaller_network)
+        self.register_load_state_dict_pre_hook(_complete_smaller_network)  # type: ignore[no-untyped-call]
 
     def maps(self, atlases: Tensor, inside: Tensor) -> tuple[Tensor, Tensor]:
         """(count, maps, SIZE, SIZE) changes in brightness, and each of three channels' part in them.

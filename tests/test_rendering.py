@@ -9,11 +9,12 @@ from animator import sampling, topology
 from animator.models import store
 from animator.motion import openness
 from animator.motion.editing import edited
-from animator.rendering import raster
+from animator.rendering import layers, raster
 from animator.rendering.painters import Painters, load_painters, read_painter
 from animator.rendering.renderer import Renderer
 from animator.rendering.rig import Rig
 from animator.tracking import Tracker
+from animator.tracking.networks import load_networks
 
 
 def render(picture, points, target, *, painted=True, dtype=torch.float32):
@@ -192,3 +193,36 @@ def test_a_driver_that_holds_still_gives_a_still_result(source_path, source2_pat
     ]
     frames = np.stack(list(animator.Animator(source2_path).frames(driver))).astype(float)[:, 130:330, 170:360]
     assert np.abs(np.diff(frames, axis=0)).mean() < 0.1
+
+
+def test_a_turned_sources_hidden_side_does_not_balloon(source2_path):
+    front = portrait(source2_path)[1]
+    turned, span = acted(front, degrees=(-25, 0, 0)), head_of(front).scale
+
+    def beside_eye(source):
+        vertices = Rig(source).pose(front[None])[0]
+        assert torch.equal(vertices[[33, 263, 61, 291, 1]], front[[33, 263, 61, 291, 1]])
+        return float((vertices[454, 0] - vertices[263, 0]) / span)
+
+    assert 0 < beside_eye(turned) < beside_eye(front) * 0.75
+
+
+def test_stripes_behind_the_head_carry_on_where_it_was(source_path):
+    picture, points = portrait(source_path)
+    network, head = load_networks(CPU).matte, head_of(points)
+    stripes = (torch.arange(512) // 7 % 2 * 60 + 120).byte()[:, None, None].expand(-1, 512, 3)
+    hidden = layers.split(picture, head, network)[0] == 255
+    matte, behind = layers.split(torch.where(hidden[..., None], picture, stripes), head, network)
+    depth = torch.from_numpy(cv2.distanceTransform((matte == 255).byte().numpy(), cv2.DIST_L2, 3))[30:170]
+    errors = (behind.float() - stripes)[30:170][(depth > 3) & (depth < 20)].abs()
+    assert errors.mean() < 12  # a blur is 30 off
+
+
+def test_skin_weights_from_before_the_deeper_network_still_open(source_path, tmp_path):
+    tensors, settings = store.read(store.SHIPPED / "skin.safetensors")
+    older = {name: value for name, value in tensors.items() if not name.startswith(("refine", "whole", "own_t", "lim"))}
+    (tmp_path / "old").write_bytes(store.serialise(older, settings))
+    maps = [read_painter(tmp_path / "old").maps(torch.ones(1, 3, 128, 128), torch.ones(128, 128)) for _ in range(2)]
+    torch.testing.assert_close(*maps, atol=0, rtol=0)  # the added layers start at random, and must not show
+    assert animator.Animator(source_path, weights=tmp_path / "old").edit(smile=-1).shape == (512, 512, 3)
+    assert read_painter(tmp_path / "old").limits.tolist() == pytest.approx([-0.6, 0.27])

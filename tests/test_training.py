@@ -20,7 +20,7 @@ from animator.models import store
 from animator.models.cvae import CVAE, PRESETS
 from animator.models.face import load_face_model
 from animator.rendering.painters import read_painter
-from animator.training import recipes
+from animator.training import recipes, skin_task
 from animator.training.face_fit import fit_face_model
 from animator.training.loop import Task, train
 from animator.training.losses import PatchCritic, adversarial
@@ -67,6 +67,29 @@ def test_a_few_overflows_are_left_out_and_many_stop_the_run(tmp_path, monkeypatc
     with pytest.raises(animator.AnimatorError, match="overflowed") if len(overflows) > 2 else nullcontext():
         train(task, tmp_path, choose_compute("cpu", "fp32"), steps=100, report_every=20)
     assert store.read(tmp_path / "checkpoint.safetensors")[0]["0.0.weight"].isfinite().all()
+
+
+def test_a_time_limit_ends_the_run_with_its_weights_written(tmp_path):
+    train(Copying(), tmp_path, choose_compute("cpu", "fp32"), steps=10**8, minutes=0.01, report_every=10**8)
+    assert 1 < store.read(tmp_path / "weights.safetensors")[1]["step"] < 10**6
+
+
+def test_lone_portraits_bring_a_critic_that_reaches_the_skin(
+    source_path, source2_path, short_driver, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(recipes, "_LEAST_PORTRAITS", 2)
+    monkeypatch.setattr(skin_task, "_CRITIC_WARM_UP", 0)
+    monkeypatch.setattr(skin_task, "_WEIGHTS", dict.fromkeys(skin_task._WEIGHTS, 0) | {"fooling": 1})
+    monkeypatch.setattr(skin_task.SkinTask, "weight_decay", 0)
+    for path in (source_path, source2_path):
+        media.write_photo(tmp_path / f"{path.stem}.png", portrait(path)[0])
+    write_video(tmp_path / "clip.mp4", read_video(short_driver).pixels[::9])
+    assert animate("train", "skin", tmp_path, "-o", tmp_path / "run", "--steps", 2, "--from", "shipped").exit_code == 0
+    trained, shipped = (
+        store.read(path)[0] for path in (tmp_path / "run" / "weights.safetensors", store.SHIPPED / "skin.safetensors")
+    )
+    assert not torch.equal(trained["own.weight"], shipped["own.weight"])
+    assert torch.equal(trained["sliding"], shipped["sliding"])  # only true pairs can say where skin goes
 
 
 def test_each_adversarial_loss_reaches_only_its_own_side():

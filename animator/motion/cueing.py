@@ -3,14 +3,15 @@
 import torch
 from torch import Tensor
 
-from animator.cues import FROWN, GAP, STANDARD, TONES, TRUST, USUAL_TEETH, with_teeth_at
+from animator.cues import FROWN, GAP, TEETH, TONES, TRUST
 from animator.curves import saturate, smoothstep
 from animator.options import Following, MotionMode
 
 _SHOWS_TEETH = 0.04  # the gap between the lips, in eye spans
-_DARKEST_TEETH = 0.05  # anything darker is a lip or the tongue
+_USUAL_TEETH, _DARKEST_TEETH = 0.3, 0.05  # anything darker is a lip or the tongue
+_DEPTH = 1.5  # from the teeth's tone to the cavity's
 _FROWN_GAIN = 2.5
-_TONE_JITTER, _FROWN_JITTER = 0.04, 0.02
+_TONE_JITTER, _FROWN_JITTER = 0.04, 0.04
 
 
 class Cueing:
@@ -19,14 +20,18 @@ class Cueing:
     def __init__(self, sample: Tensor, mode: MotionMode) -> None:
         self._is_same_person = mode == "absolute"
         self._calm = sample[0, FROWN] if self._is_same_person else sample[:, FROWN].quantile(0.4)
-        lightest = sample[sample[:, GAP] > _SHOWS_TEETH, TONES].amax(1)
-        self._teeth = max(float(lightest.quantile(0.8)), _DARKEST_TEETH) if len(lightest) else USUAL_TEETH
+        self._teeth, self._contrast = _USUAL_TEETH, 1.0
+        if len(mouths := sample[sample[:, GAP] > _SHOWS_TEETH, TONES]):
+            self._teeth = max(float(mouths.amax(1).quantile(0.8)), _DARKEST_TEETH)
+            # A soft or washed-out driver shows less depth than the source's mouth has.
+            self._contrast = float(_DEPTH / (self._teeth - mouths.amin(1).quantile(0.15)).clamp(_DEPTH / 1.8, _DEPTH))
 
     def __call__(self, tracked: Tensor) -> Tensor:
         cues = tracked.clone()
         cues[:, FROWN] = saturate((tracked[:, FROWN] - self._calm) * _FROWN_GAIN, 0.5, 0.9) * tracked[:, TRUST]
         if not self._is_same_person:
-            cues[:, TONES], cues[:, STANDARD] = with_teeth_at(tracked[:, TONES], self._teeth, USUAL_TEETH), 1
+            cues[:, TONES] -= (self._teeth - 0.1 - cues[:, TONES]).clamp(min=0) * (self._contrast - 1)
+            cues[:, TEETH] = self._teeth
         return cues
 
 

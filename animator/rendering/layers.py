@@ -9,12 +9,14 @@ from torch.nn import functional
 
 from animator.models.graph import Graph
 from animator.motion.pose import Heads
-from animator.sampling import crop, dense, invert, map_pixels, sample, square, to_bytes, transform
+from animator.rendering.patching import patched
+from animator.sampling import crop, dense, invert, map_pixels, resize, sample, square, to_bytes, transform
 from animator.topology import MESH_POINT_COUNT, NOSE_TIP
 
 SIZE = 256
 _VIEW = 6.0  # the matte's side, in eye spans
 _PIXELS_PER_SPAN = SIZE / _VIEW
+_MOST_PATCHED = 1024  # pixels a side
 _MARGIN, _FEATHER = 0.05, 0.07  # eye spans of background that move with the head, so that no hair is left behind
 
 
@@ -31,7 +33,7 @@ def split(picture: Tensor, head: Heads, network: Graph) -> tuple[Tensor, Tensor]
     opacity = (_MARGIN + _FEATHER - sample(torch.from_numpy(outside)[None, None], places)) / _FEATHER
     matte = to_bytes(opacity * 255)[0, ..., 0]
     hidden = matte == 255
-    return matte, torch.where(hidden[..., None], filled(picture, ~hidden), picture)
+    return matte, torch.where(hidden[..., None], _behind(picture, ~hidden), picture)
 
 
 def see_person(picture: Tensor, view: Tensor, network: Graph) -> Tensor:
@@ -52,8 +54,22 @@ def _distance_from_person(person: NDArray[np.float32], face: NDArray[np.float32]
     return np.asarray(cv2.distanceTransform(elsewhere, cv2.DIST_L2, cv2.DIST_MASK_PRECISE), np.float32)
 
 
+def _behind(picture: Tensor, known: Tensor) -> Tensor:
+    """Pieces of the background where some fit, brought to the colours around them; elsewhere those colours alone."""
+    height, width = known.shape
+    size = [max(round(side * min(_MOST_PATCHED / max(height, width), 1)), 1) for side in (width, height)]
+    small, seen = resize(picture, *size), resize(known.byte() * 255, *size) == 255
+    copied, trust = patched(small, seen)
+    planes = small.permute(2, 0, 1).float()
+    plain, lacking = spread(planes, seen.float()), spread(planes - copied, seen * trust)
+    return resize(_as_picture(plain.lerp(copied + lacking, trust)), width, height)
+
+
 def filled(picture: Tensor, known: Tensor) -> Tensor:
-    planes = spread(picture.permute(2, 0, 1).float(), known.float())
+    return _as_picture(spread(picture.permute(2, 0, 1).float(), known.float()))
+
+
+def _as_picture(planes: Tensor) -> Tensor:
     planes[3:] = (planes[3:] / 255).round() * 255  # clear corners must not make the wall behind the head half clear
     return to_bytes(planes[None])[0]
 

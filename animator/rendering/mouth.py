@@ -4,7 +4,6 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from animator.cues import STANDARD, USUAL_TEETH, with_teeth_at
 from animator.curves import smoothstep
 from animator.models.cvae import CVAE
 from animator.models.replay import replayed
@@ -45,8 +44,7 @@ class Mouth:
         same = 0.8 * smoothstep((mouth_patch.gaps(lips)[:, 4] - teeth.gap).abs(), 0.09, 0)[:, None, None, None]
         light = mouth_patch.surrounding_light(guides, lips)
         tones = teeth.tones(lips, light).lerp(mouth_patch.measured_tones(guides, lips), same * teeth.are_shown)
-        is_lent = sent(cues[:, STANDARD, None, None, None], frames.device)
-        tones = tones.lerp(cued.lerp(with_teeth_at(cued, USUAL_TEETH, teeth.usual_tone(light)), is_lent), belief)
+        tones = tones.lerp(teeth.in_own_light(cued, sent(cues, frames.device), light), belief)
         structure, mask = mouth_patch.structure(guides, lips, mouth_patch.reference(teeth.patch, visible), tones)
         painted = self._decode(structure.to(self._dtype), self._code)
         # A card that overflows in half precision leaves the warp, never a black mouth.

@@ -8,7 +8,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from animator import topology
-from animator.curves import smoothstep
+from animator.curves import saturate, smoothstep
 from animator.models.face import load_face_model
 from animator.motion.pose import Heads, align
 from animator.rendering.silhouette import Silhouette
@@ -21,6 +21,8 @@ _RINGS = (0.07, 0.16, 0.27, 0.4, 0.55, 0.75, 1.0, 1.3, 1.65, 2.0)  # outside the
 _SKULL_CENTRE = (0, -0.8, -0.05)  # in the head's frame
 _HAIR_REACH, _NECK_REACH = 1.0, 0.7  # how far out the outline's own movement is felt
 _LIP_AND_BELOW = torch.tensor([topology.LOWER_LIP[3], *topology.BELOW_LIPS])[:, 1:-1]
+_FREE_REVEAL, _LEAST_REVEAL, _SIDE_HIDDEN_AT = torch.tensor([26.0, 4, 20]).deg2rad()
+_FEATURES_DEPTH = 0.02  # behind the eyes' corners; what lies before it turns fully
 _LEAST_ROOM = 0.6  # between those rows, as a share of the source's
 
 
@@ -32,7 +34,7 @@ class Rig:
     def __init__(self, points: Tensor) -> None:
         self._template = load_face_model().mean
         head = align(points[None], self._template)
-        self._silhouette = _silhouette()
+        self._silhouette, self._yaw = _silhouette(), head.angles[0, 0]
         points = self._silhouette.unfold(points[None], head.angles[:, 2])[0]
         span, oval = head.scale[0], points[OVAL, :2]
         distances = torch.tensor(_RINGS)[:, None]
@@ -57,7 +59,7 @@ class Rig:
     def pose(self, points: Tensor) -> Tensor:
         """(count, vertices, 3) for (count, 478, 3) landmarks."""
         head = align(points, self._template)
-        points = self._silhouette.unfold(points, head.angles[:, 2])
+        points = self._silhouette.unfold(self._without_ballooning(points, head), head.angles[:, 2])
         frame = self._skull_frame(head)
         self._make_room_for_lip(points, functional.normalize(frame[:, None, :, 1], dim=2))
         rings = transform(frame[:, None], self._rings_on_skull) - self._rings
@@ -67,6 +69,20 @@ class Rig:
         rings = (self._rings + rings * on_head + extra * self._on_outline[..., None]).flatten(1, 2)
         behind = points[..., 2].amax(1, keepdim=True) + self._depths * head.scale[:, None]
         return torch.cat([points, torch.cat([rings, behind[..., None]], 2)], 1)
+
+    def _without_ballooning(self, points: Tensor, head: Heads) -> Tensor:
+        """The photo holds little of a side that it shows edge on, so that side comes round only part of the way."""
+        turn = head.angles[:, 0] - self._yaw
+        side = turn.sign()
+        free = _FREE_REVEAL.lerp(_LEAST_REVEAL, smoothstep(-side * self._yaw, -0.05, _SIDE_HIDDEN_AT))
+        held = (self._yaw + saturate(turn, free, free + _LEAST_REVEAL)).sin() - head.angles[:, 0].sin()
+        x, _, z = self._template.T
+        depth = (z - self._template[topology.EYE_CORNERS[0], 2] - _FEATURES_DEPTH).clamp(min=0) * (
+            side[:, None] * x > 0
+        )
+        roll = head.angles[:, 2]
+        across = torch.stack([roll.cos(), roll.sin(), 0 * roll], 1) * (held * head.scale)[:, None]
+        return points + depth[..., None] * across[:, None]
 
     def _make_room_for_lip(self, points: Tensor, down: Tensor) -> None:
         """A full lower lip would otherwise fold over the skin below it, with a jagged edge."""

@@ -6,8 +6,9 @@ from typing import Self
 
 import torch
 from torch import Tensor
+from torch.nn import functional
 
-from animator.cues import GAP, ROWS, TONES, TRUST, USUAL_TEETH
+from animator.cues import GAP, LIGHT, ROWS, TEETH, TONES, TRUST
 from animator.curves import smoothstep
 from animator.rendering import mouth_patch
 from animator.rendering.mouth_patch import HEIGHT, WIDTH
@@ -17,6 +18,7 @@ from animator.sampling import crop, pixel_centres, sample
 _SHOWN_FROM = 0.035  # the gap between the lips, in eye spans
 _MOST_ZOOM = 4
 _CAVITY, _TONGUE = -1.2, -0.5  # tones
+_WHITE = -0.1  # the logarithm of the lightest teeth
 _LIP_ROWS = 3  # the tracker's opening takes in this much of the lower lip
 _SPEECH_SHARE = 0.5  # of the opening, at most, for the upper teeth
 _LONGEST_TEETH = 13
@@ -27,6 +29,9 @@ def cued_tones(cues: Tensor, lips: Tensor) -> tuple[Tensor, Tensor]:
     top, bottom = (lips[:, 0, middle, 1].mean(1, keepdim=True) for middle in (slice(4, 7), slice(14, 17)))
     rows = (torch.arange(HEIGHT) + 0.5 - top) / (bottom - top).clamp(min=0.5) * ROWS
     tones = sample(cues[:, None, TONES, None], torch.stack([torch.zeros_like(rows), rows], 2)[:, :, None])
+    # Another person's video is seldom as sharp as the photo.
+    detail = tones - functional.avg_pool2d(tones, (5, 1), 1, (2, 0), count_include_pad=False)
+    tones = tones + detail.clamp(-0.5, 0.15) * (cues[:, TEETH, None, None, None] > 0)
     # Sliders and strengths can open a mouth much more or less than the driver's, and teeth would stretch with it.
     unlike = ((mouth_patch.gaps(lips)[:, 4] + 0.02) / (cues[:, GAP] + 0.02)).log().abs()
     return tones, (cues[:, TRUST] * smoothstep(unlike, 0.6, 0.3))[:, None, None, None]
@@ -86,10 +91,14 @@ class Teeth:
         tones = tones.lerp(teeth - 0.45 * smoothstep(below_top, 3.5, 0), smoothstep(below_top - length, 0.8, -0.8))
         return tones.lerp(teeth.clamp(max=-0.05), smoothstep(above_bottom - lip, 0.5, -2))
 
-    def usual_tone(self, light: Tensor) -> Tensor:
-        """Of these teeth where they are well lit."""
-        guessed = USUAL_TEETH - 0.15 * (light + 0.9).clamp(-1.2, 0.6)
-        return guessed + 0.8 * (self._own_teeth[0] - guessed) if self._own_teeth else guessed
+    def in_own_light(self, tones: Tensor, cues: Tensor, light: Tensor) -> Tensor:
+        """A driver's tones, with its teeth as light as these would be. Lips, tongue and cavity stay."""
+        theirs, their_light = (cues[:, each, None, None, None] for each in (TEETH, LIGHT))
+        # Teeth stand out more against dark skin. The driver's may lie in shade, so a guess counts too.
+        ours = (theirs - 0.5 * (light - their_light)).lerp(0.1 - 0.35 * light, 0.4).minimum(_WHITE - light)
+        if own := self._own_teeth:
+            ours = ours + 0.8 * (own[0] - ours)
+        return tones + (theirs > 0) * (ours - theirs) * ((tones - theirs + 0.6) / 0.5).clamp(0, 1)
 
     @functools.cached_property
     def _own_teeth(self) -> tuple[float, float] | None:

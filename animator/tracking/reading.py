@@ -24,6 +24,8 @@ _TRUSTED_SPANS = 20, 36  # pixels
 
 def with_cues(pictures: Tensor, faces: Landmarks) -> Landmarks:
     """`faces` were found in these uint8 pictures."""
+    if not faces.found.any():
+        return faces
     points = faces.points[..., :2]
     eyes = faces.points[:, EYE_CORNERS[1]] - faces.points[:, EYE_CORNERS[0]]
     span = eyes.norm(dim=1, keepdim=True).clamp(min=1)
@@ -39,6 +41,7 @@ def with_cues(pictures: Tensor, faces: Landmarks) -> Landmarks:
     read = cues.unknown(len(faces))
     light = (around.mean(1, keepdim=True) + _BLACK).log()
     read[:, cues.TONES] = (inside.view(len(faces), cues.ROWS, -1).mean(2) + _BLACK).log() - light
+    read[:, cues.LIGHT] = light[:, 0]
     read[:, cues.GAP] = (lower - upper).mean(1).norm(dim=1) / span[:, 0]
     read[:, cues.FROWN] = _upright_lines(between.view(-1, 1, _BROW_ROWS, _BROW_COLUMNS))
     read[:, cues.TRUST] = smoothstep(span[:, 0], *_TRUSTED_SPANS)

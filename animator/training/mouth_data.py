@@ -16,6 +16,7 @@ from animator.training.pairs import Pairs, warped_pairs
 from animator.training.tracked import Take
 
 _SHARP_PIXELS_PER_SPAN = 130
+_TEETH = 0.3  # their usual tone
 _CLOSED_SOURCES = 0.75  # of the pretended ones: most real sources have closed lips, so teeth must be invented
 
 
@@ -120,10 +121,11 @@ def _as_tracked(examples: Examples, *, blurs: bool) -> Tensor:
     """The truth's tones as a driver would give them: from a softer picture, in another light."""
     count, rows = len(examples), torch.arange(HEIGHT)
     tones = mouth_patch.measured_tones(examples.truth, examples.lips)
-    reach = 0.2 + blurs * (torch.rand(count, 1, 1, 1) * 2.2 - 0.4).clamp(min=0)
+    reach = 0.2 + blurs * (torch.rand(count, 1, 1, 1) * 2.6 - 0.4).clamp(min=0)
     blur = (-(((rows - rows[:, None]) / reach) ** 2) / 2).softmax(3)
     tones = (blur @ tones.exp()).log()
-    return tones * (1 + 0.08 * torch.randn(count, 1, 1, 1)) + 0.06 * torch.randn(count, 1, 1, 1)
+    contrast = 1.1 - (0.2 + 0.4 * blurs) * torch.rand(count, 1, 1, 1) ** 1.5
+    return (tones - _TEETH) * contrast + _TEETH + 0.06 * torch.randn(count, 1, 1, 1)
 
 
 def _pretend(photos: Examples) -> Examples:

@@ -1,0 +1,121 @@
+"""Teeth and frowns, which the landmarks do not show, from the driver to the result."""
+
+from fractions import Fraction
+
+import cv2
+import numpy as np
+import pytest
+import torch
+from faces import in_batches, performance, portrait, write_video
+
+import animator
+from animator import cues, media, topology
+from animator.batches import Landmarks
+from animator.motion.editing import edited
+from animator.motion.file import MotionFile, write_motion
+from animator.motion.live import LiveMotion
+from animator.motion.stream import follow
+from animator.options import Following
+from animator.tracking.reading import with_cues
+
+OPENING = topology.outline(topology.UPPER_LIP[0], topology.LOWER_LIP[0])
+LOWER_HALF = slice(9, 13)
+
+
+def read(pictures, points):
+    return with_cues(torch.stack(list(pictures)), performance([points] * len(pictures)))
+
+
+def with_mouth(picture, points, grey):
+    """Its lower half only."""
+    painted, line = picture.numpy().copy(), points[OPENING, :2].clone()
+    line[:, 1].clamp_(min=points[[13, 14], 1].mean())
+    return torch.from_numpy(cv2.fillPoly(painted, [line.round().int().numpy()], (grey,) * 3))
+
+
+def with_frown(picture, points):
+    painted, (x, y) = picture.numpy().copy(), points[9, :2].int().tolist()
+    for column in (x - 4, x + 4):
+        painted[y - 2 : y + 12, column - 1 : column + 1] //= 2
+    return torch.from_numpy(painted)
+
+
+@pytest.fixture(scope="module")
+def shouting(source2_path):
+    picture = torch.from_numpy(animator.Animator(source2_path).edit(mouth=0.5))
+    return picture, edited(portrait(source2_path)[1], {"mouth": torch.tensor([0.5])}, 1)[0]
+
+
+def performed(source, driver, **following):
+    prepared = animator.Animator(source).portrait
+    targets = Landmarks.join(list(prepared.targets([driver], Following(**following))))
+    return prepared.draw(targets.points, targets.cues), targets
+
+
+@pytest.mark.parametrize("name", ["source", "source2"])
+def test_lower_teeth_show_when_the_drivers_do(examples, shouting, name):
+    picture, points = shouting
+    seen = []
+    for grey in (15, 210):
+        frames, targets = performed(examples / f"{name}.jpg", read([with_mouth(picture, points, grey)], points))
+        seen.append(read(frames, targets.points[0]).cues[0, LOWER_HALF].mean())
+    assert seen[1] - seen[0] > 0.8
+
+
+def test_teeth_stand_out_more_against_darker_skin(source2_path, shouting, tmp_path):
+    media.write_photo(tmp_path / "dark.png", portrait(source2_path)[0] // 3)
+    driver, lightest = read([with_mouth(*shouting, 210)], shouting[1]), []
+    for source in (source2_path, tmp_path / "dark.png"):
+        frames, targets = performed(source, driver)
+        lightest.append(read(frames, targets.points[0]).cues[0, cues.TONES].max())
+    assert lightest[1] > lightest[0] + 0.15
+
+
+@pytest.mark.parametrize(("regions", "frowns"), [(["brows"], True), (["eyes", "mouth"], False)])
+def test_lines_between_the_drivers_brows_make_a_frown(source_path, regions, frowns):
+    picture, points = portrait(source_path)
+    driver = read([picture] * 8 + [with_frown(picture, points)] * 6, points)
+    frames, targets = performed(source_path, driver, regions=regions)
+    lowered = (targets.points[-1] - targets.points[0])[[107, 336], 1].mean()
+    lines = read(frames[[0, -1]], points).cues[:, cues.FROWN]
+    assert (lowered > 1, lines[1] > 1.1 * lines[0]) == (frowns, frowns)
+
+
+def test_noise_in_a_still_driver_changes_no_cue(shouting, source_path):
+    picture, points = shouting
+    torch.manual_seed(0)
+    driver = read([(picture + 3 * torch.randn(picture.shape)).clamp(0, 255).byte() for _ in range(20)], points)
+    targets = Landmarks.join(list(follow(portrait(source_path)[1], in_batches(driver, 7), Following())))
+    assert targets.cues[0].any() and (targets.cues == targets.cues[0]).all()
+
+
+def test_live_motion_gives_cues_until_the_face_is_lost(shouting, source_path):
+    motion, source, following = LiveMotion(), portrait(source_path)[1], Following()
+    driver = with_cues(shouting[0].expand(40, -1, -1, -1), performance([shouting[1]] * 20 + [None] * 20))
+    trust = []
+    for frame in in_batches(driver, 1):
+        motion.see(frame)
+        motion.target(source, following)
+        trust.append(float(motion.cues(following)[0, cues.TRUST]))
+    assert (trust[19], trust[-1]) == (1, 0)
+
+
+def test_a_tiny_face_is_not_believed(shouting):
+    picture, points = shouting
+    assert read([picture[::8, ::8]], points / 8).cues[0, cues.TRUST] == 0
+    assert read([picture], points).cues[0, cues.TRUST] == 1
+
+
+def test_a_motion_file_keeps_them(shouting, tmp_path):
+    write_video(tmp_path / "driver.mp4", [shouting[0]] * 3)
+    animator.track(tmp_path / "driver.mp4", tmp_path / "take.npz")
+    (stored,) = MotionFile(tmp_path / "take.npz").batches(8)
+    assert (stored.cues[:, cues.TRUST] == 1).all() and stored.cues[:, cues.TONES].min() < -0.5
+
+
+@pytest.mark.parametrize("wrong", [np.zeros((2, cues.TRACKED_COUNT)), np.zeros((1, 3))])
+def test_cues_of_another_shape_are_refused(shouting, tmp_path, wrong):
+    write_motion(tmp_path / "take.npz", [read(shouting[:1], shouting[1])], Fraction(30))
+    np.savez(tmp_path / "wrong.npz", **dict(np.load(tmp_path / "take.npz")) | {"cues": wrong})
+    with pytest.raises(animator.AnimatorError, match="its cues are not 1 x 20 floats"):
+        list(MotionFile(tmp_path / "wrong.npz").batches(8))
