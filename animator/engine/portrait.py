@@ -64,7 +64,7 @@ class Portrait:
             background = framing.covering(self._background, picture.shape[1], picture.shape[0])
         renderers = [Renderer(picture, face, device, self._painters, background=background) for face in self.faces]
         crowd, unmoved = Crowd(renderers, self.faces, device), self.faces.flatten(0, 1)[None]
-        crowd.paint(crowd.warp(unmoved), unmoved)  # loads the kernels while the driver's first frames are tracked
+        crowd(unmoved)  # loads the kernels while the driver's first frames are tracked
         return crowd
 
     def targets(self, driver: Iterable[Landmarks], following: Following) -> Iterator[Landmarks]:
@@ -80,10 +80,10 @@ class Portrait:
         renderer = self.renderer
         batches = rebatch(targets, self._compute.batch_size(self.picture.shape[1], self.picture.shape[0]))
         if self._compute.device.type == "cpu":
-            warped = pipeline.stage("warp", ((renderer.warp(batch.points), batch) for batch in batches))
-            return pipeline.stage(
-                "paint", (Frames(renderer.paint(frames, each.points, each.cues), each.times) for frames, each in warped)
+            warped = pipeline.stage(
+                "warp", ((renderer.warp(batch.points, batch.cues), batch.times) for batch in batches)
             )
+            return pipeline.stage("paint", (Frames(renderer.paint(*each), times) for each, times in warped))
         # A device has a queue of its own, so one thread keeps it busy.
         drawn = self.on_device(batches)
         return map(InFlight.arrive, pipeline.stage("render", map(Transfers(self._compute).download, drawn)))
@@ -93,14 +93,14 @@ class Portrait:
 
         def drawn(batch: Landmarks, frames: slice) -> Frames:
             piece = batch[frames]
-            return Frames(renderer.paint(renderer.warp(piece.points), piece.points, piece.cues), piece.times)
+            return Frames(renderer(piece.points, piece.cues), piece.times)
 
         return (piece for batch in batches for piece in halving.pieces(functools.partial(drawn, batch), len(batch)))
 
     @torch.no_grad()
     def draw(self, points: Tensor, cues: Tensor | None = None) -> Tensor:
         """Frames on the CPU, in the caller's thread."""
-        return self.renderer.paint(self.renderer.warp(points), points, cues).cpu()
+        return self.renderer(points, cues).cpu()
 
 
 def together(faces: tuple[Landmarks, ...]) -> Landmarks:

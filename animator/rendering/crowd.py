@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from animator.curves import smoothstep
-from animator.rendering.renderer import Renderer
+from animator.rendering.renderer import Posed, Renderer
 from animator.topology import EYE_CORNERS, POINT_COUNT
 
 
@@ -22,16 +22,20 @@ class Crowd:
             share = smoothstep(distances[:, :-1].amin(1) - distances[:, -1], -0.15, 0.15)
             self._shares.append(share.view(window.height, window.width, 1).to(device))
 
-    def warp(self, points: Tensor) -> Tensor:
-        first, *others = points.split(POINT_COUNT, 1)
+    def __call__(self, points: Tensor, cues: Tensor | None = None) -> Tensor:
+        return self.paint(*self.warp(points, cues))
+
+    def warp(self, points: Tensor, cues: Tensor | None) -> tuple[Tensor, list[Posed]]:
+        faces = zip(self._renderers, points.split(POINT_COUNT, 1), strict=True)
+        first, *others = posed = [renderer.pose(own, cues) for renderer, own in faces]
         frames = self._renderers[0].warp(first)
         for renderer, share, own in zip(self._renderers[1:], self._shares, others, strict=True):
             region = renderer.window.of(frames)
             renderer.warp_into(warped := region.new_empty(region.shape), own)
             region[:] = region.float().lerp(warped.float(), share).round()
-        return frames
+        return frames, posed
 
-    def paint(self, frames: Tensor, points: Tensor, cues: Tensor | None = None) -> Tensor:
-        for renderer, own in zip(self._renderers, points.split(POINT_COUNT, 1), strict=True):
-            renderer.paint(frames, own, cues)
+    def paint(self, frames: Tensor, posed: list[Posed]) -> Tensor:
+        for renderer, own in zip(self._renderers, posed, strict=True):
+            renderer.paint(frames, own)
         return frames

@@ -1,10 +1,12 @@
 """The rendering stage: where the source's landmarks should be, to frames."""
 
+from dataclasses import dataclass
 from typing import Literal
 
 import torch
 from torch import Tensor
 
+from animator.batches import Batch
 from animator.cues import FROWN, unknown
 from animator.models.face import load_face_model
 from animator.motion.pose import align
@@ -23,6 +25,13 @@ from animator.topology import MESH_POINT_COUNT
 from animator.tracking.networks import load_networks
 
 Background = Tensor | Literal["own", "none"]
+
+
+@dataclass(frozen=True)
+class Posed(Batch):
+    points: Tensor
+    cues: Tensor
+    vertices: Tensor  # the rig's
 
 
 class Renderer:
@@ -68,37 +77,38 @@ class Renderer:
 
     def __call__(self, points: Tensor, cues: Tensor | None = None) -> Tensor:
         """(count, H, W, channels) uint8 frames on the device, for (count, 478, 3) landmarks on the CPU."""
-        return self.paint(self.warp(points), points, cues)
+        posed = self.pose(points, cues)
+        return self.paint(self.warp(posed), posed)
 
-    def warp(self, points: Tensor) -> Tensor:
-        frames = self._picture.new_empty(len(points), *self._picture.shape)
+    def pose(self, points: Tensor, cues: Tensor | None = None) -> Posed:
+        slid = self._skin.slid(points) if self._skin else points
+        vertices = self._rig.pose(self._glasses.steady(slid) if self._glasses else slid)
+        return Posed(points, unknown(len(points)) if cues is None else cues, vertices)
+
+    def warp(self, posed: Posed) -> Tensor:
+        frames = self._picture.new_empty(len(posed), *self._picture.shape)
         if self.window.of(self._picture).shape != self._picture.shape:
             frames.flatten(1)[:] = self._picture.flatten()
-        self.warp_into(self.window.of(frames), points)
+        self.warp_into(self.window.of(frames), posed)
         return frames
 
-    def warp_into(self, windows: Tensor, points: Tensor) -> None:
+    def warp_into(self, windows: Tensor, posed: Posed) -> None:
         # A CPU does a frame at a time, so that its flow is still in the cache when it is used.
-        count, vertices = 1 if windows.is_cpu else len(points), self._pose(points) - self._corner
+        count, vertices = 1 if windows.is_cpu else len(posed), posed.vertices - self._corner
         for meshes, window in zip(vertices.split(count), windows.split(count), strict=True):
             person = self._person.at(
                 rasterise(meshes, self._origins, self._rig.triangles, self.window.height, self.window.width)
             )
             window.flatten(2)[:] = (person if self._background is None else blend(person, self._background)).flatten(2)
 
-    def paint(self, frames: Tensor, points: Tensor, cues: Tensor | None = None) -> Tensor:
+    def paint(self, frames: Tensor, posed: Posed) -> Tensor:
         """Finishes the face of warped frames, in place."""
-        cues = unknown(len(points)) if cues is None else cues
         for eye in self.eyes:
-            eye.draw(frames, points)
+            eye.draw(frames, posed.points)
         if self._skin is not None:
-            self._skin.draw(frames, points, self._pose(points)[:, :MESH_POINT_COUNT], cues[:, FROWN])
+            self._skin.draw(frames, posed.points, posed.vertices[:, :MESH_POINT_COUNT], posed.cues[:, FROWN])
         if self.mouth:
-            self.mouth.draw(frames, points, cues)
+            self.mouth.draw(frames, posed.points, posed.cues)
         elif self._face:
-            self._face.draw(frames, points)
+            self._face.draw(frames, posed.points)
         return frames
-
-    def _pose(self, points: Tensor) -> Tensor:
-        points = self._skin.slid(points) if self._skin else points
-        return self._rig.pose(self._glasses.steady(points) if self._glasses else points)
