@@ -14,7 +14,7 @@ from animator.topology import IRISES, LOWER_LIDS, UPPER_LIDS, outline
 _WIDTH, _HEIGHT = 48, 40
 _EYE_WIDTH, _EYE_ROW = 40, 26  # from corner to corner, and the corners' row
 _INSET = 0.8  # keeps the lids' own colour off the eyeball
-_LASHES = 2.2  # the strip above the opening that comes down unstretched
+_LASHES = 2.4  # the strip above the opening that comes down unstretched
 _GRID_CORNERS = torch.tensor([[0.0, 0], [_WIDTH, 0], [0, _HEIGHT], [_WIDTH, _HEIGHT]])
 
 
@@ -88,13 +88,13 @@ class Eye:
         drop = (opening.top - self._opening.top - (opening.bottom - self._opening.bottom).clamp(min=0)).clamp(min=0)
         height = -opening.depths(_HEIGHT)[0]
         y = self._opening.top - height.clamp(min=0.6)
-        opacity = smoothstep(drop, 1, 4) * smoothstep(height, -1.8, -0.2) * smoothstep(height - drop, 5, 0)
+        opacity = smoothstep(drop, 1, 4) * smoothstep(height, -2.1, -0.4) * smoothstep(height - drop, 5, 0)
         opacity = opacity * smoothstep(opening.beside, 0, -3)
         # The lid lies on a ball: it is darkest at the lashes.
         skin = self._skin * (0.68 + 0.3 * smoothstep(height, 1, 7))
         plain = smoothstep(height, _LASHES - 1.2, _LASHES + 1)
         # Lashes that pointed up now hang over the opening, and read as a dark line.
-        lashes = 0.65 * smoothstep(drop, 2, 6) * smoothstep(height, 2, 0.3)
+        lashes = 0.72 * smoothstep(drop, 1.5, 5) * smoothstep(height, 2.4, 0.5)
         skin = skin.lerp(self._skin * 0.2, lashes * (1 - plain) / (plain + lashes * (1 - plain)).clamp(min=1e-3))
         return torch.cat([grid[..., 0].expand_as(y), y, opacity, plain + lashes * (1 - plain), skin], 1)
 
