@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from animator.cues import FROWN, GAP, TEETH, TONES, TRUST
+from animator.cues import FROWN, GAP, LIGHT, TEETH, TONES, TRUST
 from animator.curves import saturate, smoothstep
 from animator.options import Following, MotionMode
 
@@ -32,6 +32,7 @@ class Cueing:
         if not self._is_same_person:
             cues[:, TONES] -= (self._teeth - 0.1 - cues[:, TONES]).clamp(min=0) * (self._contrast - 1)
             cues[:, TEETH] = self._teeth
+            cues[:, TRUST] *= smoothstep(cues[:, LIGHT], -0.1, -0.4)  # in a burnt-out face, gums are as white as teeth
         return cues
 
 

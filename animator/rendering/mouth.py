@@ -43,8 +43,9 @@ class Mouth:
         # A mouth about as open as the one that showed its teeth is best guessed to look the same.
         same = 0.8 * smoothstep((mouth_patch.gaps(lips)[:, 4] - teeth.gap).abs(), 0.09, 0)[:, None, None, None]
         light = mouth_patch.surrounding_light(guides, lips)
-        tones = teeth.tones(lips, light).lerp(mouth_patch.measured_tones(guides, lips), same * teeth.are_shown)
-        tones = tones.lerp(teeth.in_own_light(cued, sent(cues, frames.device), light), belief)
+        modelled = teeth.tones(lips, light)
+        tones = modelled.lerp(mouth_patch.measured_tones(guides, lips), same * teeth.are_shown)
+        tones = tones.lerp(teeth.adapted(cued, modelled, sent(cues, frames.device), light), belief)
         structure, mask = mouth_patch.structure(guides, lips, mouth_patch.reference(teeth.patch, visible), tones)
         painted = self._decode(structure.to(self._dtype), self._code)
         # A card that overflows in half precision leaves the warp, never a black mouth.

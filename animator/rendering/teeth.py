@@ -91,14 +91,17 @@ class Teeth:
         tones = tones.lerp(teeth - 0.45 * smoothstep(below_top, 3.5, 0), smoothstep(below_top - length, 0.8, -0.8))
         return tones.lerp(teeth.clamp(max=-0.05), smoothstep(above_bottom - lip, 0.5, -2))
 
-    def in_own_light(self, tones: Tensor, cues: Tensor, light: Tensor) -> Tensor:
-        """A driver's tones, with its teeth as light as these would be. Lips, tongue and cavity stay."""
+    def adapted(self, tones: Tensor, modelled: Tensor, cues: Tensor, light: Tensor) -> Tensor:
+        """A driver's tones, to suit this mouth. Those of the same person stay as they are."""
         theirs, their_light = (cues[:, each, None, None, None] for each in (TEETH, LIGHT))
         # Teeth stand out more against dark skin. The driver's may lie in shade, so a guess counts too.
         ours = (theirs - 0.5 * (light - their_light)).lerp(0.1 - 0.35 * light, 0.4).minimum(_WHITE - light)
         if own := self._own_teeth:
             ours = ours + 0.8 * (own[0] - ours)
-        return tones + (theirs > 0) * (ours - theirs) * ((tones - theirs + 0.6) / 0.5).clamp(0, 1)
+        relit = tones + (ours - theirs) * smoothstep(tones - theirs, -0.6, -0.1)
+        # A middling tone may be a lip, a tongue or blur, and would be painted flat. There the model's depth is better.
+        deepened = relit.lerp(relit.minimum(modelled), 0.7 * smoothstep(theirs - tones, 0.08, 0.4))
+        return torch.where(theirs > 0, deepened, tones)
 
     @functools.cached_property
     def _own_teeth(self) -> tuple[float, float] | None:
