@@ -21,7 +21,8 @@ _RINGS = (0.07, 0.16, 0.27, 0.4, 0.55, 0.75, 1.0, 1.3, 1.65, 2.0)  # outside the
 _SKULL_CENTRE = (0, -0.8, -0.05)  # in the head's frame
 _HAIR_REACH, _NECK_REACH = 1.0, 0.7  # how far out the outline's own movement is felt
 _LIP_AND_BELOW = torch.tensor([topology.LOWER_LIP[3], *topology.BELOW_LIPS])[:, 1:-1]
-_FREE_REVEAL, _LEAST_REVEAL, _SIDE_HIDDEN_AT = torch.tensor([26.0, 4, 20]).deg2rad()
+_FREE_REVEAL, _FREE_AT_JAW, _LEAST_REVEAL = torch.tensor([22.0, 10, 3]).deg2rad()  # turns that a side follows fully
+_SIDE_HIDDEN_AT = 0.35  # radians of the source's own turn
 _FEATURES_DEPTH = 0.02  # behind the eyes' corners; what lies before it turns fully
 _LEAST_ROOM = 0.6  # between those rows, as a share of the source's
 
@@ -72,17 +73,15 @@ class Rig:
 
     def _without_ballooning(self, points: Tensor, head: Heads) -> Tensor:
         """The photo holds little of a side that it shows edge on, so that side comes round only part of the way."""
-        turn = head.angles[:, 0] - self._yaw
-        side = turn.sign()
-        free = _FREE_REVEAL.lerp(_LEAST_REVEAL, smoothstep(-side * self._yaw, -0.05, _SIDE_HIDDEN_AT))
-        held = (self._yaw + saturate(turn, free, free + _LEAST_REVEAL)).sin() - head.angles[:, 0].sin()
-        x, _, z = self._template.T
-        depth = (z - self._template[topology.EYE_CORNERS[0], 2] - _FEATURES_DEPTH).clamp(min=0) * (
-            side[:, None] * x > 0
-        )
-        roll = head.angles[:, 2]
-        across = torch.stack([roll.cos(), roll.sin(), 0 * roll], 1) * (held * head.scale)[:, None]
-        return points + depth[..., None] * across[:, None]
+        (x, y, z), yaw, roll = self._template.T, head.angles[:, :1], head.angles[:, 2]
+        side = (yaw - self._yaw).sign()
+        # The jaw's outline is no edge of the head: it rolls over into the neck.
+        free = _FREE_REVEAL.lerp(_FREE_AT_JAW, smoothstep(y, y[topology.TEMPLES[0]].item(), 0))
+        free = free.lerp(_LEAST_REVEAL, smoothstep(-side * self._yaw, -0.05, _SIDE_HIDDEN_AT))
+        held = (self._yaw + saturate(yaw - self._yaw, free, free + 2 * _LEAST_REVEAL)).sin() - yaw.sin()
+        depth = (z - z[topology.EYE_CORNERS[0]] - _FEATURES_DEPTH).clamp(min=0) * (side * x > 0)
+        across = torch.stack([roll.cos(), roll.sin(), 0 * roll], 1) * head.scale[:, None]
+        return points + (depth * held)[..., None] * across[:, None]
 
     def _make_room_for_lip(self, points: Tensor, down: Tensor) -> None:
         """A full lower lip would otherwise fold over the skin below it, with a jagged edge."""
