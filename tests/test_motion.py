@@ -168,7 +168,13 @@ def test_a_wrong_motion_file_names_its_fault(tmp_path, change, cause):
         list(MotionFile(path).batches(2))
 
 
+def test_eyes_narrow_with_a_smile_and_open_without_one(smiling, serious):
+    assert (eye_heights(followed(serious, [smiling])) < 0.95 * eye_heights(serious)).all()
+    assert (eye_heights(followed(smiling, [serious])) > 1.05 * eye_heights(smiling)).all()
+
+
 def test_a_driver_who_starts_with_shut_eyes_does_not_stare_later(smiling, serious):
     heights = eye_heights(followed(serious, [acted(smiling, lids=(0.15, 0.15))] * 100 + [smiling] * 40))
     assert heights[50].abs().max() < 0.003
-    torch.testing.assert_close(heights[-1], eye_heights(serious)[0], rtol=0.08, atol=0)
+    torch.testing.assert_close(heights[-1], eye_heights(followed(serious, [smiling] * 40))[-1], rtol=0.08, atol=0)
+    assert (heights[-1] <= eye_heights(serious)[0]).all()

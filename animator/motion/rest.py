@@ -12,6 +12,7 @@ from animator.motion.pose import Heads
 
 _NARROWEST_OPEN_EYE = 0.06  # in eye spans; anything less is read as lowered lids, not as the person's own eyes
 _CALM_SHARE = 0.3
+_SMILE_SQUINT = 0.6  # the share of an eye's height that is lost to a unit of smile
 
 
 @dataclass(frozen=True)
@@ -29,7 +30,8 @@ def estimate_rest(heads: Heads, model: FaceModel) -> Rest:
     calmest = expressions.flatten(1).norm(dim=1).argsort(stable=True)[: max(round(len(heads) * _CALM_SHARE), 1)]
     shape = (shapes - expressions)[calmest].mean(0, keepdim=True)
     shape = openness.with_lip_gaps(shape, openness.lip_gaps(model.mean[None]), model.jaw)
-    heights = _open_eyes(openness.eye_heights(shapes), openness.eye_heights(model.mean[None])[0])
+    narrowed = 1 - _SMILE_SQUINT * openness.smile(expressions).clamp(0, 0.25)[:, None]
+    heights = _open_eyes(openness.eye_heights(shapes) / narrowed, openness.eye_heights(model.mean[None])[0])
     pose = (values.median(0, keepdim=True).values for values in (heads.angles, heads.position, heads.scale))
     yaws = heads.angles[:, 0].quantile(torch.tensor([0.15, 0.85]))
     return Rest(Heads(shape, *pose), heights, openness.gaze(shapes).median(0).values, yaws)

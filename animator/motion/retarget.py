@@ -102,7 +102,8 @@ class Relative(Retargeter):
         expression = saturate(model.expression(seen, rest.head.shape), 0.7 * model.limits, model.limits)
         offsets, corners = model.offsets(expression - self._own_expression), model.offsets(expression)[:, _CORNERS, 0]
         not_puckered = smoothstep(corners.diff(dim=1), -0.15, -0.03)  # a pucker is strong enough as it is
-        offsets[..., 0] *= 1 + (_SMILE_GAIN - 1) * not_puckered
+        widened = smoothstep(offsets[:, _CORNERS, 0].diff(dim=1), -0.25, 0)  # a smile taken away would look pinched
+        offsets[..., 0] *= 1 + (_SMILE_GAIN - 1) * not_puckered * (0.4 + 0.6 * widened)
 
         # A narrow-eyed driver's flutter is not enlarged on wide eyes.
         gain = (rest.eye_heights / self.source_rest.eye_heights).mean().clamp(max=1.3)

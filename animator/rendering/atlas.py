@@ -20,6 +20,7 @@ from animator.sampling import perpendicular, pixel_centres, remap
 from animator.topology import LOWER_LIDS, LOWER_LIP, MESH_POINT_COUNT, OVAL, UPPER_LIDS, UPPER_LIP, outline
 
 BROAD_FADE = 34
+_NOSE = [197, 129, 98, 2, 327, 358]
 _MARGIN = 2  # pixels
 _LIP_GAP = 0.04  # keeps each lip's pixels its own
 
@@ -83,8 +84,24 @@ def shading_mask() -> Tensor:
 
 
 @functools.cache
+def around_lips() -> Tensor:
+    """(SIZE, SIZE): the skin mask without the lips."""
+    return skin_mask() * _outside([outline(UPPER_LIP[3], LOWER_LIP[3])])
+
+
+@functools.cache
+def cheeks_mask() -> Tensor:
+    """(SIZE, SIZE): the skin below the eyes, without the lips and the nose."""
+    below_eyes = smoothstep(pixel_centres(SIZE, SIZE)[..., 1] - flat_vertices()[_NOSE[0], 1], 0, 6)
+    return around_lips() * below_eyes * _outside([_NOSE])
+
+
+@functools.cache
 def skin_mask() -> Tensor:
     """(SIZE, SIZE): it fades out towards the face's edge, and leaves out the eyes and the mouth."""
     pairs = zip([UPPER_LIP, *UPPER_LIDS], [LOWER_LIP, *LOWER_LIDS], strict=True)
-    openings = _filled([outline(upper[0], lower[0]) for upper, lower in pairs])
-    return inside(9) * (1 - torch.from_numpy(cv2.blur(openings.astype(np.float32), (3, 3))))
+    return inside(9) * _outside([outline(upper[0], lower[0]) for upper, lower in pairs])
+
+
+def _outside(curves: list[list[int]]) -> Tensor:
+    return 1 - torch.from_numpy(cv2.blur(_filled(curves).astype(np.float32), (3, 3)))

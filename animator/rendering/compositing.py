@@ -89,6 +89,22 @@ def scale_by(pictures: Tensor, gains: Tensor, places: Tensor) -> None:
         picture[:] = cv2.multiply(picture, spread, dtype=cv2.CV_8U)
 
 
+def soften(pictures: Tensor, amounts: Tensor, places: Tensor, reach: int) -> None:
+    """Blur uint8 pictures by (count, h, w) amounts from 0 to 1, sampled at (count, H, W, 2) places."""
+    side = 2 * reach + 1
+    if not pictures.is_cpu:
+        blurred = functional.avg_pool2d(pictures[..., :3].permute(0, 3, 1, 2).float(), side, 1, reach, False, False)
+        return lay_over(pictures, blurred, sample(amounts[:, None], places))
+    for picture, amount, place in zip(pictures.numpy(), amounts.numpy(), places.numpy(), strict=True):
+        if amount.any():
+            spread = cv2.remap(amount, place - 0.5, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+            left, top, width, height = cv2.boundingRect((spread > 0).view(np.uint8))
+            box = np.s_[max(top - reach, 0) : top + height + reach, max(left - reach, 0) : left + width + reach]
+            picture[box] = cv2.blendLinear(
+                cv2.blur(picture[box], (side, side)), picture[box], spread[box], 1 - spread[box]
+            )
+
+
 def blend(front: Tensor, back: Tensor) -> Tensor:
     """uint8 (count, H, W, channels + 1) pictures, whose last channel is their matte, over one uint8 background."""
     if not front.is_cpu:

@@ -11,7 +11,7 @@ from animator.models.skin import SIZE, SkinNetwork, brightness
 from animator.motion.pose import rotation
 from animator.motion.puppet import Puppet
 from animator.rendering import atlas
-from animator.rendering.compositing import Window, scale_by
+from animator.rendering.compositing import Window, scale_by, soften
 from animator.rendering.palette import Palette
 from animator.sampling import dense, pixel_centres, sample, sent
 from animator.topology import MESH_POINT_COUNT, POINT_COUNT
@@ -19,6 +19,7 @@ from animator.topology import MESH_POINT_COUNT, POINT_COUNT
 _MID_BROWS, _INNER_BROWS = [105, 334, 66, 296, 107, 336], [107, 336, 55, 285]
 _FULL_RAISE, _FULL_FROWN = 0.06, 0.06  # eye spans
 _SLACK = torch.tensor([0.2, 0.5])  # of those, before lines are lent; the tracker sees many frowns that are none
+_CREASE_REACH, _FINER_THAN_ATLAS = 0.012, 90  # in eye spans; an eye span in pixels
 _FROWN_LINES = 1.5
 _OWN_LINES = 0.03  # a face whose lines are this deep gets no others
 
@@ -59,6 +60,12 @@ class Skin:
         tints = (colours - 1) * Palette(flat[..., SIZE // 2 : -SIZE // 6, SIZE // 4 : -SIZE // 4]).colourfulness
         self._colours, self._flat = 1 + tints[0].permute(1, 2, 0).to(device), atlas.flat_vertices().to(device)
         face = Puppet(points)
+        span = float(face.head.scale)
+        self._reach = round(span * _CREASE_REACH) if span > _FINER_THAN_ATLAS else 0
+        if self._reach:
+            creases = functional.max_pool2d(-_ridges(brightness(flat).mean(1, keepdim=True)), 3, 1, 1)
+            cheeks = functional.avg_pool2d((atlas.cheeks_mask() * (1 - covered))[None], 2)
+            self._ridges = (_ridges(learned) * cheeks * smoothstep(creases, 0.02, 0.05))[0].flatten(1).to(device)
         self._state, self._brows = atlas.states(face), _brows(face.frontal)
         self._rest_brows = _brows(face.frontal - face.model.offsets(face.model.guess_expression(face.frontal)))
 
@@ -86,6 +93,16 @@ class Skin:
         vertices = vertices - functional.pad(window.corner, (0, 1))
         places = atlas.carried(vertices, self._flat, window.height, window.width)[0]
         scale_by(window.of(frames), (change.view(-1, SIZE, SIZE, 1) * self._colours).exp(), places)
+        if self._reach:
+            # A fold that is lightened away leaves its crease, which is too fine for the atlas.
+            ridges = (sent(shares, frames.device) @ self._ridges).view(-1, SIZE // 2, SIZE // 2)
+            soften(window.of(frames), smoothstep(ridges, 0.012, 0.045), places / 2, self._reach)
+
+
+def _ridges(planes: Tensor) -> Tensor:
+    """At half the size."""
+    halved = functional.avg_pool2d(planes, 2)
+    return halved - functional.avg_pool2d(halved, 5, 1, 2)
 
 
 def _brows(shapes: Tensor) -> Tensor:

@@ -42,8 +42,8 @@ class SkinTask(Task):
             each.to(device) for each in (atlas.skin_mask(), atlas.shading_mask(), atlas.inside(atlas.BROAD_FADE))
         )
         self._edge = 1 - atlas.inside(22).to(device)
-        # The critic must not see teeth or eyeballs, which the skin cannot change.
-        self._judged = smoothstep(-functional.max_pool2d(-self.mask[None], 3, 1, 1), 0.1, 0.9)
+        # The critic must not see teeth or eyeballs, which the skin cannot change, nor lips, which it would stain.
+        self._judged = smoothstep(-functional.max_pool2d(-atlas.around_lips()[None], 3, 1, 1), 0.1, 0.9).to(device)
         torch.manual_seed(0)
         self.held_out, scale = People(development, device).draw(_HELD_OUT), scale_for(device)
         self._pairs, self._shown = supply(People(training, device).draw, _SOURCES * scale, device), None
