@@ -92,11 +92,11 @@ class PatchCritic(nn.Module):
 class ConditionedCritic(nn.Module):
     """For aligned squares: scores each patch by whether it suits its place, and a vector that describes the picture."""
 
-    def __init__(self, channels: int, widths: tuple[int, ...], condition_size: int, side: int) -> None:
+    def __init__(self, channels: int, condition_size: int, side: int) -> None:
         super().__init__()
-        self.patches = PatchCritic(channels, widths)
-        self.found = nn.Conv2d(widths[-1], _TRAITS, 3, 1, 1)
-        self.expected = nn.Linear(condition_size, _TRAITS * (side >> len(widths)) ** 2)
+        self.patches = PatchCritic(channels)
+        self.found = nn.Conv2d(self.patches.score.in_channels, _TRAITS, 3, 1, 1)
+        self.expected = nn.Linear(condition_size, _TRAITS * (side >> len(self.patches.levels)) ** 2)
 
     def forward(self, planes: Tensor, condition: Tensor) -> Tensor:
         features = self.patches.features(planes)

@@ -9,7 +9,7 @@ from animator.models.cvae import CVAE
 from animator.sampling import dense
 from animator.training.loop import Task
 from animator.training.losses import PatchCritic, Perceptual, adversarial
-from animator.training.supply import critic_widths, scale_for
+from animator.training.supply import scale_for
 
 _CRITIC_WARM_UP = 200  # steps in which the critic learns against a generator that ignores it
 
@@ -20,7 +20,7 @@ class PainterTask(Task):
 
     def __init__(self, network: CVAE, perceptual: Perceptual, device: torch.device, critic_starts: int) -> None:
         self.network, self.perceptual, self.scale = network, perceptual, scale_for(device)
-        self.critic = PatchCritic(4, critic_widths(device))
+        self.critic = PatchCritic(4)
         self.settings, self.device, self._critic_starts = {"config": asdict(network.config)}, device, critic_starts
         for module in (self.network, self.critic, self.perceptual):
             module.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]

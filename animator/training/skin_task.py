@@ -16,7 +16,7 @@ from animator.sampling import dense, pixel_centres, sample, tiled
 from animator.training.loop import Task
 from animator.training.losses import ConditionedCritic, adversarial
 from animator.training.skin_data import Atlases, Examples, Imitations, People, Portraits, draw_imitations
-from animator.training.supply import critic_widths, scale_for, supply
+from animator.training.supply import scale_for, supply
 
 _SOURCES, _IMITATIONS, _HELD_OUT, _SHOWN = 6, 10, 160, 12
 _CRITIC_WARM_UP = 200
@@ -50,7 +50,7 @@ class SkinTask(Task):
         if portraits is not None:
             self._imitations = supply(partial(draw_imitations, portraits, device), _IMITATIONS * scale, device)
             self._shown = draw_imitations(portraits, device, _HELD_OUT)
-            self.critic = ConditionedCritic(5, critic_widths(device), self._shown.wanted.shape[1], SIZE)
+            self.critic = ConditionedCritic(5, self._shown.wanted.shape[1], SIZE)
         for module in filter(None, (network, self.critic)):
             module.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
 

@@ -14,10 +14,6 @@ def scale_for(device: torch.device) -> int:
     return _GPU_SCALE if device.type == "cuda" else 1
 
 
-def critic_widths(device: torch.device) -> tuple[int, ...]:
-    return (64, 128, 192) if device.type == "cuda" else (32, 64, 96)
-
-
 def supply(draw: Callable[[int], AnyBatch], size: int, device: torch.device) -> Iterator[AnyBatch]:
     """Endless batches. Drawing is many small operations, so for a GPU several batches are drawn at once."""
     while True:
