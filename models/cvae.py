@@ -31,7 +31,7 @@ class Config:
 
 PRESETS = {
     "paper": Config([64, 128, 256, 512, 512, 512], code_size=512, size=256, grid=4, compact=False),
-    "small": Config([24, 48, 64, 96, 96], code_size=192, size=128, grid=4),
+    "small": Config([24, 48, 64, 96, 96], code_size=512, size=128, grid=4, local_code=True),
     "tiny": Config([16, 32, 48, 64], code_size=64, size=64, grid=4, compact=False),
     "mouth": Config([32, 64, 96, 128], code_size=32, structure_channels=17, shape_size=40),
 }

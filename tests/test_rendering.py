@@ -9,7 +9,7 @@ from animator import sampling, topology
 from animator.models import store
 from animator.motion import openness
 from animator.motion.editing import edited
-from animator.rendering import layers, raster
+from animator.rendering import compositing, layers, raster
 from animator.rendering.painters import Painters, load_painters, read_painter
 from animator.rendering.renderer import Renderer
 from animator.rendering.rig import Rig
@@ -226,3 +226,13 @@ def test_skin_weights_from_before_the_deeper_network_still_open(source_path, tmp
     torch.testing.assert_close(*maps, atol=0, rtol=0)  # the added layers start at random, and must not show
     assert animator.Animator(source_path, weights=tmp_path / "old").edit(smile=-1).shape == (512, 512, 3)
     assert read_painter(tmp_path / "old").limits.tolist() == pytest.approx([-0.6, 0.27])
+
+
+def test_softening_blurs_only_where_it_is_asked_to():
+    torch.manual_seed(0)
+    noise, amounts = torch.randint(256, (2, 40, 40, 4), dtype=torch.uint8), torch.zeros(2, 40, 40)
+    amounts[0, 10:20, 10:20] = 1
+    compositing.soften(softened := noise.clone(), amounts, sampling.pixel_centres(40, 40).expand(2, -1, -1, -1), 2)
+    assert torch.equal(softened[amounts == 0], noise[amounts == 0])
+    assert softened[amounts == 1][:, :3].float().std() < noise.float().std() / 3
+    assert torch.equal(softened[..., 3], noise[..., 3])

@@ -100,9 +100,8 @@ def soften(pictures: Tensor, amounts: Tensor, places: Tensor, reach: int) -> Non
             spread = cv2.remap(amount, place - 0.5, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
             left, top, width, height = cv2.boundingRect((spread > 0).view(np.uint8))
             box = np.s_[max(top - reach, 0) : top + height + reach, max(left - reach, 0) : left + width + reach]
-            picture[box] = cv2.blendLinear(
-                cv2.blur(picture[box], (side, side)), picture[box], spread[box], 1 - spread[box]
-            )
+            part, share = picture[box], spread[box]
+            part[..., :3] = cv2.blendLinear(cv2.blur(part, (side, side)), part, share, 1 - share)[..., :3]
 
 
 def blend(front: Tensor, back: Tensor) -> Tensor:

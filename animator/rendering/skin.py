@@ -20,7 +20,7 @@ _MID_BROWS, _INNER_BROWS = [105, 334, 66, 296, 107, 336], [107, 336, 55, 285]
 _FULL_RAISE, _FULL_FROWN = 0.06, 0.06  # eye spans
 _SLACK = torch.tensor([0.2, 0.5])  # of those, before lines are lent; the tracker sees many frowns that are none
 _CREASE_REACH, _FINER_THAN_ATLAS = 0.012, 90  # in eye spans; an eye span in pixels
-_FROWN_LINES = 1.5
+_FROWN_LINES = 2.0  # of the typical lines, for a unit of the frown cue
 _OWN_LINES = 0.03  # a face whose lines are this deep gets no others
 
 
