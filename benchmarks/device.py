@@ -22,8 +22,7 @@ from animator.models.replay import replaying
 from animator.options import Encoding, Following
 from animator.rendering.painters import load_painters
 from benchmarks.options import EXISTING_FOLDER, SETTINGS, out_option
-from benchmarks.report import fresh_folder, progress, publish
-from benchmarks.speed import machine
+from benchmarks.report import fresh_folder, machine, progress, publish
 
 _LIVE_FRAMES = 100
 

@@ -13,8 +13,8 @@ import animator
 from animator import spellings
 from benchmarks import workload
 from benchmarks.options import EXISTING_FOLDER, SETTINGS, out_option
-from benchmarks.report import fresh_folder, progress, publish
-from benchmarks.speed import ANIMATE, machine, naive_seconds_a_frame
+from benchmarks.report import fresh_folder, machine, progress, publish
+from benchmarks.speed import ANIMATE, naive_seconds_a_frame
 from benchmarks.stages import stage_shares
 from benchmarks.stopwatch import measure
 

@@ -1,8 +1,6 @@
 """Speed: the whole command, start-up included, against transcoding and a naive C-VAE in the same run."""
 
 import functools
-import os
-import platform
 import statistics
 import sysconfig
 import time
@@ -20,7 +18,7 @@ from benchmarks import workload
 from benchmarks.footage import read_picture, read_pictures
 from benchmarks.judge import find_face
 from benchmarks.options import EXISTING_FOLDER, SETTINGS, out_option
-from benchmarks.report import fresh_folder, publish
+from benchmarks.report import fresh_folder, machine, publish
 from benchmarks.sheets import driven_strips, write_sheets
 from benchmarks.stopwatch import Usage, measure
 
@@ -91,19 +89,6 @@ def against_baselines(job: Job, driver: Path) -> dict[str, Any]:
         "times_the_floor": command["seconds"] / floor,
         "speed_up_over_naive": naive / command["seconds"],
         "seconds_at_reference_floor": command["seconds"] * REFERENCE_FLOOR_MS / floor_ms,
-    }
-
-
-def machine() -> dict[str, Any]:
-    info = Path("/proc/cpuinfo")
-    lines = info.read_text().splitlines() if info.exists() else []
-    names = [line.partition(":")[2].strip() for line in lines if line.startswith("model name")]
-    return {
-        "processor": names[0] if names else platform.processor() or platform.machine(),
-        "cores": len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count(),
-        "load_before": os.getloadavg()[0],
-        "gpu": torch.cuda.get_device_name() if torch.cuda.is_available() else None,
-        "torch": torch.__version__,
     }
 
 

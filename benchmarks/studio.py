@@ -10,8 +10,8 @@ import click
 from playwright.sync_api import sync_playwright
 
 from benchmarks.options import EXISTING_FOLDER, SETTINGS, out_option
-from benchmarks.report import fresh_folder, publish
-from benchmarks.speed import ANIMATE, machine
+from benchmarks.report import fresh_folder, machine, publish
+from benchmarks.speed import ANIMATE
 
 _MOVES = 30
 _MOVE = """async value => {

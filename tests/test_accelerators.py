@@ -77,6 +77,12 @@ def test_running_out_of_memory_lowers_the_batch_and_goes_on(exact, card, source2
         list(prepared.frames(driver[:1]))
 
 
+def test_live_mode_leaves_the_card_alone_unless_it_is_asked_for(card, monkeypatch, source_path, short_driver):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    assert animator.live(source_path, camera=short_driver, window=False)["frames"]
+    assert not card.streams_used
+
+
 def test_the_batch_fits_the_card_s_free_memory(card):
     compute, sizes = choose_compute(**ON_CARD), []
     for card.free_bytes in (1 << 28, 4 << 30, 80 << 30):

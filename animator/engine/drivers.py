@@ -39,15 +39,22 @@ class Tracking:
     def finder(self) -> Finder:
         return choose_tracker(self.tracker, self.compute.device, self.face)
 
+    def _for_photo(self, picture: Tensor) -> tuple[Finder, Tensor]:
+        """A fraction of a pixel can change a photo's matte, so the built-in tracker reads it on the CPU everywhere."""
+        device = torch.device("cpu") if self.tracker == "built-in" else self.compute.device
+        return choose_tracker(self.tracker, device, self.face), picture.to(device)
+
     @torch.no_grad()
     def locate(self, picture: Tensor, name: Path | str) -> Tensor:
-        if (points := self.finder().locate(picture.to(self.compute.device))) is None:
+        finder, picture = self._for_photo(picture)
+        if (points := finder.locate(picture)) is None:
             raise no_face(name, self.face)
         return points
 
     @torch.no_grad()
     def locate_all(self, picture: Tensor, name: Path | str) -> Tensor:
-        if not len(faces := self.finder().locate_all(picture.to(self.compute.device))):
+        finder, picture = self._for_photo(picture)
+        if not len(faces := finder.locate_all(picture)):
             raise no_face(name)
         return faces
 

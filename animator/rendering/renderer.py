@@ -59,7 +59,7 @@ class Renderer:
             picture, behind = blend(picture[None], background)[0], self.window.of(background)
         elif background == "own":
             head = align((points - self._corner)[None], load_face_model().mean)
-            matte, behind = layers.split(region, head, load_networks(device).matte)
+            matte, behind = layers.split(region, head, load_networks(picture.device).matte)
             region = torch.cat([region, matte[..., None]], 2)
 
         self._picture = picture.to(device)

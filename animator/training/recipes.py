@@ -44,7 +44,7 @@ from animator.training.tracked import Take, divided, load_divided
 from animator.training.transformer_task import TransformerTask
 
 _STEPS = {
-    "skin": 8000,
+    "skin": 16000,
     "glasses": 1000,
     "mouth": 16000,
     "cvae": 23000,

@@ -52,6 +52,8 @@ def live(
     `camera` is a number, a name, or a clip that plays once at its own pace.
     """
     following, encoding = Following(motion, strength, regions), Encoding(codec, quality)
+    if options.get("device", "auto") == "auto":
+        options["device"] = "cpu"  # for one frame at a time, launching a GPU's kernels costs more than they save
     if not (animators := [Animator(source, **options) for source in as_paths(sources)]):
         raise ValueError("sources must name at least one photo")
     wanted = None if camera is None else str(camera)
