@@ -21,8 +21,8 @@ _RINGS = (0.07, 0.16, 0.27, 0.4, 0.55, 0.75, 1.0, 1.3, 1.65, 2.0)  # outside the
 _SKULL_CENTRE = (0, -0.8, -0.05)  # in the head's frame
 _HAIR_REACH, _NECK_REACH = 1.0, 0.7  # how far out the outline's own movement is felt
 _LIP_AND_BELOW = torch.tensor([topology.LOWER_LIP[3], *topology.BELOW_LIPS])[:, 1:-1]
-_FREE_REVEAL, _FREE_AT_JAW, _LEAST_REVEAL = torch.tensor([22.0, 10, 3]).deg2rad()  # turns that a side follows fully
-_SIDE_HIDDEN_AT = 0.35  # radians of the source's own turn
+_FREE_REVEAL, _FREE_AT_JAW, _LEAST_REVEAL = torch.tensor([24.0, 14, 8]).deg2rad()  # turns that a side follows fully
+_LEVELLING, _SIDE_HIDDEN_AT = 0.06, 0.35  # radians: beyond those, and of the source's own turn
 _FEATURES_DEPTH = 0.02  # behind the eyes' corners; what lies before it turns fully
 _LEAST_ROOM = 0.6  # between those rows, as a share of the source's
 
@@ -78,7 +78,7 @@ class Rig:
         # The jaw's outline is no edge of the head: it rolls over into the neck.
         free = _FREE_REVEAL.lerp(_FREE_AT_JAW, smoothstep(y, y[topology.TEMPLES[0]].item(), 0))
         free = free.lerp(_LEAST_REVEAL, smoothstep(-side * self._yaw, -0.05, _SIDE_HIDDEN_AT))
-        held = (self._yaw + saturate(yaw - self._yaw, free, free + 2 * _LEAST_REVEAL)).sin() - yaw.sin()
+        held = (self._yaw + saturate(yaw - self._yaw, free, free + _LEVELLING)).sin() - yaw.sin()
         depth = (z - z[topology.EYE_CORNERS[0]] - _FEATURES_DEPTH).clamp(min=0) * (side * x > 0)
         across = torch.stack([roll.cos(), roll.sin(), 0 * roll], 1) * head.scale[:, None]
         return points + (depth * held)[..., None] * across[:, None]
