@@ -236,3 +236,13 @@ def test_softening_blurs_only_where_it_is_asked_to():
     assert torch.equal(softened[amounts == 0], noise[amounts == 0])
     assert softened[amounts == 1][:, :3].float().std() < noise.float().std() / 3
     assert torch.equal(softened[..., 3], noise[..., 3])
+
+
+def test_an_extreme_expression_does_not_burn_out_the_skin(source2_path):
+    picture, points = portrait(source2_path)
+    laugh = edited(points, {name: torch.ones(1) for name in ("smile", "mouth", "AU06", "AU09", "AU10")}, 1)
+    painters = load_painters("hybrid", CPU, torch.float32)
+    renderer = Renderer(picture, points, CPU, Painters(skin=painters.skin))
+    warped = renderer.warp(posed := renderer.pose(laugh))
+    change = ((renderer.paint(warped.clone(), posed) + 10.0) / (warped + 10.0))[0, 225:300, 205:325].log()
+    assert 0.02 < change.square().mean().sqrt() < 0.13

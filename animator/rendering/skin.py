@@ -6,8 +6,9 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from animator.curves import smoothstep
+from animator.curves import saturate, smoothstep
 from animator.models.skin import SIZE, SkinNetwork, brightness
+from animator.motion.openness import smile
 from animator.motion.pose import rotation
 from animator.motion.puppet import Puppet
 from animator.rendering import atlas
@@ -20,6 +21,8 @@ _MID_BROWS, _INNER_BROWS = [105, 334, 66, 296, 107, 336], [107, 336, 55, 285]
 _FULL_RAISE, _FULL_FROWN = 0.06, 0.06  # eye spans
 _SLACK = torch.tensor([0.2, 0.5])  # of those, before lines are lent; the tracker sees many frowns that are none
 _CREASE_REACH, _FINER_THAN_ATLAS = 0.012, 90  # in eye spans; an eye span in pixels
+_USUAL_CHANGE, _MOST_CHANGE = 0.04, 0.07  # root mean square over the atlas; a real smile has 0.04 to 0.07
+_MOST_TINT = 0.45
 _FROWN_LINES = 2.0  # of the typical lines, for a unit of the frown cue
 _OWN_LINES = 0.03  # a face whose lines are this deep gets no others
 
@@ -54,19 +57,28 @@ class Skin:
         own = (lines_in(flat)[0] * line_zones()).clamp(-0.15, 0.15)
         depth = (own.square().sum((1, 2), keepdim=True) / line_zones().square().sum((1, 2), keepdim=True)).sqrt()
         lent = network.lines * smoothstep(depth, 2 * _OWN_LINES, _OWN_LINES / 2)
-        lines = torch.cat([lent, own]) * _bare(flat[0])
+        bare = _bare(flat[0])
+        lines = torch.cat([lent, own]) * bare
         learned, colours = network.maps(dense(flat), atlas.inside(atlas.BROAD_FADE))
-        self._maps = (torch.cat([learned[0] * atlas.shading_mask(), lines]) * (1 - covered)).flatten(1).to(device)
-        tints = (colours - 1) * Palette(flat[..., SIZE // 2 : -SIZE // 6, SIZE // 4 : -SIZE // 4]).colourfulness
+        on_forehead = smoothstep(pixel_centres(SIZE, SIZE)[..., 1], SIZE * 0.2, SIZE * 0.12)
+        learned = learned * atlas.shading_mask() * (1 - covered) * (1 - on_forehead * (1 - 0.5 * bare))
+        self._maps = torch.cat([learned[0], lines * (1 - covered)]).flatten(1).to(device)
+        self._overlaps = learned[0].flatten(1) @ learned[0].flatten(1).T / SIZE**2
+        # Skin that is light already would burn out.
+        headroom = -0.8 * functional.avg_pool2d(flat.mean(1), 3, 1, 1).clamp(min=0.01).log().flatten()
+        self._limits = network.limits[0].to(device), headroom.clamp(max=network.limits[1]).to(device)
+        tints = (colours - 1).clamp(-_MOST_TINT, _MOST_TINT) * Palette(
+            flat[..., SIZE // 2 : -SIZE // 6, SIZE // 4 : -SIZE // 4]
+        ).colourfulness
         self._colours, self._flat = 1 + tints[0].permute(1, 2, 0).to(device), atlas.flat_vertices().to(device)
         face = Puppet(points)
         span = float(face.head.scale)
         self._reach = round(span * _CREASE_REACH) if span > _FINER_THAN_ATLAS else 0
         if self._reach:
             creases = functional.max_pool2d(-_ridges(brightness(flat).mean(1, keepdim=True)), 3, 1, 1)
-            cheeks = functional.avg_pool2d((atlas.cheeks_mask() * (1 - covered))[None], 2)
+            cheeks = functional.avg_pool2d(atlas.cheeks_mask()[None], 2)
             self._ridges = (_ridges(learned) * cheeks * smoothstep(creases, 0.02, 0.05))[0].flatten(1).to(device)
-        self._state, self._brows = atlas.states(face), _brows(face.frontal)
+        self._state, self._brows, self._smile = atlas.states(face), _brows(face.frontal), smile(face.frontal)
         self._rest_brows = _brows(face.frontal - face.model.offsets(face.model.guess_expression(face.frontal)))
 
     def slid(self, points: Tensor) -> Tensor:
@@ -87,8 +99,12 @@ class Skin:
         lent[:, 1] = lent[:, 1].maximum(frown * _FROWN_LINES).clamp(max=1)
         lines = torch.cat([lent, (brows - self._brows).clamp(-0.8, 1)], 1)
         shares = self._network.shares(self._state, atlas.states(face))
+        # Beyond the expressions that it was trained on, the network overshoots, and the face turns harsh.
+        size = ((shares @ self._overlaps) * shares).sum(1, keepdim=True).clamp(min=1e-12).sqrt()
+        room = 1 + 0.9 * smoothstep(self._smile - smile(face.frontal), 0.03, 0.18)[:, None]  # filling folds takes more
+        shares = shares * saturate(size, _USUAL_CHANGE * room, _MOST_CHANGE * room) / size
         change = sent(torch.cat([shares, lines], 1), frames.device) @ self._maps
-        change = change.clamp(*self._network.limits.tolist())
+        change = change.clamp(*self._limits)
         window = Window.around(vertices[..., :2], frames)
         vertices = vertices - functional.pad(window.corner, (0, 1))
         places = atlas.carried(vertices, self._flat, window.height, window.width)[0]
