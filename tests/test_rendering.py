@@ -246,3 +246,10 @@ def test_an_extreme_expression_does_not_burn_out_the_skin(source2_path):
     warped = renderer.warp(posed := renderer.pose(laugh))
     change = ((renderer.paint(warped.clone(), posed) + 10.0) / (warped + 10.0))[0, 225:300, 205:325].log()
     assert 0.02 < change.square().mean().sqrt() < 0.13
+
+
+def test_shut_lids_are_no_lighter_than_the_cheeks(source_path):
+    picture, points = portrait(source_path)
+    frame = render(picture, points, target := acted(points, lids=(0, 0))).float().mean(2)
+    lids = [frame[y - 6 : y, x - 4 : x + 4].max() for x, y in target[[159, 386], :2].int().tolist()]
+    assert max(lids) < max(frame[y, x] for x, y in target[[50, 280], :2].int().tolist())

@@ -90,6 +90,11 @@ def around_lips() -> Tensor:
 
 
 @functools.cache
+def outside_lids() -> Tensor:
+    return _outside([outline(upper[2], lower[1]) for upper, lower in zip(UPPER_LIDS, LOWER_LIDS, strict=True)])
+
+
+@functools.cache
 def cheeks_mask() -> Tensor:
     """(SIZE, SIZE): the skin below the eyes, without the lips and the nose."""
     below_eyes = smoothstep(pixel_centres(SIZE, SIZE)[..., 1] - flat_vertices()[_NOSE[0], 1], 0, 6)

@@ -22,7 +22,7 @@ _FULL_RAISE, _FULL_FROWN = 0.06, 0.06  # eye spans
 _SLACK = torch.tensor([0.2, 0.5])  # of those, before lines are lent; the tracker sees many frowns that are none
 _CREASE_REACH, _FINER_THAN_ATLAS = 0.012, 90  # in eye spans; an eye span in pixels
 _USUAL_CHANGE, _MOST_CHANGE = 0.04, 0.07  # root mean square over the atlas; a real smile has 0.04 to 0.07
-_MOST_TINT = 0.45
+_MOST_TINT, _MOST_ON_LIDS = 0.45, 0.08
 _FROWN_LINES = 2.0  # of the typical lines, for a unit of the frown cue
 _OWN_LINES = 0.03  # a face whose lines are this deep gets no others
 
@@ -66,11 +66,14 @@ class Skin:
         self._overlaps = learned[0].flatten(1) @ learned[0].flatten(1).T / SIZE**2
         # Skin that is light already would burn out.
         headroom = -0.8 * functional.avg_pool2d(flat.mean(1), 3, 1, 1).clamp(min=0.01).log().flatten()
-        self._limits = network.limits[0].to(device), headroom.clamp(max=network.limits[1]).to(device)
+        # So would a lowered lid, whose dark lashes the eyes' painter has moved already.
+        lightest = torch.tensor(_MOST_ON_LIDS).lerp(network.limits[1], atlas.outside_lids().flatten())
+        self._limits = network.limits[0].to(device), headroom.minimum(lightest).to(device)
         tints = (colours - 1).clamp(-_MOST_TINT, _MOST_TINT) * Palette(
             flat[..., SIZE // 2 : -SIZE // 6, SIZE // 4 : -SIZE // 4]
         ).colourfulness
-        self._colours, self._flat = 1 + tints[0].permute(1, 2, 0).to(device), atlas.flat_vertices().to(device)
+        tints = tints[0] * atlas.outside_lids()
+        self._colours, self._flat = 1 + tints.permute(1, 2, 0).to(device), atlas.flat_vertices().to(device)
         face = Puppet(points)
         span = float(face.head.scale)
         self._reach = round(span * _CREASE_REACH) if span > _FINER_THAN_ATLAS else 0
