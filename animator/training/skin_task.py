@@ -20,7 +20,7 @@ from animator.training.supply import scale_for, supply
 
 _SOURCES, _IMITATIONS, _HELD_OUT, _SHOWN = 6, 10, 160, 12
 _CRITIC_WARM_UP = 200
-_WEIGHTS = {"pixels": 10.0, "folds": 15.0, "contrast": 30.0, "edge": 1.0, "fooling": 0.3, "restraint": 0.3}
+_WEIGHTS = {"pixels": 10.0, "folds": 15.0, "contrast": 30.0, "edge": 1.0, "fooling": 1.5, "restraint": 0.3}
 
 
 class SkinTask(Task):
