@@ -1,6 +1,7 @@
 """Teeth and frowns, which the landmarks do not show, from the driver to the result."""
 
 from fractions import Fraction
+from pathlib import Path
 
 import cv2
 import numpy as np
@@ -111,6 +112,12 @@ def test_a_motion_file_keeps_them(shouting, tmp_path):
     animator.track(tmp_path / "driver.mp4", tmp_path / "take.npz")
     (stored,) = MotionFile(tmp_path / "take.npz").batches(8)
     assert (stored.cues[:, cues.TRUST] == 1).all() and stored.cues[:, cues.TONES].min() < -0.5
+
+
+def test_a_stored_motion_file_with_cues_still_opens():
+    (take,) = MotionFile(Path(__file__).parent / "data" / "v1-cues.motion.npz").batches(8)
+    read = take.cues[0, [0, 9, cues.LIGHT, cues.GAP, cues.FROWN, cues.TRUST]]
+    assert read.tolist() == pytest.approx([-0.171, 0.278, -0.376, 0.121, 0.078, 1], abs=1e-3)
 
 
 @pytest.mark.parametrize("wrong", [np.zeros((2, cues.TRACKED_COUNT)), np.zeros((1, 3))])

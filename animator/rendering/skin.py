@@ -1,7 +1,5 @@
 """Folds and shading that come and go, as a gain on the photo's own pixels, so that pores and brush strokes survive."""
 
-import functools
-
 import torch
 from torch import Tensor
 from torch.nn import functional
@@ -13,39 +11,14 @@ from animator.motion.pose import rotation
 from animator.motion.puppet import Puppet
 from animator.rendering import atlas
 from animator.rendering.compositing import Window, scale_by, soften
+from animator.rendering.lines import Lines
 from animator.rendering.palette import Palette
 from animator.sampling import dense, pixel_centres, sample, sent
 from animator.topology import MESH_POINT_COUNT, POINT_COUNT
 
-_MID_BROWS, _INNER_BROWS = [105, 334, 66, 296, 107, 336], [107, 336, 55, 285]
-_FULL_RAISE, _FULL_FROWN = 0.06, 0.06  # eye spans
-_SLACK = torch.tensor([0.2, 0.5])  # of those, before lines are lent; the tracker sees many frowns that are none
 _CREASE_REACH, _FINER_THAN_ATLAS = 0.012, 90  # in eye spans; an eye span in pixels
 _USUAL_CHANGE, _MOST_CHANGE = 0.04, 0.07  # root mean square over the atlas; a real smile has 0.04 to 0.07
 _MOST_TINT, _MOST_ON_LIDS = 0.45, 0.08
-_FROWN_LINES = 2.0  # of the typical lines, for a unit of the frown cue
-_OWN_LINES = 0.03  # a face whose lines are this deep gets no others
-
-
-@functools.cache
-def line_zones() -> Tensor:
-    """(2, SIZE, SIZE): the forehead, and between the brows."""
-    flat, (x, y) = atlas.flat_vertices(), pixel_centres(SIZE, SIZE).unbind(2)
-    aside, brows = (x - SIZE / 2).abs(), float(flat[_MID_BROWS, 1].mean())
-    forehead = smoothstep(y, brows - 3.5, brows - 7) * smoothstep(aside, 0.36 * SIZE, 0.2 * SIZE)
-    between = smoothstep(y, brows - 9, brows - 1) * smoothstep(y, float(flat[168, 1]) + 1, float(flat[168, 1]) - 5)
-    return torch.stack([forehead, between * smoothstep(aside, 0.09 * SIZE, 0.055 * SIZE)]) * atlas.skin_mask().sqrt()
-
-
-def lines_in(atlases: Tensor) -> Tensor:
-    """(count, 2, SIZE, SIZE): the horizontal and the vertical lines in atlases from 0 to 1."""
-    grey = brightness(atlases).mean(1, keepdim=True)
-
-    def smoothed(rows: int, columns: int) -> Tensor:
-        return functional.avg_pool2d(grey, (rows, columns), 1, (rows // 2, columns // 2), count_include_pad=False)
-
-    lines = torch.cat([smoothed(1, 5) - smoothed(5, 5), smoothed(3, 1) - smoothed(3, 7)], 1)
-    return lines * smoothstep(atlas.skin_mask(), 0.1, 0.4)  # the black around the face is no line
 
 
 class Skin:
@@ -53,36 +26,28 @@ class Skin:
         self, network: SkinNetwork, flat: Tensor, points: Tensor, covered: Tensor | float, device: torch.device
     ) -> None:
         """`flat` is the source's (1, 3, SIZE, SIZE) atlas, from 0 to 1. What is `covered` there does not change."""
-        self._network = network
-        own = (lines_in(flat)[0] * line_zones()).clamp(-0.15, 0.15)
-        depth = (own.square().sum((1, 2), keepdim=True) / line_zones().square().sum((1, 2), keepdim=True)).sqrt()
-        lent = network.lines * smoothstep(depth, 2 * _OWN_LINES, _OWN_LINES / 2)
-        bare = _bare(flat[0])
-        lines = torch.cat([lent, own]) * bare
+        face, bare = Puppet(points), _bare(flat[0])
+        self._network, self._lines = network, Lines(network.lines, flat, face)
         learned, colours = network.maps(dense(flat), atlas.inside(atlas.BROAD_FADE))
         on_forehead = smoothstep(pixel_centres(SIZE, SIZE)[..., 1], SIZE * 0.2, SIZE * 0.12)
         learned = learned * atlas.shading_mask() * (1 - covered) * (1 - on_forehead * (1 - 0.5 * bare))
-        self._maps = torch.cat([learned[0], lines * (1 - covered)]).flatten(1).to(device)
+        self._maps = torch.cat([learned[0], self._lines.maps * bare * (1 - covered)]).flatten(1).to(device)
         self._overlaps = learned[0].flatten(1) @ learned[0].flatten(1).T / SIZE**2
         # Skin that is light already would burn out.
         headroom = -0.8 * functional.avg_pool2d(flat.mean(1), 3, 1, 1).clamp(min=0.01).log().flatten()
         # So would a lowered lid, whose dark lashes the eyes' painter has moved already.
         lightest = torch.tensor(_MOST_ON_LIDS).lerp(network.limits[1], atlas.outside_lids().flatten())
         self._limits = network.limits[0].to(device), headroom.minimum(lightest).to(device)
-        tints = (colours - 1).clamp(-_MOST_TINT, _MOST_TINT) * Palette(
-            flat[..., SIZE // 2 : -SIZE // 6, SIZE // 4 : -SIZE // 4]
-        ).colourfulness
-        tints = tints[0] * atlas.outside_lids()
+        colourfulness = Palette(flat[..., SIZE // 2 : -SIZE // 6, SIZE // 4 : -SIZE // 4]).colourfulness
+        tints = (colours[0] - 1).clamp(-_MOST_TINT, _MOST_TINT) * colourfulness * atlas.outside_lids()
         self._colours, self._flat = 1 + tints.permute(1, 2, 0).to(device), atlas.flat_vertices().to(device)
-        face = Puppet(points)
         span = float(face.head.scale)
         self._reach = round(span * _CREASE_REACH) if span > _FINER_THAN_ATLAS else 0
         if self._reach:
             creases = functional.max_pool2d(-_ridges(brightness(flat).mean(1, keepdim=True)), 3, 1, 1)
             cheeks = functional.avg_pool2d(atlas.cheeks_mask()[None], 2)
             self._ridges = (_ridges(learned) * cheeks * smoothstep(creases, 0.02, 0.05))[0].flatten(1).to(device)
-        self._state, self._brows, self._smile = atlas.states(face), _brows(face.frontal), smile(face.frontal)
-        self._rest_brows = _brows(face.frontal - face.model.offsets(face.model.guess_expression(face.frontal)))
+        self._state, self._smile = atlas.states(face), smile(face.frontal)
 
     def slid(self, points: Tensor) -> Tensor:
         """Where the skin goes for these landmarks."""
@@ -97,16 +62,12 @@ class Skin:
     def draw(self, frames: Tensor, points: Tensor, vertices: Tensor, frown: Tensor) -> None:
         """`vertices` are the face mesh's, as it was drawn. `frown` is what the driver's lines showed."""
         face = Puppet(points)
-        brows = _brows(face.frontal)
-        lent = smoothstep(brows - torch.maximum(self._rest_brows, self._brows) - _SLACK, 0, 0.9)
-        lent[:, 1] = lent[:, 1].maximum(frown * _FROWN_LINES).clamp(max=1)
-        lines = torch.cat([lent, (brows - self._brows).clamp(-0.8, 1)], 1)
         shares = self._network.shares(self._state, atlas.states(face))
         # Beyond the expressions that it was trained on, the network overshoots, and the face turns harsh.
         size = ((shares @ self._overlaps) * shares).sum(1, keepdim=True).clamp(min=1e-12).sqrt()
         room = 1 + 0.9 * smoothstep(self._smile - smile(face.frontal), 0.03, 0.18)[:, None]  # filling folds takes more
         shares = shares * saturate(size, _USUAL_CHANGE * room, _MOST_CHANGE * room) / size
-        change = sent(torch.cat([shares, lines], 1), frames.device) @ self._maps
+        change = sent(torch.cat([shares, self._lines.shares(face, frown)], 1), frames.device) @ self._maps
         change = change.clamp(*self._limits)
         window = Window.around(vertices[..., :2], frames)
         vertices = vertices - functional.pad(window.corner, (0, 1))
@@ -122,13 +83,6 @@ def _ridges(planes: Tensor) -> Tensor:
     """At half the size."""
     halved = functional.avg_pool2d(planes, 2)
     return halved - functional.avg_pool2d(halved, 5, 1, 2)
-
-
-def _brows(shapes: Tensor) -> Tensor:
-    """(count, 2): how far they are raised, and how far drawn down and together."""
-    inner = shapes[:, _INNER_BROWS]
-    frown = inner[..., 1].mean(1) - inner[..., 0].abs().mean(1)
-    return torch.stack([-shapes[:, _MID_BROWS, 1].mean(1) / _FULL_RAISE, frown / _FULL_FROWN], 1)
 
 
 def _bare(flat: Tensor) -> Tensor:

@@ -9,7 +9,7 @@ from torch import Tensor
 from animator.curves import smoothstep
 from animator.models.skin import SIZE
 from animator.rendering import atlas
-from animator.rendering.skin import line_zones, lines_in
+from animator.rendering.lines import line_zones, lines_in
 from animator.training.tracked import Take
 
 _KINDS = ("_raised", "_frown")  # how the photos' names end
