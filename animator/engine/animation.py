@@ -118,9 +118,8 @@ class Animator:
         """The photo with its expression and pose changed by the sliders of `animate edit`."""
         values = {name: torch.tensor([float(value)]) for name, value in checked(sliders, au).items()}
         faces, cues = self.faces_like(like, self.portrait)
-        picture: Picture = self.portrait.draw(torch.cat([edited(face, values, 1) for face in faces], 1), cues)[
-            0
-        ].numpy()
+        points = torch.cat([edited(face, values, 1) for face in faces], 1)
+        picture: Picture = self.portrait.draw(points, cues)[0].numpy()
         return picture
 
     def faces_like(self, like: AnyPath | None, portrait: Portrait) -> tuple[Tensor, Tensor]:

@@ -113,7 +113,7 @@ def gather_both(takes: tuple[list[Take], list[Take]], networks: Networks, cache:
 
 def _gather(takes: list[Take], networks: Networks, cache: Path, most: int) -> Trips:
     """Each chunk is made once, and kept in the folder `cache`."""
-    photos = [take for take in takes if not take.is_clip and not take.name.startswith(("yawdd", "cew"))]
+    photos = [take for take in takes if take.is_sharp_photo]
     order = torch.randperm(len(photos), generator=torch.Generator().manual_seed(0))[:most]
     chunks = []
     cache.mkdir(parents=True, exist_ok=True)

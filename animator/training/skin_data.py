@@ -21,7 +21,6 @@ _LIP_GAP, _YAW = -6, -3  # in a state
 _PEERS, _BROWS_AND_EYES = 96, (slice(None), slice(3), slice(12, 42), slice(18, -18))
 _CANDIDATES = 3
 _USUAL_TURN = torch.tensor([1.2, 0.7, 0.7])
-_SOFT_SETS = ("yawdd", "cew")  # their blur would pass for a part of their expressions
 
 
 @dataclass(frozen=True)
@@ -64,7 +63,7 @@ def gather(takes: list[Take]) -> list[Atlases]:
 
 def lone_photos(takes: list[Take]) -> list[Take]:
     alone = (setting[0] for setting in settings_of(takes) if len(setting) == 1)
-    return [take for take in alone if not take.is_clip and not take.name.startswith(_SOFT_SETS)]
+    return [take for take in alone if take.is_sharp_photo]  # blur would pass for a part of an expression
 
 
 def gather_portraits(photos: list[Take]) -> Portraits:

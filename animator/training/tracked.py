@@ -19,6 +19,7 @@ from animator.training import corpus
 
 _CHUNK = 16
 _LONGEST_TAKE = 300  # frames; a longer clip is cut up
+_SOFT_SETS = ("yawdd", "cew")
 _FEW_PEOPLE = 32
 _HELD_OUT_EVERY = 8  # takes, where there are too few people to hold any out
 
@@ -36,6 +37,10 @@ class Take:
     @property
     def is_clip(self) -> bool:
         return isinstance(self.origin, corpus.Clip)
+
+    @property
+    def is_sharp_photo(self) -> bool:
+        return not self.is_clip and not self.name.startswith(_SOFT_SETS)
 
     def spread(self, count: int) -> Tensor:
         """The indices of at most `count` of its pictures."""

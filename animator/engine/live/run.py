@@ -52,7 +52,7 @@ def live(
     `camera` is a number, a name, or a clip that plays once at its own pace.
     """
     following, encoding = Following(motion, strength, regions), Encoding(codec, quality)
-    if options.get("device", "auto") == "auto":
+    if options.get("device", "auto") == "auto" and options.get("tracker", "built-in") == "built-in":
         options["device"] = "cpu"  # for one frame at a time, launching a GPU's kernels costs more than they save
     if not (animators := [Animator(source, **options) for source in as_paths(sources)]):
         raise ValueError("sources must name at least one photo")
