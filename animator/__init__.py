@@ -1,9 +1,14 @@
 """Make a portrait act like the face in a video."""
 
 from importlib import import_module
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from animator.errors import AnimatorError as AnimatorError
+
+# In a checkout, `cli` and `models` lie beside this folder. Installing moves them inside it.
+if not Path(__file__).with_name("cli").is_dir():
+    __path__.append(str(Path(__file__).parent.parent))
 
 if TYPE_CHECKING:
     from animator.analysis.consistency import Report as Report
