@@ -3,11 +3,13 @@
 import errno
 import os
 import secrets
+import shutil
 import stat
 import zipfile
 import zlib
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from itertools import count
 from pathlib import Path
 from tokenize import TokenError
 
@@ -77,8 +79,8 @@ def check_output(path: Path, *, inputs: Iterable[Path], overwrite: bool) -> None
 
 
 @contextmanager
-def atomic_output(path: Path) -> Iterator[Path]:
-    """An empty file to write to, which becomes `path` if the block succeeds and is removed if not."""
+def atomic_output(path: Path, *, overwrite: bool = True) -> Iterator[Path]:
+    """Give an empty file to write to, which is published as `path` if the block succeeds, and removed if not."""
     with explain_write_errors(path):
         partial = _create_beside(path)
         try:
@@ -86,9 +88,63 @@ def atomic_output(path: Path) -> Iterator[Path]:
             # Network drives report a full disk only now, and a power cut must not leave a hollow output.
             with partial.open("rb+") as file:
                 os.fsync(file.fileno())
-            partial.replace(path)
-        finally:
+        except BaseException:
             partial.unlink(missing_ok=True)
+            raise
+    publish(partial, path, overwrite=overwrite)
+
+
+def publish(finished: Path, path: Path, *, overwrite: bool) -> Path:
+    """Move a finished file or folder to `path`. If that fails, keep it under another name, and raise with that name."""
+    try:
+        _move(finished, path, overwrite=overwrite)
+        return path
+    except OSError as error:
+        is_taken = error.errno in (errno.EEXIST, errno.ENOTEMPTY)
+        cause = "was made by something else while this job ran" if is_taken else f"cannot be replaced: {error.strerror}"
+        raise AnimatorError(f"{path} {cause}. The result is kept as {_move_beside(finished, path)}.") from error
+
+
+def _move(finished: Path, path: Path, *, overwrite: bool) -> None:
+    if finished.is_dir():
+        return _move_folder(finished, path, overwrite=overwrite)
+    if overwrite:
+        return os.replace(finished, path)
+    path.touch(exist_ok=False)  # only one of two runs can claim the name
+    try:
+        os.replace(finished, path)
+    except BaseException:
+        path.unlink()
+        raise
+
+
+def _move_folder(finished: Path, path: Path, *, overwrite: bool) -> None:
+    if not (overwrite and path.exists()):
+        with suppress(FileNotFoundError):
+            path.rmdir()  # which fails unless it is empty
+        return os.rename(finished, path)
+    earlier = path.rename(path.with_name(f".animator-{secrets.token_hex(4)}.old"))
+    try:
+        os.rename(finished, path)
+    except BaseException:
+        earlier.rename(path)
+        raise
+    with suppress(OSError):
+        shutil.rmtree(earlier) if earlier.is_dir() else earlier.unlink()
+
+
+def _move_beside(finished: Path, path: Path) -> Path:
+    """Move it to the first free numbered name, or else leave it where it is."""
+    for number in count(2):
+        try:
+            if not os.path.lexists(free := path.with_stem(f"{path.stem}-{number}")):
+                _move(finished, free, overwrite=False)
+                return free
+        except FileExistsError:
+            continue
+        except OSError:
+            break
+    return finished
 
 
 @contextmanager
