@@ -19,8 +19,8 @@ from animator.engine.portrait import Portrait
 from animator.engine.remixer import Remixing
 from animator.engine.sources import Picture, as_paths, as_tensor, is_video, open_source
 from animator.errors import AnimatorError
-from animator.files import check_input, check_output, is_archive
-from animator.media import Destination
+from animator.files import check_output, is_archive
+from animator.media import Destination, check_media
 from animator.motion.editing import edited
 from animator.motion.file import write_motion
 from animator.motion.sliders import checked
@@ -159,14 +159,14 @@ class Animator:
             self._source,
             Destination(Path(output), Encoding(codec, quality, self.tracking.compute.card)),
         )
-        holds_still = is_still(driver)
+        holds_still, is_motion = is_still(driver), driver.is_file() and is_archive(driver)
         destination.check(
             inputs=[driver, *as_paths(tracked), *self.inputs],
             overwrite=overwrite,
             still=holds_still and isinstance(source, Portrait),
             needs_alpha=self._framing.is_transparent,
         )
-        if side_by_side and is_archive(driver):
+        if side_by_side and is_motion:
             raise AnimatorError(f"{driver} is a motion file, with no pictures to show side by side. Use its video.")
         with Pipeline() as pipeline:
             if tracked is None:
@@ -174,7 +174,7 @@ class Animator:
             else:
                 opened = open_driver(Path(tracked), pipeline, self.tracking)
             rate, count = opened.frame_rate, opened.frame_count_from_header
-            sound = None if holds_still or is_archive(driver) else driver
+            sound = None if holds_still or is_motion else driver
             if isinstance(source, Portrait):
                 frames = (source if destination.is_photo else source.for_video).perform(opened, following, pipeline)
             elif holds_still:
@@ -185,7 +185,7 @@ class Animator:
             if side_by_side:
                 frames = beside_driver(frames, driver, span, pipeline)
             counter = Counter(count, progress)
-            destination.write(counter.count(frames), rate, sound=sound, from_zero=start > 0)
+            destination.write(counter.count(frames), rate, sound=sound)
         lost = source.without_face if holds_still and isinstance(source, Footage) else opened.without_face
         return Outcome(destination.path, counter.done, tuple(lost))
 
@@ -198,7 +198,7 @@ def animate(source: AnyPath, driver: AnyPath, output: AnyPath | None = None, **o
     """
     source, driver = Path(source), Path(driver)
     preparing = split_options(options, Animator)
-    check_input(source)
+    check_media(source)
     output = Path(output or default_output(source, driver, preparing.get("background"), options.get("codec")))
     # Before the wait for the models.
     Destination(output).check(
@@ -228,7 +228,7 @@ def track(
     """Save a driver's landmarks as a motion file, by default DRIVER.motion.npz in the working folder."""
     driver = Path(driver)
     output = Path(output or f"{driver.stem}.motion.npz")
-    check_input(driver)
+    check_media(driver)
     check_output(output, inputs=[driver], overwrite=overwrite)
     if output.suffix.lower() != ".npz":
         raise AnimatorError(f"{output} is not a name for a motion file. End it in .motion.npz.")

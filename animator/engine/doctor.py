@@ -1,22 +1,27 @@
 """Checks an installation, and gives the remedy for anything amiss."""
 
 import platform
+import tempfile
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from fractions import Fraction
 from importlib import metadata
+from pathlib import Path
 from typing import Literal
 
 import torch
 
 from animator.analysis.estimator import Estimator
+from animator.batches import Frames
 from animator.engine.devices import Compute, choose_compute
 from animator.errors import AnimatorError
+from animator.media import Destination, VideoReader
 from animator.media.cameras import find_camera, list_cameras
 from animator.media.codecs import working_codecs
 from animator.models.face import load_face_model
 from animator.motion.editing import edited
-from animator.options import Precision
+from animator.options import Encoding, Precision
 from animator.rendering.painters import REMIX_KINDS, choose_weights, load_network, load_painters
 from animator.rendering.renderer import Renderer
 from animator.tracking.networks import load_networks, models_folder
@@ -30,6 +35,7 @@ _EXTRAS = {
     "face-alignment": "face-alignment",
 }
 _FRAMES = 8
+_REINSTALL_AV = 'Run: pip install --force-reinstall --only-binary av "av>=18,<20"'
 
 
 @dataclass(frozen=True)
@@ -44,7 +50,12 @@ def examine(device: str = "auto", precision: Precision = "auto") -> Iterator[Fin
     versions = f"animator {metadata.version('animator')}, Python {platform.python_version()}, torch {torch.__version__}"
     yield Finding("Versions", "ok", versions)
     yield Finding("Device", "ok", f"{compute.device} in {compute.dtype}, {torch.get_num_threads()} CPU threads")
-    checks: dict[str, Callable[[Compute], str]] = {"Encoders": _encoders, "Models": _models, "Rendering": _rendering}
+    checks: dict[str, Callable[[Compute], str]] = {
+        "Encoders": _encoders,
+        "Video": _video,
+        "Models": _models,
+        "Rendering": _rendering,
+    }
     for subject, check in checks.items():
         try:
             yield Finding(subject, "ok", check(compute))
@@ -66,8 +77,24 @@ def examine(device: str = "auto", precision: Precision = "auto") -> Iterator[Fin
 
 def _encoders(compute: Compute) -> str:
     if "h264" not in (codecs := working_codecs()):
-        raise AnimatorError("This FFmpeg cannot write H.264. Run: pip install --force-reinstall --only-binary av av")
+        raise AnimatorError(f"This FFmpeg cannot write H.264. {_REINSTALL_AV}")
     return ", ".join(codecs)
+
+
+def _video(compute: Compute) -> str:
+    """Frames of rising brightness go through an MP4 file."""
+    pixels = torch.linspace(30, 220, _FRAMES).byte()[:, None, None, None].repeat(1, 256, 256, 3)
+    written, rate = Frames(pixels, torch.arange(_FRAMES, dtype=torch.float64) / 25), Fraction(25)
+    with tempfile.TemporaryDirectory() as folder:
+        try:
+            Destination(path := Path(folder, "trial.mp4"), Encoding(card=compute.card)).write([written], rate)
+            with VideoReader(path) as reader:
+                (read,) = reader.batches(_FRAMES)
+            torch.testing.assert_close(read.pixels.float(), pixels.float(), atol=8, rtol=0)
+            torch.testing.assert_close(read.times, written.times)
+        except Exception as error:
+            raise AnimatorError(f"A trial video could not be written and read: {error!r}. {_REINSTALL_AV}") from error
+    return f"wrote and read {_FRAMES} frames of H.264 with av {metadata.version('av')}"
 
 
 def _models(compute: Compute) -> str:

@@ -15,7 +15,7 @@ from animator.engine.devices import Compute
 from animator.engine.pipeline import Pipeline
 from animator.engine.transfers import Transfers
 from animator.errors import AnimatorError
-from animator.files import check_input, is_archive
+from animator.files import is_archive
 from animator.motion.file import MotionFile
 from animator.options import WHOLE, Span, TrackerName
 from animator.tracking import Finder, choose_tracker
@@ -95,8 +95,8 @@ def no_face(name: Path | str, number: int | None = None) -> AnimatorError:
 
 def is_still(path: Path) -> bool:
     """Whether a driver is one picture, or the motion file of one."""
-    check_input(path)
-    return len(MotionFile(path)) == 1 if is_archive(path) else media.is_photo(path)
+    media.check_media(path)
+    return len(MotionFile(path)) == 1 if path.is_file() and is_archive(path) else media.is_photo(path)
 
 
 def _still(path: Path, tracking: Tracking) -> Landmarks:
@@ -106,8 +106,8 @@ def _still(path: Path, tracking: Tracking) -> Landmarks:
 
 def open_driver(path: Path, pipeline: Pipeline, tracking: Tracking, span: Span = WHOLE) -> Driver:
     """Starts the stages that read it."""
-    check_input(path)
-    if is_archive(path):
+    media.check_media(path)
+    if path.is_file() and is_archive(path):
         if tracking.face is not None:
             raise AnimatorError(f"{path} holds one face's motion. Choose the face when you track the driver.")
         motion = MotionFile(path)

@@ -161,7 +161,7 @@ def remix(receptor: AnyPath, output: AnyPath | None = None, *, parts: Donors | N
     The options are those of `Remixer` and of its `write`. `output` defaults to RECEPTOR--remixed.png, or .mp4.
     """
     receptor = Path(receptor)
-    check_input(receptor)
+    media.check_media(receptor)
     preparing = split_options(options, Remixer)
     suffix = media.Destination.usual_suffix(options.get("codec"), still=not is_video(receptor), alpha=False)
     return Remixer(parts, **preparing).write(receptor, output or f"{receptor.stem}--remixed{suffix}", **options)

@@ -81,8 +81,10 @@ def is_video(path: Path) -> bool:
     try:
         with media.VideoReader(path):
             return True
-    except AnimatorError:
+    except media.NotAVideoError:
         return path.suffix.lower() in media.VIDEO_SUFFIXES
+    except AnimatorError:  # a video that cannot be used: reading it says why
+        return True
 
 
 def as_paths(given: AnyPath | Sequence[AnyPath] | Picture | None) -> list[Path]:

@@ -1,9 +1,11 @@
 """Photos and videos, in and out: the only users of av and Pillow."""
 
 from animator.media.codecs import VIDEO_SUFFIXES
+from animator.media.containers import NotAVideoError
 from animator.media.destination import Destination
 from animator.media.photo_reader import decode_classes, decode_photo, is_photo, read_colour, read_photo
 from animator.media.photo_writer import PHOTO_SUFFIXES, write_classes, write_photo
+from animator.media.sequences import check_media
 from animator.media.video_reader import VideoInfo, VideoReader
 from animator.media.video_writer import VideoWriter
 
@@ -11,9 +13,11 @@ __all__ = [
     "PHOTO_SUFFIXES",
     "VIDEO_SUFFIXES",
     "Destination",
+    "NotAVideoError",
     "VideoInfo",
     "VideoReader",
     "VideoWriter",
+    "check_media",
     "decode_classes",
     "decode_photo",
     "is_photo",

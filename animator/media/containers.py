@@ -4,7 +4,9 @@ import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from fractions import Fraction
 from pathlib import Path
+from typing import Any
 
 import av
 from av.codec.hwaccel import HWAccel
@@ -20,32 +22,47 @@ _OPTIONS = {
 }
 # FFmpeg gives one error for a broken header and for another kind of file. These start MP4, Matroska, AVI and GIF.
 _VIDEO_SIGNATURE = re.compile(rb"....(ftyp|moov|mdat|wide)|\x1a\x45\xdf\xa3|RIFF....AVI |GIF8", re.DOTALL)
+# Tags that are not UTF-8 stop av 18 unless it is told otherwise. Later versions have no such argument.
+_TAGS: dict[str, Any] = {"metadata_errors": "replace"} if hasattr(InputContainer, "metadata_errors") else {}
 
 
-def damaged(path: Path) -> AnimatorError:
-    return AnimatorError(f"{path} is truncated or damaged. Copy or export it again.")
+class NotAVideoError(AnimatorError):
+    """The file is of another kind, as opposed to a video that cannot be used."""
+
+
+def as_fraction(ratio: Any) -> Fraction:
+    """Convert a rate or time base of any version of av, which gives 0 if it is unknown."""
+    return Fraction(ratio.numerator, ratio.denominator) if ratio else Fraction(0)
+
+
+def damaged(path: Path, *, plays_in_part: bool = False) -> AnimatorError:
+    """Word the refusal of a damaged video, with a way to save the part that plays if there is one."""
+    repair = f', or keep what still plays with: ffmpeg -i "file:{path}" "file:{path.stem}-repaired.mkv"'
+    return AnimatorError(f"{path} is truncated or damaged. Copy or export it again{repair if plays_in_part else '.'}")
 
 
 @contextmanager
 def explain_read_errors(path: Path) -> Iterator[None]:
+    """Turn an error in reading an opened video into a message about `path`."""
     try:
         yield
     except (av.FFmpegError, OSError) as error:
-        raise damaged(path) from error
+        raise damaged(path, plays_in_part=True) from error
 
 
 @contextmanager
 def open_container(path: Path, hardware: HWAccel | None = None) -> Iterator[InputContainer]:
+    """Open a video file by its contents, whatever its name."""
     check_input(path)
     # A second handle has no name, which FFmpeg could take for an address, a pattern or a hint at the format.
     with path.open("rb", buffering=0) as named, os.fdopen(named.fileno(), "rb", closefd=False) as file:
         try:
-            container = av.open(file, "r", container_options=_OPTIONS, metadata_errors="replace", hwaccel=hardware)
+            container = av.open(file, "r", container_options=_OPTIONS, hwaccel=hardware, **_TAGS)
         except (av.FFmpegError, OSError) as error:
             file.seek(0)
             if _VIDEO_SIGNATURE.match(file.read(12)):
                 raise damaged(path) from error
-            raise AnimatorError(
+            raise NotAVideoError(
                 f"{path} is not a video. Use an MP4, MOV, MKV, WebM, AVI, MPEG-TS or GIF file."
             ) from error
         with container:

@@ -41,6 +41,7 @@ class Destination:
 
     def check(self, *, inputs: Iterable[Path], overwrite: bool, still: bool, needs_alpha: bool = False) -> None:
         """Refuse, before any work is done, what cannot or must not be written."""
+        inputs = [file for each in inputs for file in (each.glob("*") if each.is_dir() else [each])]
         (check_output if self._suffix else check_folder)(self.path, inputs=inputs, overwrite=overwrite)
         suffixes = [*VIDEO_SUFFIXES, ".gif", *(PHOTO_SUFFIXES if still else ())]
         if self._suffix and self._suffix not in suffixes:
@@ -56,25 +57,22 @@ class Destination:
             remedy = "Write .webm (VP9), .mov (ProRes), .gif, .png or a folder of frames"
             raise AnimatorError(f"{self.path} cannot hold a transparent background. {remedy}.")
 
-    def write(
-        self, batches: Iterable[Frames], frame_rate: Fraction, *, sound: Path | None = None, from_zero: bool = False
-    ) -> None:
+    def write(self, batches: Iterable[Frames], frame_rate: Fraction, *, sound: Path | None = None) -> None:
+        """Write the frames so that the first is at time 0, with the sound of the file whose clock they are on."""
         if self.is_photo:
             (still,) = batches
             return write_photo(self.path, still.pixels[0])
         remaining = iter(batches)
         first = next(remaining)
-        with self._writer(first, frame_rate, sound, from_zero) as write:
+        with self._writer(first, frame_rate, sound) as write:
             for batch in chain([first], remaining):
                 write(batch)
 
     @contextmanager
-    def _writer(
-        self, like: Frames, rate: Fraction, sound: Path | None, from_zero: bool
-    ) -> Iterator[Callable[[Frames], None]]:
+    def _writer(self, like: Frames, rate: Fraction, sound: Path | None) -> Iterator[Callable[[Frames], None]]:
         if self._suffix not in VIDEO_SUFFIXES:
             with write_gif(self.path, rate) if self._suffix else write_folder(self.path) as write:
-                yield write
+                yield lambda batch: write(Frames(batch.pixels, batch.times - like.times[0]))
             return
         _, height, width, channels = like.pixels.shape
         with VideoWriter(
@@ -85,6 +83,6 @@ class Destination:
             sound_from=sound,
             alpha=channels == 4,
             encoding=self.encoding,
-            from_zero=from_zero,
+            from_zero=True,
         ) as writer:
             yield writer.write

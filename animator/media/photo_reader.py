@@ -1,7 +1,8 @@
 """Photos as a viewer shows them: upright, in sRGB, 8 bits deep."""
 
 import warnings
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from io import BytesIO
 from pathlib import Path
 from typing import BinaryIO
@@ -9,6 +10,7 @@ from typing import BinaryIO
 import numpy as np
 import pillow_heif
 import torch
+from numpy.typing import NDArray
 from PIL import Image, ImageCms, ImageColor, ImageOps
 from torch import Tensor
 
@@ -23,10 +25,12 @@ warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
 
 # Pillow knows more, but it hands some to other programs (EPS) and takes some videos for pictures (MPEG).
 _FORMATS = ("JPEG", "PNG", "WEBP", "AVIF", "HEIF", "TIFF", "BMP", "GIF")
+READ_SUFFIXES = {suffix for suffix, name in Image.registered_extensions().items() if name in _FORMATS}
 # Further frames in the other formats are pages, previews or depth maps.
 _ANIMATED_FORMATS = ("GIF", "PNG", "WEBP", "AVIF")
 _DECODING_ERRORS = (OSError, ValueError, SyntaxError, EOFError, RuntimeError, IndexError, TypeError)
 _WHITE_OF_DEEP_GREY = {"I;16": 65535, "I;16L": 65535, "I;16B": 65535, "I": 65535, "F": 1}
+_JPEG_START, _JPEG_END = b"\xff\xd8", b"\xff\xd9"
 
 
 def read_photo(path: Path) -> Tensor:
@@ -60,6 +64,8 @@ def read_colour(text: str) -> Tensor | None:
 
 def is_photo(path: Path) -> bool:
     """Whether the file's contents are a still picture, whole or not."""
+    if path.is_dir():
+        return False
     check_input(path)
     with path.open("rb") as file:
         try:
@@ -69,17 +75,43 @@ def is_photo(path: Path) -> bool:
             return _starts_like_photo(file)
 
 
-def _decode(file: BinaryIO, name: str) -> Tensor:
-    if not _starts_like_photo(file):
-        raise AnimatorError(f"{name} is not a photo. Use a JPEG, PNG, WebP, HEIC, AVIF, TIFF or BMP file.")
+@contextmanager
+def explain_photo_errors(name: str) -> Iterator[None]:
+    """Turn Pillow's errors into a message about the picture called `name`."""
     try:
-        with Image.open(file, formats=_FORMATS) as image:
-            ImageOps.exif_transpose(image, in_place=True)
-            return torch.from_numpy(np.array(_as_shown(image)))
+        yield
     except Image.DecompressionBombError as error:
         raise AnimatorError(f"{name} has more than {MOST_PIXELS // 10**6} million pixels. Scale it down.") from error
     except _DECODING_ERRORS as error:
         raise AnimatorError(f"{name} is truncated or damaged. Copy or export it again.") from error
+
+
+def shown_pixels(image: Image.Image) -> NDArray[np.uint8]:
+    """Return an image's pixels as a viewer shows them. The image itself is turned upright."""
+    ImageOps.exif_transpose(image, in_place=True)
+    return np.array(_as_shown(image))
+
+
+def _decode(file: BinaryIO, name: str) -> Tensor:
+    if not _starts_like_photo(file):
+        raise AnimatorError(f"{name} is not a photo. Use a JPEG, PNG, WebP, HEIC, AVIF, TIFF or BMP file.")
+    with explain_photo_errors(name):
+        try:
+            return _pixels(file)
+        except OSError:
+            file.seek(0)
+            if not (data := file.read()).startswith(_JPEG_START):
+                raise
+            # A JPEG lacks only its end marker if no bytes put before the marker can change the picture.
+            ended, padded = (_pixels(BytesIO(data + filler + _JPEG_END)) for filler in (b"", bytes(range(255)) * 4))
+            if not torch.equal(ended, padded):
+                raise
+            return ended
+
+
+def _pixels(file: BinaryIO) -> Tensor:
+    with Image.open(file, formats=_FORMATS) as image:
+        return torch.from_numpy(shown_pixels(image))
 
 
 def _starts_like_photo(file: BinaryIO) -> bool:

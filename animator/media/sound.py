@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from contextlib import suppress
 from fractions import Fraction
 from pathlib import Path
 
+from av import InvalidDataError
+from av.audio.frame import AudioFrame
 from av.audio.stream import AudioStream
 from av.container import InputContainer, OutputContainer
 from av.packet import Packet
@@ -34,11 +37,11 @@ class Soundtrack:
         self._packets: Iterator[Packet[AudioStream]] = iter(())
         self._waiting: Packet[AudioStream] | None = None
         # Phones add spatial tracks that FFmpeg cannot decode beside the ordinary one.
-        tracks = [track for track in source.streams.audio if track.codec_context and track.sample_rate]
+        tracks = [track for track in source.streams.audio if track.codec_context and track.codec_context.sample_rate]
         if not tracks:
             return
         track = max(tracks, key=lambda each: bool(each.disposition & Disposition.default))
-        if track.codec.canonical_name in _COPIED_CODECS[output.format.name]:
+        if track.codec_context.codec.canonical_name in _COPIED_CODECS[output.format.name]:
             self._packets = self._copy(track, output.add_stream_from_template(track))
         else:
             self._packets = self._transcode(track, self._add_stream(track))
@@ -46,13 +49,13 @@ class Soundtrack:
     def write_until(self, time: float, origin: float) -> None:
         """Write the sound that starts before `time` seconds, on a clock that starts at the input's `origin`."""
         while (packet := self._waiting or self._next_packet()) is not None:
-            if packet.pts is not None and packet.pts * packet.time_base - origin >= time:
+            if packet.pts is not None and packet.pts * float(packet.time_base) - origin >= time:
                 self._waiting = packet
                 return
             self._waiting = None
             if origin and packet.pts is not None:
-                packet.pts = packet.dts = packet.pts - round(origin / packet.time_base)
-                if packet.pts * packet.time_base < -_LEAD_IN_SECONDS:
+                packet.pts = packet.dts = packet.pts - round(origin / float(packet.time_base))
+                if packet.pts * float(packet.time_base) < -_LEAD_IN_SECONDS:
                     continue
             self._output.mux(packet)
 
@@ -61,22 +64,31 @@ class Soundtrack:
             return next(self._packets, None)
 
     def _add_stream(self, track: AudioStream) -> AudioStream:
-        channels, is_webm = min(track.channels, 2), self._output.format.name == "webm"
+        channels, is_webm = min(track.codec_context.channels, 2), self._output.format.name == "webm"
         return self._output.add_stream(
             "libopus" if is_webm else "aac",
-            rate=44100 if track.sample_rate == 44100 and not is_webm else 48000,
+            rate=44100 if track.codec_context.sample_rate == 44100 and not is_webm else 48000,
             layout="mono" if channels == 1 else "stereo",
             bit_rate=channels * _BITS_PER_CHANNEL_SECOND,
         )
 
     def _copy(self, track: AudioStream, target: AudioStream) -> Iterator[Packet[AudioStream]]:
         for packet in self._source.demux(track):
-            if packet.size:  # The last, empty packet is only there to flush a decoder.
+            if packet.size and not self._is_cut_off(packet):  # The last, empty packet only flushes a decoder.
                 packet.stream = target
                 yield packet
 
+    def _is_cut_off(self, packet: Packet[AudioStream]) -> bool:
+        # In MPEG-TS the mark also falls on whole packets beside a lost one.
+        return packet.is_corrupt and self._source.format.name != "mpegts"
+
+    def _decode(self, track: AudioStream) -> Iterator[AudioFrame]:
+        for packet in self._source.demux(track):
+            with suppress(InvalidDataError):  # A broken packet is a moment's silence, as in a player.
+                yield from track.decode(packet)
+
     def _transcode(self, track: AudioStream, target: AudioStream) -> Iterator[Packet[AudioStream]]:
-        for frame in self._source.decode(track):
+        for frame in self._decode(track):
             # The encoder keeps the frames' time base, and AVI's is too coarse for AAC's shorter packets.
             if frame.time is not None:
                 frame.pts = round(frame.time * frame.sample_rate)

@@ -20,6 +20,7 @@ from animator.files import atomic_output, explain_write_errors
 from animator.media.codecs import TICKS_PER_SECOND, VIDEO_SUFFIXES, add_stream, choose_encoder, on_card
 from animator.media.containers import open_container
 from animator.media.outputs import SYNTHETIC_NOTICE, over_white, writable_suffix
+from animator.media.sequences import is_sequence
 from animator.media.sound import Soundtrack
 from animator.options import USUAL_ENCODING, Encoding
 
@@ -77,7 +78,7 @@ class VideoWriter:
             self._stream = add_stream(
                 self._container, encoder, encoding.quality, even, frame_rate, alpha=alpha, live=live
             )
-            if sound_from is not None:
+            if sound_from is not None and not is_sequence(sound_from):
                 source = resources.enter_context(open_container(sound_from))
                 self._sound = Soundtrack(sound_from, source, self._container)
             self._container.start_encoding()
@@ -119,7 +120,7 @@ class VideoWriter:
             pixels = np.pad(pixels, ((0, height % 2), (0, width % 2), (0, 0)), mode="edge")
         return self._reformatter.reformat(
             VideoFrame.from_numpy_buffer(np.ascontiguousarray(pixels), "rgba" if self._keeps_alpha else "rgb24"),
-            format=self._stream.pix_fmt,
+            format=self._stream.codec_context.pix_fmt,
             dst_colorspace=Colorspace.ITU709,
             dst_color_range=ColorRange.MPEG,
             interpolation=_EXACT,

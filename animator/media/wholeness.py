@@ -1,51 +1,101 @@
 """The losses that FFmpeg takes for the end of a file, or steps over, without an error."""
 
 import os
+import struct
 import threading
+from collections import deque
+from collections.abc import Iterator
+from contextlib import contextmanager
+from fractions import Fraction
 from pathlib import Path
 
 import av.logging
-from av.container import InputContainer
+from av.stream import Stream
+from av.video.stream import VideoStream
+from PIL import Image, ImageSequence
 
-from animator.media.containers import open_container
+from animator.media.containers import as_fraction, open_container
 
-_TRANSPORT_PACKET_SIZES = (188, 192, 204)
 _UNKNOWN_RIFF_SIZE = 0xFFFFFFFF  # Left by writers that cannot seek.
 _GIF_TRAILER = b"\x00;"
+_EARLY_END = "File ended prematurely"
+_MOST_LOST_SOUND_SECONDS = 0.5  # writers store sound up to this far behind its pictures
+_MOST_REORDERED_FRAMES = 16
 _LOG_SETTINGS_LOCK = threading.Lock()
 
 
-def is_whole(path: Path, container: InputContainer) -> bool:
+def is_whole(path: Path, stream: VideoStream, frame_rate: Fraction) -> bool:
+    """Tell whether a file has every frame that it claims, or all but the last."""
     size = path.stat().st_size
-    match container.format.name.partition(",")[0]:
+    match stream.container.format.name.partition(",")[0]:
         case "mov":
-            indexes = [stream.index_entries for stream in (*container.streams.video, *container.streams.audio)]
-            return bool(container.duration) and all(each[-1].pos + each[-1].size <= size for each in indexes if each)
+            return len(_times_past(size, stream)) <= 1 and all(
+                lost[0] - lost[-1] <= _MOST_LOST_SOUND_SECONDS
+                for track in stream.container.streams.audio
+                if (lost := _times_past(size, track))
+            )
         case "matroska":
-            return _demuxes_without_complaint(path)
-        case "avi":
-            return _riff_size(path) <= size
-        case "mpegts":
-            return any(size % packet_size == 0 for packet_size in _TRANSPORT_PACKET_SIZES)
+            return _is_whole_matroska(path, stream.index, frame_rate)
+        case "avi" if _riff_size(path) > size:
+            with open_container(path) as container:
+                packets = container.demux(container.streams[stream.index])
+                last = max((each.dts or 0 for each in packets if not each.is_corrupt), default=-1)
+            return last + 2 >= stream.frames
         case "gif":
-            return path.read_bytes().rstrip(b"\x00\r\n ").endswith(_GIF_TRAILER)
+            return path.read_bytes().rstrip(b"\x00\r\n ").endswith(_GIF_TRAILER) or _every_gif_frame_decodes(path)
     return True
 
 
-def _demuxes_without_complaint(path: Path) -> bool:
-    # Nothing is decoded, so this runs at the disk's speed. The log's settings belong to the whole process.
+def _times_past(size: int, stream: Stream) -> list[Fraction]:
+    """The times of the packets that the index places beyond the end of the file, from the last one back."""
+    entries, times = stream.index_entries, list[Fraction]()
+    while len(times) < len(entries) and (entry := entries[-1 - len(times)]).pos + entry.size > size:
+        times.append(entry.timestamp * as_fraction(stream.time_base))
+    return times
+
+
+def _is_whole_matroska(path: Path, index: int, frame_rate: Fraction) -> bool:
+    end, last_frames = 0.0, deque[float](maxlen=_MOST_REORDERED_FRAMES)
+    # Nothing is decoded, so this runs at the disk's speed.
+    with _captured_errors() as log, open_container(path) as container:
+        for packet in container.demux():
+            if packet.pts is not None:
+                tick_seconds = float(packet.time_base)
+                end = max(end, (packet.pts + (packet.duration or 0)) * tick_seconds)
+                if packet.stream_index == index:
+                    last_frames.append(packet.pts * tick_seconds)
+        complaints = [text for _, sender, text in log if sender == container.format.name]
+        claimed = (container.duration or 0) / av.time_base
+    if not (complaints and last_frames) or not all(_EARLY_END in text for text in complaints):
+        return not complaints
+    if not claimed:  # A recording that was never finished, as a browser's, ends in mid-block.
+        return True
+    # B-frames are stored after a frame that is shown later, so their loss leaves a gap and the same end.
+    shown = sorted(last_frames)[-4:]
+    skipped = (shown[-1] - shown[0]) * frame_rate + 1 - len(shown)
+    return round(skipped) + int((claimed - end) * frame_rate + 0.25) <= 1
+
+
+@contextmanager
+def _captured_errors() -> Iterator[list[tuple[int, str, str]]]:
+    # The log's settings belong to the whole process.
     with _LOG_SETTINGS_LOCK, av.logging.Capture() as log:
         level, skips_repeats = av.logging.get_level(), av.logging.get_skip_repeated()
         av.logging.set_level(av.logging.ERROR)
         av.logging.set_skip_repeated(False)
         try:
-            with open_container(path) as container:
-                for _ in container.demux():
-                    pass
-                return all(sender != container.format.name for _, sender, _ in log)
+            yield log
         finally:
             av.logging.set_level(level)
             av.logging.set_skip_repeated(skips_repeats)
+
+
+def _every_gif_frame_decodes(path: Path) -> bool:
+    try:
+        with Image.open(path, formats=["GIF"]) as image:
+            return all(frame.load() for frame in ImageSequence.Iterator(image))
+    except (OSError, IndexError, ValueError, struct.error):
+        return False
 
 
 def _riff_size(path: Path) -> int:
