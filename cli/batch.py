@@ -19,7 +19,7 @@ from animator.cli.feedback import progress_bar
 @options.job
 @click.option("--overwrite", is_flag=True, help="Do finished jobs again, and replace existing outputs.")
 def batch(jobs: Path, output: Path, **settings: Any) -> None:
-    """Run many jobs. Run it again to finish what is left.
+    """Run many jobs. Run it again to do what is left or has changed.
 
     JOBS is a CSV file with the columns source and driver, a folder of photos and videos, or a folder of sources to go
     with the folder DRIVERS.
@@ -28,7 +28,7 @@ def batch(jobs: Path, output: Path, **settings: Any) -> None:
     with progress_bar("Jobs", rate=False) as progress:
         outcomes = animator.batch(jobs, output, progress=progress, **settings)
     for outcome in outcomes:
-        if outcome.status == "failed":
+        if outcome.message:
             click.echo(f"{outcome.source} with {outcome.driver}: {outcome.message}", err=True)
     counts = Counter(outcome.status for outcome in outcomes)
     summary = (

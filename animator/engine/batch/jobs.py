@@ -33,11 +33,15 @@ _OPTIONS: dict[str, Callable[[str], Any]] = {
 
 @dataclass(frozen=True)
 class Job:
+    """One source with one driver, and what the batch has found out about them."""
+
     source: Path
     driver: Path
     output: Path | None = None  # inside the run's folder
     options: dict[str, Any] = field(default_factory=dict)
     fault: str = ""  # why it cannot run
+    fingerprint: str = ""  # of its inputs' contents and its options
+    earlier: str = ""  # the checksum of what had the output's name when the run began
 
     @property
     def inputs(self) -> list[Path]:

@@ -4,11 +4,13 @@ import csv
 import tempfile
 from collections.abc import Iterator, Sequence
 from dataclasses import astuple, fields, replace
-from pathlib import Path
+from functools import cache
+from pathlib import Path, PurePath, PureWindowsPath
 from typing import Any
 
 from animator.engine.batch.cluster import run_on_ray
 from animator.engine.batch.jobs import Job, output_names, read_jobs
+from animator.engine.batch.records import checksum, fingerprint
 from animator.engine.batch.worker import JobOutcome, Workspace, failed
 from animator.engine.sources import as_paths
 from animator.errors import AnimatorError
@@ -34,7 +36,8 @@ def batch(
     """Run a CSV file of jobs, or every source in a folder with every driver, into the folder `output`.
 
     The other options are those of `animate`, for every job that does not set its own. A job that fails does not stop
-    the rest, and one that an earlier run finished is skipped. `progress` counts jobs.
+    the rest. One that an earlier run finished is skipped, unless its inputs, options or output have changed since.
+    `progress` counts jobs.
     """
     folder, options["weights"] = Path(output).absolute(), as_paths(options.get("weights"))
     listed = [
@@ -45,11 +48,11 @@ def batch(
         (records := folder / ".animator").mkdir(parents=True, exist_ok=True)
     outcomes: dict[int, JobOutcome] = {}
     with tempfile.TemporaryDirectory(prefix="run-", dir=records, ignore_cleanup_errors=True) as scratch:
-        workspace, waiting = Workspace(folder, records, Path(scratch)), {}
-        planned = list(_named(listed))
-        inputs = [path for job in planned for path in job.inputs]
+        workspace, waiting = Workspace(folder, records, Path(scratch), overwrite), {}
+        planned = list(_identified(_named(listed), workspace))
+        inputs = list({path for job in planned for path in job.inputs})
         for index, job in enumerate(planned):
-            outcomes[index] = _settled(job, workspace, inputs, overwrite) or failed(job, _NOT_RUN)
+            outcomes[index] = _settled(job, workspace, inputs) or failed(job, _NOT_RUN)
             if outcomes[index].message == _NOT_RUN:
                 waiting[job.output] = index
         ready = sorted((_absolute(planned[index]) for index in waiting.values()), key=lambda job: job.source)
@@ -82,7 +85,8 @@ def _named(jobs: Sequence[Job]) -> Iterator[Job]:
             yield replace(job, fault=job.fault or str(error))
             continue
         fault = job.fault
-        if output.is_absolute() or any(part.startswith(".") for part in output.parts) or not output.parts:
+        # A list may be run on any system, and Windows has the most ways to leave a folder.
+        if not _stays_inside(PureWindowsPath(output) if job.output else output):
             fault = f"{output} is hidden, or outside the output folder. Give a plain name inside it."
         elif str(output).casefold() in taken:
             fault = f"{output} is an earlier job's output too. Choose another name."
@@ -91,17 +95,30 @@ def _named(jobs: Sequence[Job]) -> Iterator[Job]:
         yield replace(job, output=output, fault=fault)
 
 
-def _settled(job: Job, workspace: Workspace, inputs: list[Path], overwrite: bool) -> JobOutcome | None:
+def _stays_inside(name: PurePath) -> bool:
+    return bool(name.parts) and not any(part.startswith(".") or type(name)(part).anchor for part in name.parts)
+
+
+def _identified(jobs: Iterator[Job], workspace: Workspace) -> Iterator[Job]:
+    """Each with the hashes of its inputs and its present output. An input that jobs share is read once."""
+    identify = cache(checksum)
+    for job in jobs:
+        if job.fault:
+            yield job
+        else:
+            yield replace(job, fingerprint=fingerprint(job, identify), earlier=checksum(workspace.target(job)))
+
+
+def _settled(job: Job, workspace: Workspace, inputs: list[Path]) -> JobOutcome | None:
     """The outcome of a job that need not, or must not, run."""
     if job.fault:
         return failed(job, job.fault)
-    if not overwrite and workspace.is_finished(job):
-        return JobOutcome(job.source, job.driver, job.output, "skipped")
     try:
-        workspace.check(job, inputs, overwrite)
+        return (
+            None if workspace.needs_running(job, inputs) else JobOutcome(job.source, job.driver, job.output, "skipped")
+        )
     except AnimatorError as error:
         return failed(job, error)
-    return None
 
 
 def _absolute(job: Job) -> Job:

@@ -1,16 +1,18 @@
 """One job's work, in whichever process runs it. Doing it again after a kill is safe."""
 
-import hashlib
-import shutil
+import os
 import tempfile
+from contextlib import suppress
 from dataclasses import dataclass
+from itertools import count
 from pathlib import Path
 from typing import Any, Literal
 
 from animator.engine.animation import Animator, track
 from animator.engine.batch.jobs import Job
+from animator.engine.batch.records import Record, checksum, digest
 from animator.errors import AnimatorError
-from animator.files import explain_write_errors
+from animator.files import explain_write_errors, publish
 from animator.media import Destination
 from animator.options import split_options
 
@@ -31,38 +33,43 @@ def failed(job: Job, cause: object) -> JobOutcome:
     return JobOutcome(job.source, job.driver, job.output, "failed", message)
 
 
-def _digest(*parts: object) -> str:
-    return hashlib.sha256(repr(parts).encode()).hexdigest()[:24]
-
-
-def _fingerprint(job: Job) -> str:
-    """It leaves out where the files are and what computes them, so that a run can move."""
-    files = [(path.name, path.stat().st_size, int(path.stat().st_mtime)) for path in job.inputs if path.is_file()]
-    options = {name: value.name if isinstance(value, Path) else value for name, value in job.options.items()}
-    options["remix"] = [(part, path.name, amount) for part, (path, amount) in job.donors.items()]
-    left_out = ("device", "precision", "weights", *(() if job.donors else ("remix", "texture")))
-    return _digest(files, sorted((name, value) for name, value in options.items() if name not in left_out))
-
-
 @dataclass(frozen=True)
 class Workspace:
-    """`records` says which job made each output. `scratch` lasts for one run."""
+    """The folders of one run. `records` says which job made each output, and `scratch` goes when the run ends."""
 
     folder: Path
     records: Path
     scratch: Path
+    overwrite: bool
 
     def motion_of(self, job: Job) -> Path:
-        return self.scratch / f"{_digest(job.driver, *(job.options.get(name) for name in _TRACKING))}.npz"
+        """Where the job's tracked driver is kept, for every job that shares it."""
+        return self.scratch / f"{digest(job.driver, *(job.options.get(name) for name in _TRACKING))}.npz"
 
-    def is_finished(self, job: Job) -> bool:
+    def target(self, job: Job) -> Path:
+        """The full path of the job's output."""
+        assert job.output is not None
+        return self.folder / job.output
+
+    def needs_running(self, job: Job, inputs: list[Path]) -> bool:
+        """Whether the job is still to be done. It raises if the output cannot or must not be written."""
         record = self._record_of(job)
-        return self._target(job).exists() and record.exists() and record.read_text() == _fingerprint(job)
-
-    def check(self, job: Job, inputs: list[Path], overwrite: bool) -> None:
-        with explain_write_errors(target := self._target(job)):
+        with explain_write_errors(target := self.target(job)):
+            record.upgrade(job)
+            if not self.overwrite and record.is_made_by(job.earlier, job.fingerprint):
+                return False
             target.parent.mkdir(parents=True, exist_ok=True)
+        # A folder of frames that has gained other files is set aside whole, unless a job reads from it.
+        is_redone = not self.overwrite and record.exists()
+        if (
+            is_redone
+            and target.is_dir()
+            and not any(each.resolve().is_relative_to(target.resolve()) for each in inputs)
+        ):
+            return True
+        overwrite = self.overwrite or is_redone
         Destination(target).check(inputs=inputs if target.exists() else [], overwrite=overwrite, still=True)
+        return True
 
     def track(self, job: Job) -> str:
         """Why the driver cannot be tracked, if it cannot."""
@@ -74,36 +81,53 @@ class Workspace:
         return ""
 
     def run(self, job: Job, tracking_fault: str) -> JobOutcome:
+        """Render the job and put its result in place. A failure is returned, not raised."""
         if tracking_fault:
             return failed(job, tracking_fault)
         try:
-            with explain_write_errors(self._target(job)):
-                self._write(job)
+            with explain_write_errors(target := self.target(job)):
+                # Ray runs a job again if its worker dies, even just after the last step.
+                is_done = not self.overwrite and self._record_of(job).is_made_by(checksum(target), job.fingerprint)
+                message = "" if is_done else self._deliver(job, self._render(job))
         except Exception as error:
             return failed(job, error)
-        return JobOutcome(job.source, job.driver, job.output, "done")
+        return JobOutcome(job.source, job.driver, job.output, "done", message)
 
-    def _write(self, job: Job) -> None:
-        options, target, record = dict(job.options), self._target(job), self._record_of(job)
+    def _render(self, job: Job) -> Path:
+        options = dict(job.options)
         prepared = _prepared(self.scratch, job.source, split_options(options, Animator))
-        # In the scratch folder, so that a killed worker leaves nothing among the outputs.
-        with tempfile.TemporaryDirectory(dir=self.scratch) as own:
-            made = prepared.write(job.driver, Path(own, target.name), tracked=self.motion_of(job), **options).path
-            if target.exists():
-                record.unlink(missing_ok=True)
-            else:
-                record.write_text(_fingerprint(job))  # first, so that no kill leaves an output unaccounted for
-            if target.is_dir():
-                shutil.move(target, Path(own, ".earlier"))
-            made.replace(target)
-            record.write_text(_fingerprint(job))
+        # In the scratch folder, so that a killed worker leaves nothing among the outputs. A finished result leaves
+        # that folder at once, so that it outlasts the run if it cannot be put in place.
+        with tempfile.TemporaryDirectory(prefix="result-", dir=self.scratch) as own:
+            path = Path(own, self.target(job).name)
+            prepared.write(job.driver, path, tracked=self.motion_of(job), **options)
+            return path.rename(self.records / (path.parent.name + path.suffix))
 
-    def _target(self, job: Job) -> Path:
+    def _deliver(self, job: Job, finished: Path) -> str:
+        target, record, result = self.target(job), self._record_of(job), checksum(finished)
+        overwrite, message = self.overwrite, ""
+        with suppress(OSError):  # whatever fails here, `publish` still keeps the result
+            record.add(result, job.fingerprint)  # first, so that no kill leaves an output unaccounted for
+            if not overwrite and job.earlier and checksum(target) == job.earlier:
+                overwrite = record.may_replace(job.earlier)
+                if not overwrite:
+                    message = f"{target} was not as the batch left it, so it is kept as {_set_aside(target)}."
+        try:
+            publish(finished, target, overwrite=overwrite)
+        except AnimatorError:
+            if checksum(target) != result:
+                record.remove(result)
+            raise
+        return message
+
+    def _record_of(self, job: Job) -> Record:
         assert job.output is not None
-        return self.folder / job.output
+        return Record(self.records, job.output, self.target(job))
 
-    def _record_of(self, job: Job) -> Path:
-        return self.records / _digest(str(job.output))
+
+def _set_aside(path: Path) -> Path:
+    names = (path.with_stem(f"{path.stem}-earlier-{number}") for number in count(1))
+    return path.rename(next(name for name in names if not os.path.lexists(name)))
 
 
 _last: dict[str, Animator] = {}
@@ -111,7 +135,7 @@ _last: dict[str, Animator] = {}
 
 def _prepared(run: Path, source: Path, options: dict[str, Any]) -> Animator:
     """Jobs come sorted by source, so keeping one is enough."""
-    if (key := _digest(run, source, options)) not in _last:
+    if (key := digest(run, source, options)) not in _last:
         _last.clear()
         _last[key] = Animator(source, **options)
     return _last[key]
