@@ -62,6 +62,7 @@ def as_text(cell: str) -> str:
 
 
 def open_text(path: Path) -> TextIO:
+    """Open a Unicode text file. Other bytes become U+FFFD, which is harmless in titles and notes."""
     with path.open("rb") as start:
         encoding = json.detect_encoding(start.read(4))
     return path.open(encoding=encoding, errors="replace", newline="")
@@ -91,12 +92,18 @@ class Rows:
                 raise AnimatorError(f"{path} has two columns named {self.header[place]}. Remove one.")
 
     def __iter__(self) -> Iterator[tuple[int, dict[str, str]]]:
-        """Each row's line in the file, and its cells by `plain` name."""
+        """Each row's line in the file, and its cells by `plain` name. A cell that is not Unicode is refused."""
         for line, cells in islice(self._lines(), 1, None) if self.header else ():
             if any(cells[len(self.header) :]):
                 cause = "has more cells than the header. With decimal commas, separate the cells with semicolons"
                 raise AnimatorError(f"{self._path}, line {line}: {cause}.")
-            yield line, {name: cells[place] if place < len(cells) else "" for name, place in self.places.items()}
+            row = {name: cells[place] if place < len(cells) else "" for name, place in self.places.items()}
+            for name, cell in row.items():
+                if "\N{REPLACEMENT CHARACTER}" in cell and name not in NOTES:
+                    cause = f"{self.header[self.places[name]]} is not UTF-8 text"
+                    remedy = 'Save the table as "CSV UTF-8": Excel\'s plain CSV is in a local encoding, such as cp1252'
+                    raise AnimatorError(f"{self._path}, line {line}: {cause}. {remedy}.")
+            yield line, row
 
     def _bounded(self, file: TextIO) -> Iterator[str]:
         while line := file.readline(MOST_LINE_LENGTH):

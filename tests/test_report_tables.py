@@ -1,5 +1,7 @@
 """Action-unit tables as other programs and spreadsheets save them."""
 
+import re
+
 import numpy as np
 import pytest
 
@@ -38,6 +40,10 @@ def with_cell(text, line, column, cell):
 def without(text, *columns):
     rows = [row.split(",") for row in text.splitlines()]
     return "\n".join(",".join(c for c, name in zip(row, rows[0], strict=True) if name not in columns) for row in rows)
+
+
+def as_image_sequence(text):
+    return re.sub(r"(?m)^(\d+),[\d.]+,", r"\1,0.000,", text)
 
 
 def assert_is_the_clean_table(table):
@@ -87,6 +93,7 @@ BROKEN = {
     "lacks the columns AU06_r, AU12_r": lambda text: without(text, "AU06_r", "AU12_r"),
     "lacks a timestamp or frame column": lambda text: without(text, "frame", "timestamp"),
     "lacks a timestamp column.*--frame-rate": lambda text: without(text, "timestamp"),
+    "has 0 for every timestamp.*--frame-rate": lambda text: as_image_sequence(text),
     "has no action-unit columns": lambda text: "name,age\nAda,36\n",
     "no rows under its header": lambda text: text.splitlines()[0],
     "no row with a face": lambda text: text.replace("00,1,", "00,0,"),
@@ -111,6 +118,17 @@ def test_a_broken_table_is_refused_by_its_cause(clean, read, message):
 
 def test_a_frame_rate_times_a_table_without_timestamps(clean, read):
     assert_is_the_clean_table(read(without(clean, "timestamp"), frame_rate=25))
+
+
+def test_a_frame_rate_times_openfaces_table_of_an_image_sequence(clean, read):
+    assert_is_the_clean_table(read(as_image_sequence(clean), frame_rate=25))
+    assert_is_the_clean_table(read(clean, frame_rate=50))  # true timestamps still count
+    assert read("\n".join(clean.splitlines()[:2])).times.tolist() == [0]  # and a lone frame needs no rate
+
+
+def test_a_value_in_another_encoding_is_refused_with_the_remedy(clean, read):
+    with pytest.raises(AnimatorError, match=r"line 5: AU12_r is not UTF-8.*CSV UTF-8"):
+        read(with_cell(clean, 5, "AU12_r", "1\N{NO-BREAK SPACE}"), "cp1252")
 
 
 def test_of_several_openface_faces_the_one_seen_most_is_used(clean, read, caplog):

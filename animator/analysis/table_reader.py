@@ -45,7 +45,7 @@ def is_table(path: Path) -> bool:
 
 
 def read_table(path: Path, frame_rate: float | None = None) -> UnitTable:
-    """`frame_rate` times a table that has frame numbers but no timestamps."""
+    """Read one face's action units. `frame_rate` times a table whose timestamps are missing or all 0."""
     sheet = read_sheet(path, _PARSERS)
     names = _unit_columns(sheet)
     is_openface = names == _OPENFACE_COLUMNS
@@ -92,6 +92,9 @@ def _times(sheet: Sheet, frame_rate: float | None, *, counts_from_one: bool) -> 
     name = next((name for name in ("timestamp", "frame") if name in sheet.columns), None)
     if name is None:
         raise AnimatorError(f"{sheet.path} lacks a timestamp or frame column. Add one, so that frames can be matched.")
+    # OpenFace gives every picture of an image sequence the timestamp 0.
+    if name == "timestamp" and not sheet.columns[name].any() and np.ptp(sheet.columns.get("frame", 0)) > 0:
+        name = "frame"
     values = sheet.columns[name]
     for row in np.flatnonzero(np.isnan(values))[:1]:
         raise sheet.refuse(row, f"{name} is empty. Fill or remove the row.")
@@ -107,7 +110,8 @@ def _implied_rate(sheet: Sheet, frames: Floats) -> float:
     """py-feat's approx_time is rounded down to seconds, so each row bounds the rate from above."""
     seconds = sheet.columns.get("approxtime", np.zeros(len(frames)))
     if not (bounding := (seconds > 0) & (frames > 0)).any():
-        raise AnimatorError(f"{sheet.path} lacks a timestamp column. Give its video's rate with --frame-rate.")
+        cause = "has 0 for every timestamp" if "timestamp" in sheet.columns else "lacks a timestamp column"
+        raise AnimatorError(f"{sheet.path} {cause}. Give its video's rate with --frame-rate.")
     return float((frames[bounding] / seconds[bounding]).min())
 
 

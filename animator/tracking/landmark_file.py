@@ -67,10 +67,13 @@ class GivenPoints:
 
 
 def read_points(path: Path) -> GivenPoints:
+    """Read a user's landmarks from a CSV, JSON or .pts file."""
     check_input(path, MOST_POINT_FILE_BYTES)
     try:
         names, rows = _from_json(path) if path.suffix.lower() == ".json" else _from_text(path)
         points = torch.tensor([[float(x), float(y)] for x, y, *_ in rows])
+    except UnicodeDecodeError as error:
+        raise AnimatorError(f"{path} is not UTF-8 text. Save it with the encoding UTF-8.") from error
     except (ValueError, TypeError, KeyError, OverflowError, RecursionError) as error:
         raise AnimatorError(f"{path} cannot be read as points ({error}). Give an x and a y for each.") from error
     if not points.isfinite().all():
