@@ -7,14 +7,36 @@ TORCH := torch==2.13.0
 TORCH_CPU_INDEX ?= https://download.pytorch.org/whl/cpu
 INSTALLED := $(VENV)/.installed
 PY_FEAT_VENV ?= .venv-py-feat
+NEWEST_PYTHON ?= 3.13
+NEWEST_VENV ?= .venv-newest
+NEWEST_BIN := $(abspath $(NEWEST_VENV))/bin
+CONDA ?= micromamba
 
-.PHONY: demo test test-py-feat lint examples install
+.PHONY: demo test test-slow test-newest test-py-feat lint examples install
 
 demo: examples
 	"$(BIN)/animate" examples/source.jpg examples/driver.mp4 -o examples/demo.mp4 --overwrite
 
 test: examples
-	"$(BIN)/python" -m pytest
+	"$(BIN)/python" -m pytest -m "not slow"
+
+test-slow: examples
+	"$(BIN)/python" -m pytest -m slow
+
+# A user's install on the newest supported Python, which resolves to newer dependencies than the oldest can have.
+test-newest: examples $(NEWEST_VENV)/.created
+	rm -rf build/lib
+	"$(NEWEST_BIN)/python" -m pip install --quiet --no-compile --upgrade . pytest ffmpeg-python
+	"$(NEWEST_BIN)/animate" doctor
+	"$(NEWEST_BIN)/animate" examples/source.jpg examples/driver.mp4 --end 2 -o build/newest.mp4 --overwrite
+	"$(NEWEST_BIN)/python" -m pytest tests/test_media_*.py
+
+# conda-forge gives the interpreter, and a torch without gigabytes of CUDA libraries.
+$(NEWEST_VENV)/.created: setup.cfg
+	@command -v $(CONDA) >/dev/null || { echo "This needs micromamba, or CONDA=conda or CONDA=mamba." >&2; exit 1; }
+	$(CONDA) create --quiet --yes --prefix "$(abspath $(NEWEST_VENV))" --override-channels --channel conda-forge \
+		python=$(NEWEST_PYTHON) pytorch-cpu pip
+	touch $@
 
 # py-feat needs torchvision, which does not load beside the torch above, so it has an environment of its own (6 GB).
 test-py-feat: $(PY_FEAT_VENV)/.installed

@@ -209,6 +209,7 @@ def test_a_verified_result_counts_only_if_it_moved(distance: float, made: float,
     assert verification.judge(distance, made, -0.1)["counted"] == counted
 
 
+@pytest.mark.slow
 def test_the_device_benchmark_and_the_stages_shares(source_path, short_driver, tmp_path):
     with stage_shares() as shares:
         figures = device.figures(choose_compute("cpu"), source_path, short_driver, tmp_path / "out.mp4")

@@ -1,6 +1,8 @@
 """Installed copies do the main job from a folder that has a `models` package of its own."""
 
+import importlib.metadata
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -10,7 +12,7 @@ from pathlib import Path
 
 import pytest
 
-from animator.media import VideoReader
+from animator.media import VideoReader, read_photo
 
 ROOT = Path(__file__).resolve().parent.parent
 PACKAGE_FOLDERS = {"animator": "animator", "models": "animator/models", "cli": "animator/cli"}
@@ -61,6 +63,25 @@ def test_the_wheel_holds_every_file_of_the_package_and_no_other(checkout, wheel)
         assert {name for name in archive.namelist() if ".dist-info/" not in name} == expected
 
 
+def seeing_only(*folders):
+    """With -S, which skips the editable install's import hook, Python finds only these and the dependencies."""
+    return os.environ | {"PYTHONPATH": os.pathsep.join(map(str, [*folders, sysconfig.get_path("purelib")]))}
+
+
+def test_python_m_animator_works_in_the_checkout_after_a_plain_install(checkout, source_path, tmp_path):
+    pip("install", "--target", tmp_path / "installed", shutil.copytree(checkout, tmp_path / "clone"))
+    job = ("edit", source_path, "--smile", "1", "-o", tmp_path / "out.png")
+    run(sys.executable, "-S", "-m", "animator", *job, cwd=tmp_path / "clone", env=seeing_only(tmp_path / "installed"))
+    assert read_photo(tmp_path / "out.png").shape == (512, 512, 3)
+
+
+def test_the_libraries_whose_interfaces_we_lean_on_are_capped(wheel):
+    (installed,) = importlib.metadata.distributions(path=[str(wheel)])
+    capped = {re.match(r"[\w-]+", each)[0] for each in installed.requires if "<" in each}
+    assert {"av", "click", "numba", "numpy", "opencv-python-headless", "Pillow", "pygame-ce", "torch"} <= capped
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize("route", ["wheel", "git"])
 def test_an_installed_copy_animates(route, checkout, wheel, source_path, short_driver, tmp_path):
     target, project = tmp_path / "installed", tmp_path / "project"
@@ -68,10 +89,7 @@ def test_an_installed_copy_animates(route, checkout, wheel, source_path, short_d
     for package in ("models", "cli"):
         (project / package).mkdir(parents=True)
         (project / package / "__init__.py").write_text("raise RuntimeError('the user\\'s package was imported')")
-    # -S skips the editable install's import hook, which would supply whatever the copy lacks.
-    python = (sys.executable, "-S")
-    search_path = os.pathsep.join(map(str, [project, target, sysconfig.get_path("purelib")]))
-    there = {"cwd": project, "env": {**os.environ, "PYTHONPATH": search_path}}
+    python, there = (sys.executable, "-S"), {"cwd": project, "env": seeing_only(project, target)}
 
     location = run(*python, "-c", "import animator.models; print(animator.models.__file__)", **there)
     assert Path(location.strip()).is_relative_to(target)

@@ -34,11 +34,13 @@ def folder(in_tmp_path, source_path, source2_path, short_driver):
         shutil.copy(original, name)
 
 
+@pytest.mark.slow
 def test_the_python_example_runs(folder):
     exec(blocks("docs/python.md", "python")[0], {})
     assert {"out.mp4", "again.mp4", "wink.png", "samples.png"} <= {path.name for path in Path().iterdir()}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("page", ["README.md", "docs/editing.md", "docs/remix.md"])
 def test_the_commands_run(folder, page):
     lines = [shlex.split(line, comments=True) for block in blocks(page, "sh") for line in block.splitlines()]

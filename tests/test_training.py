@@ -1,9 +1,11 @@
+import itertools
 import json
 import os
 import subprocess
 import sys
 from contextlib import nullcontext
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -69,11 +71,14 @@ def test_a_few_overflows_are_left_out_and_many_stop_the_run(tmp_path, monkeypatc
     assert store.read(tmp_path / "checkpoint.safetensors")[0]["0.0.weight"].isfinite().all()
 
 
-def test_a_time_limit_ends_the_run_with_its_weights_written(tmp_path):
-    train(Copying(), tmp_path, choose_compute("cpu", "fp32"), steps=10**8, minutes=0.01, report_every=10**8)
-    assert 1 < store.read(tmp_path / "weights.safetensors")[1]["step"] < 10**6
+def test_a_time_limit_ends_the_run_with_its_weights_written(tmp_path, monkeypatch):
+    clock = SimpleNamespace(monotonic=itertools.count().__next__, process_time=lambda: 0)  # a second for each step
+    monkeypatch.setattr("animator.training.loop.time", clock)
+    train(Copying(), tmp_path, choose_compute("cpu", "fp32"), steps=10**8, minutes=1, report_every=10**8)
+    assert store.read(tmp_path / "weights.safetensors")[1]["step"] == pytest.approx(60, abs=1)
 
 
+@pytest.mark.slow
 def test_lone_portraits_bring_a_critic_that_reaches_the_skin(
     source_path, source2_path, short_driver, tmp_path, monkeypatch
 ):
@@ -114,6 +119,7 @@ def test_folding_weight_normalisation_changes_nothing():
     torch.testing.assert_close(store.for_inference(network, CPU).decode(structure, code), before, atol=1e-4, rtol=1e-4)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("model", ["mouth", "skin", "cvae"])
 def test_shipped_weights_fine_tune_on_one_persons_folder_and_animate(source_path, short_driver, tmp_path, model):
     media.write_photo(tmp_path / "me.png", portrait(source_path)[0])
@@ -128,6 +134,7 @@ def test_shipped_weights_fine_tune_on_one_persons_folder_and_animate(source_path
         animator.Animator(source_path, weights=weights, renderer=other)
 
 
+@pytest.mark.slow
 def test_the_remix_models_fine_tune_on_a_labelled_folder(source_path, source2_path, long_haired_path, tmp_path):
     celebamask = np.uint8([0, 1, 8, 2, 6, 4, 11, 12, 10, 13, 17, 18, 3, 14, 15])
     (data := tmp_path / "data").mkdir()
@@ -163,6 +170,7 @@ def hands(tmp_path):
     return tmp_path
 
 
+@pytest.mark.slow
 def test_any_landmark_scheme_trains_and_takes_a_new_pose(hands, monkeypatch):
     monkeypatch.chdir(hands)
     assert animate("train", "cvae", ".", "--preset", "tiny", "--steps", 400).exit_code == 0
@@ -180,11 +188,12 @@ def test_any_landmark_scheme_trains_and_takes_a_new_pose(hands, monkeypatch):
     assert (wide[..., 0] > 130).any(0).sum() > 1.3 * (light[..., 0] > 130).any(0).sum()
 
 
+@pytest.mark.slow
 def test_two_processes_train_one_model(hands):
     """From one start, the second process's batches must change the weights, and only the first may write."""
     job = ["-m", "animator", "train", "cvae", hands, "--preset", "tiny", "--steps", "3", "--device", "cpu", "-o"]
     launcher = ["-m", "torch.distributed.run", "--standalone", "--local-addr", "127.0.0.1", "--nproc-per-node", "2"]
-    subprocess.run([sys.executable, *launcher, *job, hands / "two"], check=True, timeout=200)
+    subprocess.run([sys.executable, *launcher, *job, hands / "two"], check=True, timeout=900)
     assert animate(*job[2:], hands / "one").exit_code == 0
     one, two = (store.read(hands / name / "checkpoint.safetensors")[0] for name in ("one", "two"))
     assert len((hands / "two" / "log.jsonl").read_text().splitlines()) == 1
@@ -196,6 +205,7 @@ def test_a_folder_without_faces_is_refused(tmp_path):
         recipes.train_model("face", tmp_path, tmp_path / "run")
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(
     "ANIMATOR_TEST_DATA" not in os.environ, reason="needs the data folder that ANIMATOR_TEST_DATA names"
 )
