@@ -25,7 +25,7 @@ test-slow: examples
 
 # A user's install on the newest supported Python, which resolves to newer dependencies than the oldest can have.
 test-newest: examples $(NEWEST_VENV)/.created
-	rm -rf build/lib
+	rm -rf build/lib && mkdir -p build
 	"$(NEWEST_BIN)/python" -m pip install --quiet --no-compile --upgrade . pytest ffmpeg-python
 	"$(NEWEST_BIN)/animate" doctor
 	"$(NEWEST_BIN)/animate" examples/source.jpg examples/driver.mp4 --end 2 -o build/newest.mp4 --overwrite
