@@ -52,10 +52,9 @@ def short_driver(driver_path: Path, tmp_path_factory: pytest.TempPathFactory) ->
     path = tmp_path_factory.mktemp("short_driver") / "short.mp4"
     with av.open(driver_path) as source, av.open(path, "w") as output:
         picture, sound = source.streams.video[0], source.streams.audio[0]
-        video = output.add_stream(
-            "libx264", picture.average_rate, {"crf": "16"}, width=picture.width, height=picture.height
-        )
-        audio = output.add_stream("aac", sound.sample_rate)
+        size = {"width": picture.codec_context.width, "height": picture.codec_context.height}
+        video = output.add_stream("libx264", picture.average_rate, {"crf": "16"}, **size)
+        audio = output.add_stream("aac", sound.codec_context.sample_rate)
         for frame in source.decode(picture, sound):
             if frame.time < SHORT_DRIVER_SECONDS:
                 output.mux((video if isinstance(frame, av.VideoFrame) else audio).encode(frame))

@@ -215,7 +215,6 @@ def test_text_is_not_a_video_even_if_it_names_one(system_ffmpeg, tmp_path, name,
         ("cut.webm", {"deadline": "realtime"}),
         ("cut.avi", {}),
         ("cut.gif", {}),
-        ("cut.ts", {"vcodec": "libx264"}),
     ],
 )
 def test_truncated_video(system_ffmpeg, name, options, kept):

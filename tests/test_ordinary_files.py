@@ -188,7 +188,8 @@ def test_a_video_gives_the_clean_one_s_results(clean, clean_video, system_ffmpeg
             for each in (out, expected)
         )
         assert psnr(ours, theirs) > 28 and (picture["color_space"], sound["codec_name"]) == ("bt709", "aac"), job
-        assert system_ffmpeg.times(out / job) == pytest.approx(system_ffmpeg.times(video), abs=1e-3)
+        times = system_ffmpeg.times(video)
+        assert system_ffmpeg.times(out / job) == pytest.approx(times - times[0], abs=1e-3)
     with np.load(out / "take.npz") as ours, np.load(expected / "take.npz") as theirs:
         assert np.abs(ours["points"] - theirs["points"]).mean() < 0.5
     ours, theirs = (np.loadtxt(each / "aus.csv", delimiter=",", skiprows=1) for each in (out, expected))

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from fractions import Fraction
 from pathlib import Path
 
-from av import InvalidDataError
+from av import FFmpegError
 from av.audio.frame import AudioFrame
 from av.audio.stream import AudioStream
 from av.container import InputContainer, OutputContainer
@@ -15,6 +15,7 @@ from av.packet import Packet
 from av.stream import Disposition
 
 from animator.media.containers import explain_read_errors
+from animator.media.wholeness import has_lost_packets
 
 # What browsers and phones play in each container.
 _COPIED_CODECS = {
@@ -41,7 +42,9 @@ class Soundtrack:
         if not tracks:
             return
         track = max(tracks, key=lambda each: bool(each.disposition & Disposition.default))
-        if track.codec_context.codec.canonical_name in _COPIED_CODECS[output.format.name]:
+        # Such a track is never copied, as a broken packet can stop a player.
+        self._is_lossy = source.format.name == "mpegts" and has_lost_packets(path, track.index)
+        if track.codec_context.codec.canonical_name in _COPIED_CODECS[output.format.name] and not self._is_lossy:
             self._packets = self._copy(track, output.add_stream_from_template(track))
         else:
             self._packets = self._transcode(track, self._add_stream(track))
@@ -73,18 +76,18 @@ class Soundtrack:
         )
 
     def _copy(self, track: AudioStream, target: AudioStream) -> Iterator[Packet[AudioStream]]:
-        for packet in self._source.demux(track):
-            if packet.size and not self._is_cut_off(packet):  # The last, empty packet only flushes a decoder.
+        for packet in self._whole_packets(track):
+            if packet.size:  # The last, empty packet is only there to flush a decoder.
                 packet.stream = target
                 yield packet
 
-    def _is_cut_off(self, packet: Packet[AudioStream]) -> bool:
-        # In MPEG-TS the mark also falls on whole packets beside a lost one.
-        return packet.is_corrupt and self._source.format.name != "mpegts"
+    def _whole_packets(self, track: AudioStream) -> Iterator[Packet[AudioStream]]:
+        return (packet for packet in self._source.demux(track) if not packet.is_corrupt)
 
     def _decode(self, track: AudioStream) -> Iterator[AudioFrame]:
-        for packet in self._source.demux(track):
-            with suppress(InvalidDataError):  # A broken packet is a moment's silence, as in a player.
+        for packet in self._whole_packets(track):
+            # A lost packet is a moment's silence, as in a player.
+            with suppress(FFmpegError) if self._is_lossy else nullcontext():
                 yield from track.decode(packet)
 
     def _transcode(self, track: AudioStream, target: AudioStream) -> Iterator[Packet[AudioStream]]:

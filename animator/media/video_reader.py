@@ -93,7 +93,7 @@ class VideoReader:
         stream = self._choose_stream(container)
         rate, pixel_aspect = frame_rate(self._path, stream), as_fraction(stream.sample_aspect_ratio) or Fraction(1)
         stored = stream.codec_context
-        self._check_limits(round(stored.width * max(pixel_aspect, 1)), stored.height, rate)
+        self._check_limits(round(stored.width * max(pixel_aspect, Fraction(1))), stored.height, rate)
         if not is_whole(self._path, stream, rate):
             raise damaged(self._path, plays_in_part=True)
         if card is not None:

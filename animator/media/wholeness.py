@@ -16,6 +16,7 @@ from PIL import Image, ImageSequence
 
 from animator.media.containers import as_fraction, open_container
 
+_TRANSPORT_PACKET_SIZES = (188, 192, 204)
 _UNKNOWN_RIFF_SIZE = 0xFFFFFFFF  # Left by writers that cannot seek.
 _GIF_TRAILER = b"\x00;"
 _EARLY_END = "File ended prematurely"
@@ -46,6 +47,18 @@ def is_whole(path: Path, stream: VideoStream, frame_rate: Fraction) -> bool:
     return True
 
 
+def ends_in_mid_packet(path: Path) -> bool:
+    """Tell whether an MPEG-TS file was cut off. It records no length, so how much is missing cannot be known."""
+    return all(path.stat().st_size % size for size in _TRANSPORT_PACKET_SIZES)
+
+
+def has_lost_packets(path: Path, index: int) -> bool:
+    """Tell whether a stream of an MPEG-TS file skips packets. FFmpeg's parsers drop the mark, but its log has it."""
+    with _captured_log(av.logging.WARNING) as log, open_container(path) as container:
+        deque(container.demux(container.streams[index]), maxlen=0)
+        return any(f"Packet corrupt (stream = {index}," in text for _, _, text in log)
+
+
 def _times_past(size: int, stream: Stream) -> list[Fraction]:
     """The times of the packets that the index places beyond the end of the file, from the last one back."""
     entries, times = stream.index_entries, list[Fraction]()
@@ -57,7 +70,7 @@ def _times_past(size: int, stream: Stream) -> list[Fraction]:
 def _is_whole_matroska(path: Path, index: int, frame_rate: Fraction) -> bool:
     end, last_frames = 0.0, deque[float](maxlen=_MOST_REORDERED_FRAMES)
     # Nothing is decoded, so this runs at the disk's speed.
-    with _captured_errors() as log, open_container(path) as container:
+    with _captured_log(av.logging.ERROR) as log, open_container(path) as container:
         for packet in container.demux():
             if packet.pts is not None:
                 tick_seconds = float(packet.time_base)
@@ -77,11 +90,11 @@ def _is_whole_matroska(path: Path, index: int, frame_rate: Fraction) -> bool:
 
 
 @contextmanager
-def _captured_errors() -> Iterator[list[tuple[int, str, str]]]:
+def _captured_log(least_level: int) -> Iterator[list[tuple[int, str, str]]]:
     # The log's settings belong to the whole process.
     with _LOG_SETTINGS_LOCK, av.logging.Capture() as log:
         level, skips_repeats = av.logging.get_level(), av.logging.get_skip_repeated()
-        av.logging.set_level(av.logging.ERROR)
+        av.logging.set_level(least_level)
         av.logging.set_skip_repeated(False)
         try:
             yield log
