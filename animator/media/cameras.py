@@ -1,9 +1,9 @@
-"""Cameras, and clips that play as one. Both give frames at their own pace, timed on `time.monotonic`."""
+"""Cameras, and clips that play as one. Both give frames at their own pace, timed on `time.perf_counter`."""
 
 import sys
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from fractions import Fraction
 from pathlib import Path
@@ -14,12 +14,14 @@ from av.container import InputContainer
 
 from animator.batches import Frames
 from animator.errors import AnimatorError
+from animator.media.camera_drivers import is_camera, modes_to_try
 from animator.media.video_reader import VideoReader
+from animator.media.watchdog import POLL_SECONDS, Watchdog
 
 _FORMAT = {"darwin": "avfoundation", "win32": "dshow"}.get(sys.platform, "v4l2")
-# In order of preference. Uncompressed 720p is slow over USB 2, and AVFoundation refuses FFmpeg's default rate.
-_MODES = [{"framerate": "30", "video_size": "640x480"}, {"framerate": "30"}, {}]
 _PATIENCE_SECONDS = 5.0
+_OPENING_SECONDS = 60.0  # long enough to answer the system's request for permission
+_CLOSING_SECONDS = 1.0
 
 
 @dataclass(frozen=True)
@@ -32,12 +34,13 @@ class Camera:
 @dataclass(frozen=True)
 class Feed:
     frame_rate: Fraction
-    frames: Iterator[Frames]  # one at a time; the time is when it was due
+    frames: Iterator[Frames | None]  # one at a time, timed when it was due; None for a moment without one
 
 
 def list_cameras() -> list[Camera]:
+    """The cameras that are plugged in, by number."""
     try:
-        devices = [each for each in av.enumerate_input_devices(_FORMAT) if "video" in (each.media_types or ["video"])]
+        devices = [each for each in av.enumerate_input_devices(_FORMAT) if is_camera(_FORMAT, each)]
     except (av.FFmpegError, ValueError):
         return []
     # Linux users know their cameras by the number in /dev/videoN.
@@ -64,28 +67,43 @@ def find_camera(wanted: str | None) -> Camera:
 
 @contextmanager
 def open_feed(wanted: str | None) -> Iterator[Feed]:
-    """`wanted` is a camera's number or name, or a clip."""
+    """Open a camera by its number or name, or a clip. Reading and closing never block for long."""
     if wanted is not None and not wanted.isdigit() and Path(wanted).is_file():
         with VideoReader(Path(wanted)) as reader:
             yield Feed(reader.info.frame_rate, _paced(reader.batches(1)))
         return
-    with _open(camera := find_camera(wanted)) as container:
-        stream = container.streams.video[0]
-        rate = stream.average_rate or stream.guessed_rate
-        yield Feed(rate if rate and rate <= 240 else Fraction(30), _captured(container, camera))
+    camera = find_camera(wanted)
+    # A stalled driver blocks whatever the timeout. One thread makes every call, so none closes it under a read.
+    with Watchdog() as watchdog:
+        try:
+            *_, container = watchdog.poll(lambda: _open(camera), _OPENING_SECONDS)
+        except TimeoutError:
+            raise _stopped(camera) from None
+        assert container is not None
+        try:
+            stream = container.streams.video[0]
+            rate = float(stream.average_rate or stream.guessed_rate or 0)
+            frames = _watched(_captured(container, camera), watchdog, camera)
+            yield Feed(Fraction(rate if 0 < rate <= 240 else 30).limit_denominator(1001), frames)
+        finally:
+            with suppress(TimeoutError):
+                list(watchdog.poll(container.close, _CLOSING_SECONDS))
 
 
-def _paced(frames: Iterator[Frames]) -> Iterator[Frames]:
+def _paced(frames: Iterator[Frames]) -> Iterator[Frames | None]:
     lead = None
     for frame in frames:
-        lead = time.monotonic() - frame.times.item() if lead is None else lead
-        time.sleep(max(frame.times.item() + lead - time.monotonic(), 0))
+        lead = time.perf_counter() - frame.times.item() if lead is None else lead
+        while (early := frame.times.item() + lead - time.perf_counter()) > POLL_SECONDS:
+            time.sleep(POLL_SECONDS)
+            yield None
+        time.sleep(max(early, 0))
         yield Frames(frame.pixels, frame.times + lead)
 
 
 def _open(camera: Camera) -> InputContainer:
     address = f"video={camera.address}" if _FORMAT == "dshow" else camera.address
-    for mode in _MODES:
+    for mode in modes_to_try(_FORMAT, address):
         try:
             return av.open(address, "r", format=_FORMAT, options=mode, timeout=_PATIENCE_SECONDS)
         except av.FFmpegError as error:
@@ -94,18 +112,29 @@ def _open(camera: Camera) -> InputContainer:
     raise AnimatorError(f"Camera {camera.number} ({camera.name}) cannot be opened: {cause}. {remedy}.")
 
 
+def _watched(frames: Iterator[Frames], watchdog: Watchdog, camera: Camera) -> Iterator[Frames | None]:
+    with suppress(TimeoutError):
+        while True:
+            yield from watchdog.poll(lambda: next(frames), _PATIENCE_SECONDS)
+    raise _stopped(camera)
+
+
 def _captured(container: InputContainer, camera: Camera) -> Iterator[Frames]:
-    seen, cause = time.monotonic(), "it sends no pictures"
-    while time.monotonic() - seen < _PATIENCE_SECONDS:
+    seen = time.perf_counter()
+    while time.perf_counter() - seen < _PATIENCE_SECONDS:
         try:
             for frame in container.decode(video=0):
-                seen = time.monotonic()
+                seen = time.perf_counter()
                 pixels = torch.from_numpy(frame.to_ndarray(format="rgb24"))
                 yield Frames(pixels[None], torch.tensor([seen], dtype=torch.float64))
             break
         except (av.error.BlockingIOError, av.error.InvalidDataError):  # no frame yet, or a torn one
             time.sleep(0.002)
         except av.FFmpegError as error:
-            cause = error.strerror or cause
-            break
-    raise AnimatorError(f"Camera {camera.number} ({camera.name}) stopped: {cause}. Plug it in again.")
+            raise _stopped(camera, error.strerror) from error
+    raise _stopped(camera)
+
+
+def _stopped(camera: Camera, cause: str | None = None) -> AnimatorError:
+    cause = cause or "it sends no pictures"
+    return AnimatorError(f"Camera {camera.number} ({camera.name}) stopped: {cause}. Plug it in again.")

@@ -8,7 +8,9 @@ from animator.batches import Frames
 
 
 class Latest:
-    def __init__(self, frames: Iterator[Frames]) -> None:
+    """Reads a feed in a thread of its own, and gives whichever frame came last."""
+
+    def __init__(self, frames: Iterator[Frames | None]) -> None:
         self._changed = threading.Condition()
         self._waiting: Frames | None = None
         self._error: BaseException | None = None
@@ -36,15 +38,16 @@ class Latest:
         if self._error:
             raise self._error
 
-    def _read(self, frames: Iterator[Frames]) -> None:
+    def _read(self, frames: Iterator[Frames | None]) -> None:
         try:
             for frame in frames:
                 with self._changed:
                     if self._ended:
                         return
-                    self.dropped += self._waiting is not None
-                    self._waiting = frame
-                    self._changed.notify()
+                    if frame is not None:
+                        self.dropped += self._waiting is not None
+                        self._waiting = frame
+                        self._changed.notify()
         except BaseException as error:
             self._error = error
         with self._changed:

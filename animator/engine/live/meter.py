@@ -27,14 +27,17 @@ class Meter:
         self._recent.append((delivered, delivered - due))
 
     def caption(self) -> str:
-        if len(self._recent) < 2:
+        """The recent rate and delay, or nothing until some time has passed."""
+        if not self._recent or self._recent[-1][0] == self._recent[0][0]:
             return ""
         times, delays = zip(*self._recent, strict=True)
         return f"{(len(times) - 1) / (times[-1] - times[0]):.0f} fps, {np.median(delays) * 1000:.0f} ms"
 
     def stats(self, dropped: int) -> LiveStats:
+        """The whole run's figures."""
         frames, delays = self._delays.total(), self._delays or {0.0: 1}
-        fps = (frames - 1) / (self._recent[-1][0] - self._first) if frames > 1 else 0
+        seconds = self._recent[-1][0] - self._first if frames else 0
+        fps = (frames - 1) / seconds if seconds else 0
         middle, high = np.percentile(list(delays), [50, 95], weights=list(delays.values()), method="inverted_cdf")
         return LiveStats(
             fps=round(fps, 2), frames=frames, dropped=dropped, latency_ms={"p50": float(middle), "p95": float(high)}

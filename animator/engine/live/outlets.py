@@ -3,18 +3,22 @@
 import logging
 import sys
 from collections import deque
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import AbstractContextManager, ExitStack
+from contextlib import ExitStack, contextmanager
 from fractions import Fraction
 from pathlib import Path
-from typing import Any
+
+from torch import Tensor
 
 from animator import media
 from animator.batches import Frames
+from animator.engine.live.letterbox import letterboxed
 from animator.errors import AnimatorError
 from animator.options import Encoding
 
 _BACKLOG = 30  # frames that may wait for the encoder
+_VIRTUAL_CAMERA_SIZE = 1280, 720  # what calls expect; macOS shows green for a size that CoreVideo would pad
 _VIRTUAL_CAMERA_STEPS = {
     "linux": "Install v4l2loopback, then run: sudo modprobe v4l2loopback devices=1 exclusive_caps=1",
     "darwin": "Install OBS 30 or newer, start and stop its virtual camera once, then close OBS.",
@@ -55,14 +59,18 @@ class Recorder:
         self._writer.write(frame)
 
 
-def virtual_camera(size: tuple[int, int], frame_rate: Fraction) -> AbstractContextManager[Any]:
+@contextmanager
+def virtual_camera(frame_rate: Fraction) -> Iterator[Callable[[Tensor], None]]:
+    """Open a camera that calls can use, and give the function that sends it a picture of any size."""
     try:
         import pyvirtualcam
     except ImportError as error:
         install = 'In animator\'s folder, run: pip install ".[virtual-camera]"'
         raise AnimatorError(f"pyvirtualcam is not installed. {install}") from error
     try:
-        return pyvirtualcam.Camera(*size, float(frame_rate))
+        camera = pyvirtualcam.Camera(*_VIRTUAL_CAMERA_SIZE, float(frame_rate))
     except RuntimeError as error:
         steps = _VIRTUAL_CAMERA_STEPS.get(sys.platform, "This system has no driver for one.")
         raise AnimatorError(f"No virtual camera is free to use. {steps}") from error
+    with camera:
+        yield lambda picture: camera.send(letterboxed(picture, *_VIRTUAL_CAMERA_SIZE).numpy())

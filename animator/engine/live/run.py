@@ -75,7 +75,7 @@ def live(
 
             screen = resources.enter_context(Window(show.size, inset=inset))
         if virtual_camera:
-            outlet = resources.enter_context(outlets.virtual_camera(show.size, feed.frame_rate))
+            outlet = resources.enter_context(outlets.virtual_camera(feed.frame_rate))
         frames = Latest(feed.frames)
         for path in as_paths(stats):
             resources.callback(lambda path=path: _write_stats(path, meter.stats(frames.dropped)))  # type: ignore[misc]
@@ -94,12 +94,12 @@ def live(
                 seen = Landmarks(points[None], torch.tensor([face is not None]), frame.times)
                 show.advance(with_cues(frame.pixels, seen))
                 if outlet:
-                    outlet.send(show.picture.numpy())
+                    outlet(show.picture)
                 if screen:
                     screen.show(
                         show.picture, frame.pixels[0], ", ".join(filter(None, [meter.caption(), *show.status()]))
                     )
-                meter.note(frame.times.item(), time.monotonic())
+                meter.note(frame.times.item(), time.perf_counter())
     return meter.stats(frames.dropped)
 
 

@@ -9,16 +9,15 @@ from pathlib import Path
 
 import torch
 from torch import Tensor
-from torch.nn import functional
 
 from animator import media
 from animator.batches import Frames, Landmarks
+from animator.engine.live.letterbox import centred, letterboxed
 from animator.engine.live.outlets import Recorder
 from animator.engine.portrait import Portrait
 from animator.motion.live import LiveMotion
 from animator.options import MOST_STRENGTH, Encoding, Following
 from animator.rendering.compositing import blend
-from animator.sampling import resize
 
 _STRENGTH_STEP = 0.1
 
@@ -79,12 +78,7 @@ class Show:
         picture = self._portraits[self._index].draw(points, self._motion.cues(self._following))[0]
         if picture.shape[2] == 4:
             picture = blend(picture[None], torch.full_like(picture[..., :3], 255))[0]
-        (width, height), (own_height, own_width) = self.size, picture.shape[:2]
-        if self._index:
-            zoom = min(width / own_width, height / own_height)
-            picture = resize(picture, own_width := round(own_width * zoom), own_height := round(own_height * zoom))
-        across, down = width - own_width, height - own_height
-        return functional.pad(picture, (0, 0, across // 2, across - across // 2, down // 2, down - down // 2))
+        return (letterboxed if self._index else centred)(picture, *self.size)
 
 
 def _unused(stem: str, suffix: str) -> Path:
