@@ -56,6 +56,7 @@ class Card:
     written: dict = field(default_factory=dict)  # by storage: the stream that last wrote it, and when
     waits: list = field(default_factory=list)
     streams_used: set = field(default_factory=set)
+    threads_used: set = field(default_factory=set)
 
     def stream(self, device=None):
         return getattr(_local, "stream", None) or self.default
@@ -101,6 +102,7 @@ class _Rules(TorchFunctionMode):
             if isinstance(result, torch.Tensor) and not any(_address(result) == _address(each) for each in tensors):
                 card.written.pop(_address(result), None)
             return result
+        card.threads_used.add(threading.current_thread())
         self._check(card, name, args, kwargs, tensors, there, target)
         args, kwargs = tree_map(lambda each: CPU if isinstance(each, torch.device) else each, (args, kwargs))
         result = function(*args, **kwargs)
@@ -186,3 +188,11 @@ def pretend_card(monkeypatch):
         monkeypatch.setattr(torch.cuda, name, stand_in)
     with _Waiting():
         yield card
+
+
+def pretend_it_is_apple_s(monkeypatch):
+    """Makes the pretend card an MPS device."""
+    monkeypatch.setitem(globals(), "CARD", torch.device("mps"))
+    monkeypatch.setattr(OnCard, "device", CARD)
+    monkeypatch.setattr(OnCard, "is_cuda", False)
+    monkeypatch.setattr(torch.backends.mps, "is_available", lambda: True)

@@ -1,5 +1,6 @@
 """The GPU's code paths and their order, on a pretend card, and the faster precisions."""
 
+import threading
 from contextlib import nullcontext
 from fractions import Fraction
 
@@ -7,7 +8,7 @@ import numpy as np
 import pytest
 import torch
 from faces import acted, performance, psnr, read_video
-from pretend_card import Stream, pretend_card
+from pretend_card import Stream, pretend_card, pretend_it_is_apple_s
 
 import animator
 from animator import media
@@ -103,6 +104,20 @@ def test_the_other_jobs_run_on_a_card(card, monkeypatch, source_path, long_haire
     assert np.abs(units[0] - units[1]).mean() < 0.02
     assert animator.live(source_path, camera=short_driver, window=False, **ON_CARD)["frames"]
     assert animator.sample(source_path, tmp_path / "a.png", count=2, device="cuda").path.exists()
+
+
+@pytest.mark.slow
+def test_only_the_caller_s_thread_uses_mps(exact, card, monkeypatch, source2_path, short_driver, driver, tmp_path):
+    pretend_it_is_apple_s(monkeypatch)
+    on_mps = {"device": "mps", "precision": "fp32"}
+    assert psnr(animated(source2_path, driver, **on_mps)[FACE], exact[FACE]) > 40
+    media.Destination(clip := tmp_path / "clip.mp4").write([read_video(short_driver)[:2]], Fraction(24))
+    animator.animate(clip, source2_path, tmp_path / "a.mp4", remix={"mouth": source2_path}, **on_mps)
+    animator.animate(source2_path, clip, tmp_path / "b.mp4", **on_mps)
+    animator.animate(source2_path, source2_path, tmp_path / "c.png", **on_mps)
+    animator.action_units(clip, device="mps")
+    animator.live(source2_path, camera=clip, window=False, record=tmp_path / "d.mp4", **on_mps)
+    assert card.threads_used == {threading.current_thread()}
 
 
 def test_without_a_working_nvenc_or_nvdec_the_cpu_does_it(tmp_path):

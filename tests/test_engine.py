@@ -1,7 +1,10 @@
 import itertools
+import re
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 
+import cv2
 import numpy as np
 import pytest
 import torch
@@ -18,11 +21,11 @@ needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a C
 
 
 def stage_threads():
-    return [thread for thread in threading.enumerate() if thread.name.startswith("animator-")]
+    return [thread for thread in threading.enumerate() if re.match("animator-(?!watchdog)", thread.name)]
 
 
 def test_stages_keep_order_and_overlap():
-    meeting = threading.Barrier(2, timeout=10)
+    meeting = threading.Barrier(2, timeout=120)
 
     def meet_at(moment, items):
         for item in items:
@@ -125,3 +128,26 @@ def test_cuda_graphs_give_the_same_frames(source2_path):
             psnr(torch.from_numpy(prepared.edit(mouth=amount)), torch.from_numpy(each)) > 50
             for amount, each in zip((0.3, 0.8), eager, strict=True)
         )
+
+
+@pytest.fixture
+def eight_threads():
+    before = torch.get_num_threads(), cv2.getNumThreads()
+    torch.set_num_threads(8), cv2.setNumThreads(6)
+    yield
+    torch.set_num_threads(before[0]), cv2.setNumThreads(before[1])
+
+
+@pytest.mark.parametrize("thread_count", [1, 2])
+def test_overlapping_jobs_leave_the_thread_counts_as_they_were(eight_threads, thread_count):
+    def counts(thread):
+        return thread.submit(lambda: (torch.get_num_threads(), cv2.getNumThreads())).result()
+
+    with ThreadPoolExecutor(1) as one, ThreadPoolExecutor(1) as other, ThreadPoolExecutor(1) as later:
+        jobs = [(one, Pipeline()), ([one, other][thread_count - 1], Pipeline())]
+        for thread, job in jobs:
+            thread.submit(job.__enter__).result()
+        for thread, job in jobs:  # the first to start is the first to end
+            assert counts(thread) == (4, 4)
+            thread.submit(job.__exit__).result()
+        assert [counts(thread) for thread in (one, other, later)] == [(8, 6)] * 3

@@ -8,8 +8,9 @@ from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, ExitStack
 from typing import Self, TypeVar
 
-import cv2
 import torch
+
+from animator.engine.thread_counts import halved_thread_counts
 
 Item = TypeVar("Item")
 
@@ -21,6 +22,11 @@ class _Stopped(Exception):
     """Unwinds a stage because another has ended the run."""
 
 
+@torch.no_grad()
+def _in_this_thread(items: Iterable[Item]) -> Iterator[Item]:
+    yield from items
+
+
 class Pipeline:
     """A context that no stage outlives. The first error in any stage is raised to whoever reads the last."""
 
@@ -29,13 +35,11 @@ class Pipeline:
         self._stop = threading.Event()
         self._errors: list[BaseException] = []
         self._resources = ExitStack()
+        self._is_threaded = True
 
     def __enter__(self) -> Self:
         # The stages keep the cores busy already; more threads inside each would only fight over them.
-        self._library_threads = torch.get_num_threads(), cv2.getNumThreads()
-        self._share = max(self._library_threads[0] // 2, 1)
-        torch.set_num_threads(self._share)
-        cv2.setNumThreads(self._share)
+        self.keep(halved_thread_counts())
         return self
 
     def __exit__(self, *exception: object) -> None:
@@ -43,15 +47,19 @@ class Pipeline:
         for thread in self._threads:
             thread.join()
         self._resources.close()
-        torch.set_num_threads(self._library_threads[0])
-        cv2.setNumThreads(self._library_threads[1])
 
     def keep(self, resource: AbstractContextManager[Item]) -> Item:
         """Opens a file for stages to read. It closes only once they have all stopped."""
         return self._resources.enter_context(resource)
 
+    def run_on(self, device: torch.device) -> None:
+        """Name the device that the next stages use. On MPS they get no threads, as two at once crash the process."""
+        self._is_threaded &= device.type != "mps"
+
     def stage(self, name: str, items: Iterable[Item]) -> Iterator[Item]:
-        """The same items, worked out ahead in a thread of their own."""
+        """The same items, worked out ahead in a thread of their own where the device allows it."""
+        if not self._is_threaded:
+            return _in_this_thread(items)
         channel: queue.Queue[list[Item]] = queue.Queue(_DEPTH)
         thread = threading.Thread(target=self._produce, args=(items, channel), name=f"animator-{name}", daemon=True)
         self._threads.append(thread)

@@ -78,6 +78,7 @@ class Portrait:
     def render(self, targets: Iterable[Landmarks], pipeline: Pipeline) -> Iterator[Frames]:
         """Starts the stages that warp and paint."""
         renderer = self.renderer
+        pipeline.run_on(self._compute.device)
         batches = rebatch(targets, self._compute.batch_size(self.picture.shape[1], self.picture.shape[0]))
         if self._compute.device.type == "cpu":
             warped = pipeline.stage(

@@ -44,6 +44,7 @@ class Transfers:
 
     def through(self, stages: Mapping[str, Stage], frames: Iterable[Frames], pipeline: Pipeline) -> Iterator[Any]:
         """Starts decoding and uploading, and then each of the stages that read the frames."""
+        pipeline.run_on(self._device)
         items: Iterator[Any] = map(InFlight.arrive, pipeline.stage("decode", map(self.upload, frames)))
         for name, stage in stages.items():
             items = pipeline.stage(name, self._on_own_stream(stage(items)))
