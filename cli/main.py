@@ -53,7 +53,9 @@ class _Commands(click.Group):
             if isinstance(error, MemoryError) or re.search(
                 "(out of|allocate|insufficient) memory|bad_alloc", str(error), re.I
             ):
-                raise click.ClickException("Memory ran out. Use a smaller --size, or close other programs.") from error
+                # Not --size, as a picture is read whole before that scales it.
+                remedy = "Close other programs, or save smaller copies of the photos and videos and use those"
+                raise click.ClickException(f"Memory ran out. {remedy}.") from error
             raise
 
 
@@ -84,8 +86,8 @@ def run(
     if report is None and fail_under is not None:
         raise click.UsageError("--fail-under needs --report.")
     if report is not None:
-        if unfit := [name for name in ("side_by_side", "start", "end", "driver_face", "face") if settings[name]]:
-            cause = "--report compares the largest face of the whole driver with the result's"
+        if unfit := [name for name in ("side_by_side", "start", "end") if settings[name]]:
+            cause = "--report compares the whole driver with the result alone"
             raise click.UsageError(f"{cause}, so it cannot go with --{unfit[0].replace('_', '-')}.")
         from animator.engine.animation import default_output  # slow to import, for --help
         from animator.engine.reports import check_report_job
@@ -99,8 +101,11 @@ def run(
         outcome = animator.animate(source, driver, output, progress=progress, **settings)
     announce(outcome)
     if report is not None:
-        shared = {name: settings[name] for name in ("device", "overwrite")}
-        analysis.write_report(driver, outcome.path, [Path(report)], fail_under, **shared)
+        shared = {name: settings[name] for name in ("driver_face", "device", "overwrite")}
+        # These can leave people out, which changes the faces' numbers. The report then finds the face that moves.
+        is_renumbered = settings["crop"] or settings["background"] or settings["size"]
+        face = None if is_renumbered or settings["face"] == "all" else settings["face"]
+        analysis.write_report(driver, outcome.path, [Path(report)], fail_under, face=face, **shared)
 
 
 @commands.command()
@@ -138,5 +143,6 @@ for command in (
 
 
 def main() -> None:
+    """Run the command that the process's arguments name."""
     process.set_up()
-    commands()
+    commands(windows_expand_args=False)  # or take[1].mp4 would mean take1.mp4

@@ -6,15 +6,17 @@ import gc
 import logging
 import os
 import platform
-import signal
+
+from animator.cli.signals import interrupt_on_stop
 
 _TRIM_THRESHOLD, _TOP_PAD, _MMAP_THRESHOLD = -1, -2, -3  # glibc's numbers for them
 
 
 def set_up() -> None:
+    """Prepare this process's logging, signals and memory for a command."""
     logging.basicConfig(format="%(message)s")
     logging.getLogger("animator").setLevel(logging.INFO)
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # cleans up as Ctrl-C does
+    interrupt_on_stop()
     os.environ.setdefault("PYTORCH_ENABLE_MPS_FALLBACK", "1")  # what Apple's GPUs lack runs on the CPU
     gc.set_threshold(50_000)  # importing torch otherwise sets off hundreds of collections
     atexit.register(gc.freeze)  # and the last ones would delay the exit by half a second

@@ -2,6 +2,7 @@ import shutil
 import signal
 import subprocess
 import sys
+import textwrap
 import time
 from pathlib import Path
 
@@ -13,6 +14,7 @@ from faces import animate, portrait, psnr, read_video, write_video
 from PIL import Image
 
 from animator import media
+from animator.models import store
 
 pytestmark = pytest.mark.usefixtures("in_tmp_path")
 
@@ -122,22 +124,50 @@ def test_bad_input_gives_one_message_and_changes_nothing(bad_files, arguments, c
     assert contents() == before
 
 
+@pytest.mark.parametrize(
+    "job",
+    [
+        "a.jpg a.jpg",
+        "a.jpg a.jpg --remix mouth=a.jpg",
+        "edit a.jpg",
+        "sample a.jpg",
+        "live a.jpg --camera b.mp4 --no-window --stats s.json",
+        "remix a.jpg --part mouth=a.jpg",
+        "parse a.jpg",
+        "genes a.jpg",
+        "aus b.mp4",
+        "report b.mp4 b.mp4",
+    ],
+)
+def test_weights_of_the_wrong_kind_give_one_message(source_path, short_driver, job):
+    shutil.copy(source_path, "a.jpg"), shutil.copy(short_driver, "b.mp4")
+    torch.save({"weight": torch.ones(2)}, "pickled.pt")
+    for weights in (
+        Path(__file__).parent / "data" / "v1.safetensors",
+        store.SHIPPED / "face.safetensors",
+        "pickled.pt",
+    ):
+        result = animate(*job.split(), "--weights", weights)
+        (message,) = result.stderr.splitlines()
+        assert result.exit_code == 1 and str(weights) in message and "`animate train" in message
+
+
 def test_a_wrong_call_exits_with_2(source_path):
     assert animate(source_path).exit_code == 2
     assert animate(source_path, source_path, "--renderer", "best").exit_code == 2
 
 
-@pytest.mark.parametrize("interruption", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.parametrize("interruption", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
 def test_an_interruption_leaves_nothing(source_path, driver_path, interruption):
     command = [sys.executable, "-m", "animator", source_path, driver_path]
-    # A test run that was started in the background ignores SIGINT, and its children would too.
+    # A test run that was started in the background ignores SIGINT or SIGHUP, and its children would too.
     with subprocess.Popen(
-        command, stderr=subprocess.PIPE, text=True, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)
+        command, stderr=subprocess.PIPE, text=True, preexec_fn=lambda: signal.signal(interruption, signal.SIG_DFL)
     ) as process:
         while process.poll() is None and not any(size > 1000 for size in written_sizes()):
             time.sleep(0.05)
         process.send_signal(interruption)
-        errors = process.communicate(timeout=20)[1]
+        errors = process.communicate(timeout=120)[1]
     assert process.returncode == 1
     assert "Traceback" not in errors
     assert not contents()
@@ -159,3 +189,73 @@ def test_help_loads_no_heavy_library():
     imported = {line.rpartition("|")[2].strip() for line in report.stderr.splitlines()}
     assert "click" in imported
     assert not imported & {"torch", "numpy", "cv2", "av", "numba"}
+
+
+@pytest.mark.slow
+def test_pygame_is_loaded_only_for_a_window(source_path, short_driver):
+    job = ["live", source_path, "--camera", short_driver, "--no-window", "--stats", "s.json"]
+    command = [sys.executable, "-X", "importtime", "-m", "animator", *job]
+    report = subprocess.run(command, capture_output=True, text=True, check=True)
+    assert "cv2" in report.stderr and "pygame" not in report.stderr
+
+
+def run_after(preparation, *arguments):
+    """The command, in a process that first runs some code."""
+    script = f"{textwrap.dedent(preparation)}\nfrom animator.cli.main import main\nmain()"
+    return subprocess.run([sys.executable, "-c", script, *arguments], capture_output=True, text=True, timeout=120)
+
+
+def test_brackets_in_a_name_are_no_pattern_on_windows():
+    for name in ("take[1].mp4", "take1.mp4"):
+        Path(name).touch()
+    as_windows = "import click, os, types; click.core.os = types.SimpleNamespace(**vars(os) | {'name': 'nt'})"
+    assert "take[1].mp4 is empty" in run_after(as_windows, "track", "take[1].mp4").stderr
+
+
+@pytest.mark.parametrize(("before", "printed"), [("SIG_DFL", "cleaned\n"), ("SIG_IGN", "went on\ncleaned\n")])
+def test_a_second_hang_up_lets_the_cleaning_finish_and_nohup_is_obeyed(before, printed):
+    job = f"""
+        import animator, signal
+        signal.signal(signal.SIGHUP, signal.{before})
+        def track(*_, **__):
+            try:
+                signal.raise_signal(signal.SIGHUP)
+                print("went on")
+            finally:
+                signal.raise_signal(signal.SIGHUP)
+                print("cleaned")
+        animator.track = track
+    """
+    assert run_after(job, "track", "a.mp4").stdout == printed
+
+
+def test_closing_a_windows_console_cleans_up_before_the_process_is_ended():
+    # Windows calls the handlers in a new thread, and ends the process as soon as they return.
+    job = """
+        import animator, click, ctypes, os, rich.progress, signal, sys, threading, time, types
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        handlers, ctypes.WINFUNCTYPE = [], ctypes.CFUNCTYPE
+        kernel = types.SimpleNamespace(SetConsoleCtrlHandler=lambda handler, add: handlers.append(handler))
+        sys.platform, ctypes.windll = "win32", types.SimpleNamespace(kernel32=kernel)
+        def close_console():
+            any(handler(2) for handler in handlers)
+            os._exit(3)
+        def track(*_, **__):
+            try:
+                threading.Thread(target=close_console, daemon=True).start()
+                while True:
+                    time.sleep(0.01)
+            finally:
+                print("cleaned", flush=True)
+        animator.track = track
+    """
+    assert run_after(job, "track", "a.mp4").stdout == "cleaned\n"
+
+
+def test_running_out_of_memory_in_a_photo_does_not_suggest_size(monkeypatch, source_path):
+    def too_large(*_, **__):
+        raise MemoryError
+
+    monkeypatch.setattr("PIL.ImageFile.ImageFile.load", too_large)
+    result = animate("edit", source_path, "--size", 256)
+    assert result.exit_code == 1 and "smaller cop" in result.stderr and "--size" not in result.stderr

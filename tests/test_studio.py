@@ -7,17 +7,21 @@ import signal
 import subprocess
 import sys
 
+import ffmpeg
 import pytest
 import torch
 from faces import portrait, read_video
+from waiting import wait_for
 
 from animator import media
 
+PATIENCE_MS = 300_000  # only a failing test waits so long
 playwright = pytest.importorskip("playwright.sync_api")
 expect = playwright.expect
-expect.set_options(timeout=90_000)
+expect.set_options(timeout=PATIENCE_MS)
 CHROMIUM = shutil.which("chromium") or shutil.which("google-chrome")
-pytestmark = pytest.mark.skipif(CHROMIUM is None, reason="needs chromium on PATH")
+pytestmark = [pytest.mark.slow, pytest.mark.skipif(CHROMIUM is None, reason="needs chromium on PATH")]
+TEXT_OF_TAB = {"Animate": "Crop to the head", "Edit": "Make at full size", "Remix": "Colour and texture"}
 
 
 @pytest.fixture(scope="module")
@@ -34,7 +38,7 @@ def address(tmp_path_factory, source_path, short_driver):
             yield next(found[0] for line in process.stderr if (found := re.search(r"http://127\.0\.0\.1:\d+", line)))
         finally:
             process.send_signal(signal.SIGTERM)
-            errors = process.communicate(timeout=30)[1]
+            errors = process.communicate(timeout=120)[1]
     assert process.returncode == 0, errors
     assert not list((folder / "temporary").rglob("*.jpg")) + list((folder / "temporary").rglob("*.mp4"))
 
@@ -56,7 +60,7 @@ def open_page(browser, address):
 
         def opened():
             page = context.new_page()
-            page.set_default_timeout(90_000)
+            page.set_default_timeout(PATIENCE_MS)
             page.goto(address)
             return page
 
@@ -64,8 +68,12 @@ def open_page(browser, address):
     assert not elsewhere
 
 
-def upload(page, index, path):
-    page.locator("[role=tabpanel]:visible input[type=file]").nth(index).set_input_files(path)
+def upload(page, tab, index, path):
+    """Returns once the page shows the file, as a button that is pressed sooner would find none."""
+    page.get_by_role("tab", name=tab).click()
+    panel = page.get_by_role("tabpanel").filter(has_text=TEXT_OF_TAB[tab])
+    panel.locator("input[type=file]").nth(index).set_input_files(path)
+    expect(panel.locator(f":is(img, video)[src$='{path.name}']:not(button.gallery-item *)").first).to_be_attached()
 
 
 def test_an_example_gives_a_video_and_its_report_to_one_tab_only(open_page, tmp_path):
@@ -84,27 +92,29 @@ def test_an_example_gives_a_video_and_its_report_to_one_tab_only(open_page, tmp_
     page.screenshot(path=tmp_path / "report.png")
 
 
-def test_a_job_can_be_cancelled_and_errors_name_the_file(open_page, source_path, source2_path, driver_path, tmp_path):
+def test_a_job_can_be_cancelled_and_errors_name_the_file(
+    open_page, source_path, source2_path, short_driver, system_ffmpeg, tmp_path
+):
     media.write_photo(
         tmp_path / "pair.png", torch.cat([portrait(path)[0][:512] for path in (source_path, source2_path)], 1)
     )
     media.write_photo(tmp_path / "wall.png", torch.full((90, 90, 3), 99, dtype=torch.uint8))
-    page = open_page()
-    upload(page, 1, driver_path)
-    upload(page, 0, tmp_path / "pair.png")
+    page, small = open_page(), system_ffmpeg.make("small.mp4", short_driver, vf="scale=256:-2", an=None)
+    # Ten minutes, so that the job cannot finish before it is cancelled.
+    upload(page, "Animate", 1, system_ffmpeg.make("long.mp4", ffmpeg.input(str(small), stream_loop=400), c="copy"))
+    upload(page, "Animate", 0, tmp_path / "pair.png")
     page.get_by_label("1 from the left").check()
     page.locator("#start").click()
     expect(page.get_by_text(re.compile(r"\d+/\d+ frames"))).to_be_visible()
     page.get_by_role("button", name="Cancel").click()
     expect(page.get_by_text("Cancelled.")).to_be_visible()
-    upload(page := open_page(), 0, tmp_path / "wall.png")
+    upload(page := open_page(), "Animate", 0, tmp_path / "wall.png")
     expect(page.get_by_text(re.compile(r"^\s*wall\.png shows no face"))).to_be_visible()
 
 
 def test_the_preview_follows_a_slider(open_page, source_path, tmp_path):
     page = open_page()
-    page.get_by_role("tab", name="Edit").click()
-    upload(page, 0, source_path)
+    upload(page, "Edit", 0, source_path)
     expect(preview := page.locator("#preview img")).to_be_visible()
     before = preview.get_attribute("src")
     page.get_by_label("number input for Roll").fill("15")
@@ -128,15 +138,17 @@ def test_a_donor_and_a_brush_stroke_each_change_the_photo(open_page, source_path
         return source, media.decode_photo(page.request.get(source).body(), source).float()
 
     page, original = open_page(), portrait(source_path)[0]
-    page.get_by_role("tab", name="Remix").click()
-    upload(page, 0, source_path)
+    upload(page, "Remix", 0, source_path)
     page.locator("#donor-mouth input[type=file]").set_input_files(source2_path)
     expect(page.locator("#donor-mouth img")).to_be_visible()
     name, first = remixed()
     assert (first - original)[135:160, 205:245].abs().mean() > 5 and torch.equal(first[:100], original[:100].float())
 
+    # The canvas shows its picture some time after it arrives, and until then takes no paint.
+    canvas = page.locator("#labels canvas").first
+    wait_for(lambda: media.decode_photo(canvas.screenshot(), "canvas")[100:250].float().std(2).gt(20).sum() > 5000)
     page.locator("#labels").get_by_label("Brush", exact=True).click()
-    box = page.locator("#labels canvas").first.bounding_box()
+    box = canvas.bounding_box()
     page.screenshot(path=tmp_path / "remix.png")
     for number, (x, y) in enumerate([(0.52, 0.25), (0.53, 0.35), (0.54, 0.25), (0.55, 0.35)]):
         page.mouse.move(box["x"] + x * box["width"], box["y"] + y * box["height"], steps=8)

@@ -12,7 +12,7 @@ from torch import nn
 from animator.errors import AnimatorError
 from animator.files import check_input
 from animator.models import genes, store, transformer
-from animator.models.cvae import CVAE, Config
+from animator.models.cvae import CVAE, PRESETS, Config
 from animator.models.glasses import GlassesNetwork
 from animator.models.parser import ParserNetwork
 from animator.models.skin import SkinNetwork
@@ -20,6 +20,7 @@ from animator.options import RendererName, check_choice
 from animator.rendering.boundary import FACE
 
 REMIX_KINDS = ("parser", "genes", "transformer")
+_FOREIGN = "foreign"  # the kind of a C-VAE that takes other inputs than any job gives
 _USERS = {"cvae": "--renderer cvae or `animate sample`"}
 _BY_KIND: dict[str, tuple[type[nn.Module], type | None]] = {  # each with the class of its configuration
     "skin": (SkinNetwork, None),
@@ -58,10 +59,14 @@ def is_for_remix(path: Path) -> bool:
 
 
 def choose_weights(kinds: Sequence[str], own: Sequence[Path]) -> dict[str, Path]:
+    """The file for each kind of model: one of `own`, or else the shipped one."""
     chosen: dict[str, Path] = {}
     for path in own:
         check_input(path)
         kind = kind_of(read_painter(path))
+        if kind == _FOREIGN:
+            remedy = "Use the weights.safetensors that `animate train` writes, or leave out --weights"
+            raise AnimatorError(f"{path} holds a C-VAE that paints neither a mouth nor a face. {remedy}.")
         if kind not in kinds:
             user = "a remix" if kind in REMIX_KINDS else _USERS.get(kind, "--renderer hybrid")
             raise AnimatorError(f"{path} holds a {kind} model, which this job would not use. It is for {user}.")
@@ -79,8 +84,10 @@ def read_painter(path: Path) -> nn.Module:
 
 
 def kind_of(network: nn.Module) -> str:
+    """The name under which `animate train` makes such a network."""
     if isinstance(network, CVAE):
-        return "cvae" if network.config.size else "mouth"
+        kind, preset = ("cvae", PRESETS["small"]) if network.config.size else ("mouth", PRESETS["mouth"])
+        return kind if network.config.structure_channels == preset.structure_channels else _FOREIGN
     return next(kind for kind, (class_, _) in _BY_KIND.items() if isinstance(network, class_))
 
 

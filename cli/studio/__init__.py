@@ -1,10 +1,12 @@
 """`animate studio`: the same jobs, in a browser."""
 
 import os
+import shutil
 import tempfile
-import threading
+import time
 import webbrowser
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -40,25 +42,40 @@ def studio(port: int | None, browser: bool, examples: Path, **compute: Any) -> N
         except ImportError as error:
             install = 'In animator\'s folder, run: pip install ".[studio]"'
             raise click.ClickException(f"The studio cannot be imported ({error}). {install}") from error
-        page = build_page(Jobs(Path(folder), compute), examples)
+        page = build_page(jobs := Jobs(Path(folder), compute), examples)
         try:
-            _, address, _ = page.launch(
-                server_name=_HOST,
-                server_port=port,
-                share=False,
-                quiet=True,
-                prevent_thread_lock=True,
-                footer_links=[],
-                run_history=False,
-                enable_monitoring=False,
-                # A web page could otherwise reach it, under a name of its own that points here.
-                app_kwargs={"middleware": [Middleware(TrustedHostMiddleware, allowed_hosts=[_HOST, "localhost"])]},
-            )
+            with _without_proxies():  # Gradio calls its own server as it starts
+                _, address, _ = page.launch(
+                    server_name=_HOST,
+                    server_port=port,
+                    share=False,
+                    quiet=True,
+                    prevent_thread_lock=True,
+                    footer_links=[],
+                    run_history=False,
+                    enable_monitoring=False,
+                    # A web page could otherwise reach it, under a name of its own that points here.
+                    app_kwargs={"middleware": [Middleware(TrustedHostMiddleware, allowed_hosts=[_HOST, "localhost"])]},
+                )
         except OSError as error:
             raise click.ClickException(f"Port {port or 7860} is in use. Choose another with --port.") from error
         with suppress(KeyboardInterrupt):
             click.echo(f"The studio is at {address}. Ctrl-C stops it, and removes its uploads and results.", err=True)
             if browser:
                 webbrowser.open(address)
-            threading.Event().wait()
+            while True:
+                time.sleep(0.2)  # on Windows, Ctrl-C cannot interrupt a wait for a lock or an event
+        jobs.cancel_all()
+        shutil.rmtree(folder, ignore_errors=True)  # at once, as closing can take longer than Windows allows
         page.close(verbose=False)
+
+
+@contextmanager
+def _without_proxies() -> Iterator[None]:
+    """Only for a while, as the browser that is opened next inherits the environment."""
+    before, os.environ["no_proxy"] = os.environ.get("no_proxy"), "*"
+    try:
+        yield
+    finally:
+        del os.environ["no_proxy"]
+        os.environ.update({} if before is None else {"no_proxy": before})

@@ -2,8 +2,9 @@
 
 import html
 import tempfile
+import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -41,11 +42,14 @@ class Visit:
 class Jobs:
     def __init__(self, folder: Path, compute: dict[str, Any]) -> None:
         self.folder, self._compute, self._tracking = folder, compute, Tracking(choose_compute(**compute))
+        # Gradio runs each button in a thread, and two threads on MPS at once crash the process.
+        self._turn = threading.Lock() if self._tracking.compute.device.type == "mps" else nullcontext()
+        self._is_stopping = False
 
     def count_faces(self, source: str | None) -> Any:
         count = 0
         if source:
-            with _explained(source):
+            with self._turn, _explained(source):
                 count = len(self._tracking.locate_all(media.read_photo(Path(source)), source))
         choices = [("The largest", ""), *((f"{n} from the left", str(n)) for n in range(1, count + 1)), ("All", "all")]
         return gr.update(choices=choices, value="", visible=count > 1)
@@ -64,8 +68,8 @@ class Jobs:
             raise gr.Error("Add a photo and a video first.", print_exception=False)
         output = self._new(f"{Path(source).stem}--{Path(driver).stem}.mp4")
         settings = {"face": int(face) if face.isdigit() else face or None, "strength": strength, "crop": crop}
-        with _explained(source, driver):
-            reported = _reporting(visit, progress)
+        with self._turn, _explained(source, driver):
+            reported = self._reporting(visit, progress)
             outcome = animator.animate(source, driver, output, progress=reported, **settings, **self._compute)
             if lost := sum(map(len, outcome.frames_without_face)):
                 gr.Warning(f"No face was found in {lost} of the driver's frames.")
@@ -77,10 +81,14 @@ class Jobs:
     def cancel(visit: Visit) -> None:
         visit.is_cancelled = True
 
+    def cancel_all(self) -> None:
+        """End every tab's job, so that none outlives the studio."""
+        self._is_stopping = True
+
     def preview(self, visit: Visit, source: str | None, *values: float) -> str | None:
         if not source:
             return None
-        with _explained(source):
+        with self._turn, _explained(source):
             if visit.editing is None or visit.editing[0] != source:
                 side = min(max(media.read_photo(Path(source)).shape[:2]), _PREVIEW_SIDE)
                 visit.editing = source, animator.Animator(source, size=side, **self._compute)
@@ -91,7 +99,7 @@ class Jobs:
     def save_edit(self, source: str | None, *values: float) -> Any:
         if not source:
             raise gr.Error("Add a photo first.", print_exception=False)
-        with _explained(source):
+        with self._turn, _explained(source):
             path = animator.edit(
                 source, self._new(f"{Path(source).stem}--edited.png"), **_named(values), **self._compute
             )
@@ -101,7 +109,7 @@ class Jobs:
         """The photo under its classes' colours."""
         if not source:
             return None
-        with _explained(source):
+        with self._turn, _explained(source):
             labels = torch.from_numpy(animator.Remixer(**self._compute).parse(source))
             both = ((media.read_photo(Path(source))[..., :3] * 0.4) + coloured(labels) * 0.6).byte()
         size = Framing(size=min(max(both.shape[:2]), _PREVIEW_SIDE)).fitted(both.shape[1], both.shape[0])
@@ -115,7 +123,7 @@ class Jobs:
         strokes = next((layer for layer in (painted or {}).get("layers", []) if layer[..., 3].any()), None)
         if not source or not (parts or strokes is not None):
             raise gr.Error("Add a photo first, then a donor or some paint.", print_exception=False)
-        with _explained(source, *(donor for donor, _ in parts.values())):
+        with self._turn, _explained(source, *(donor for donor, _ in parts.values())):
             if strokes is not None:
                 height, width = media.read_photo(Path(source)).shape[:2]
                 strokes = cv2.resize(strokes, (width, height), interpolation=cv2.INTER_NEAREST_EXACT)
@@ -127,13 +135,24 @@ class Jobs:
         if visit.last is None:
             raise gr.Error("Make a video in the Animate tab first.", print_exception=False)
         driver, result = visit.last
-        with _explained(driver, str(result)):
+        with self._turn, _explained(driver, str(result)):
             path = self._new(f"{result.stem}.report.html")
-            animator.report(driver, result, path, device=self._compute["device"], progress=_reporting(visit, progress))
+            reported = self._reporting(visit, progress)
+            animator.report(driver, result, path, device=self._compute["device"], progress=reported)
             page = html.escape(path.read_text("utf-8"))
             frame = f'<iframe sandbox title="Report" style="width:100%;height:80vh;border:0" srcdoc="{page}"></iframe>'
             return frame, gr.update(value=str(path), visible=True)
         return "", gr.update(visible=False)
+
+    def _reporting(self, visit: Visit, progress: gr.Progress) -> Progress:
+        visit.is_cancelled = False
+
+        def report(done: int, total: int | None) -> None:
+            if visit.is_cancelled or self._is_stopping:
+                raise _Cancelled
+            progress((done, total and max(total, done)), unit="frames")
+
+        return report
 
     def _new(self, name: str) -> Path:
         """In a folder whose name no other tab can guess."""
@@ -142,17 +161,6 @@ class Jobs:
 
 def _named(values: tuple[float, ...]) -> dict[str, Any]:
     return dict(zip(SLIDERS, values, strict=True))
-
-
-def _reporting(visit: Visit, progress: gr.Progress) -> Progress:
-    visit.is_cancelled = False
-
-    def report(done: int, total: int | None) -> None:
-        if visit.is_cancelled:
-            raise _Cancelled
-        progress((done, total and max(total, done)), unit="frames")
-
-    return report
 
 
 @contextmanager
