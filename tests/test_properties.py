@@ -49,7 +49,9 @@ def test_any_times_are_written_and_read_back_and_spans_divide_them(chance, seed)
     path = Path(f"clip{chance.choice(['.mp4', '.mov', '.mkv', '.webm'])}")
     media.Destination(path).write([Frames(torch.zeros(20, 32, 32, 3, dtype=torch.uint8), times)], Fraction(30))
     read = read_video(path).times
-    assert read.tolist() == pytest.approx((times - times[0]).tolist(), abs=1e-3 if path.suffix in (".mkv", ".webm") else 1e-5)
+    assert read.tolist() == pytest.approx(
+        (times - times[0]).tolist(), abs=1e-3 if path.suffix in (".mkv", ".webm") else 1e-5
+    )
     cut, parts = chance.uniform(0.001, float(read[-1] - read[0])), []
     for span in (Span(0, cut), Span(cut)):
         with media.VideoReader(path, span) as reader:

@@ -2,10 +2,7 @@
 
 import os
 import struct
-import threading
 from collections import deque
-from collections.abc import Iterator
-from contextlib import contextmanager
 from fractions import Fraction
 from pathlib import Path
 
@@ -15,6 +12,7 @@ from av.video.stream import VideoStream
 from PIL import Image, ImageSequence
 
 from animator.media.containers import as_fraction, open_container
+from animator.media.ffmpeg_log import captured_log
 
 _TRANSPORT_PACKET_SIZES = (188, 192, 204)
 _UNKNOWN_RIFF_SIZE = 0xFFFFFFFF  # Left by writers that cannot seek.
@@ -22,7 +20,6 @@ _GIF_TRAILER = b"\x00;"
 _EARLY_END = "File ended prematurely"
 _MOST_LOST_SOUND_SECONDS = 0.5  # writers store sound up to this far behind its pictures
 _MOST_REORDERED_FRAMES = 16
-_LOG_SETTINGS_LOCK = threading.Lock()
 
 
 def is_whole(path: Path, stream: VideoStream, frame_rate: Fraction) -> bool:
@@ -54,7 +51,7 @@ def ends_in_mid_packet(path: Path) -> bool:
 
 def has_lost_packets(path: Path, index: int) -> bool:
     """Tell whether a stream of an MPEG-TS file skips packets. FFmpeg's parsers drop the mark, but its log has it."""
-    with _captured_log(av.logging.WARNING) as log, open_container(path) as container:
+    with captured_log(av.logging.WARNING) as log, open_container(path) as container:
         deque(container.demux(container.streams[index]), maxlen=0)
         return any(f"Packet corrupt (stream = {index}," in text for _, _, text in log)
 
@@ -70,7 +67,7 @@ def _times_past(size: int, stream: Stream) -> list[Fraction]:
 def _is_whole_matroska(path: Path, index: int, frame_rate: Fraction) -> bool:
     end, last_frames = 0.0, deque[float](maxlen=_MOST_REORDERED_FRAMES)
     # Nothing is decoded, so this runs at the disk's speed.
-    with _captured_log(av.logging.ERROR) as log, open_container(path) as container:
+    with captured_log(av.logging.ERROR) as log, open_container(path) as container:
         for packet in container.demux():
             if packet.pts is not None:
                 tick_seconds = float(packet.time_base)
@@ -87,20 +84,6 @@ def _is_whole_matroska(path: Path, index: int, frame_rate: Fraction) -> bool:
     shown = sorted(last_frames)[-4:]
     skipped = (shown[-1] - shown[0]) * frame_rate + 1 - len(shown)
     return round(skipped) + int((claimed - end) * frame_rate + 0.25) <= 1
-
-
-@contextmanager
-def _captured_log(least_level: int) -> Iterator[list[tuple[int, str, str]]]:
-    # The log's settings belong to the whole process.
-    with _LOG_SETTINGS_LOCK, av.logging.Capture() as log:
-        level, skips_repeats = av.logging.get_level(), av.logging.get_skip_repeated()
-        av.logging.set_level(least_level)
-        av.logging.set_skip_repeated(False)
-        try:
-            yield log
-        finally:
-            av.logging.set_level(level)
-            av.logging.set_skip_repeated(skips_repeats)
 
 
 def _every_gif_frame_decodes(path: Path) -> bool:
