@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, fields
+from itertools import groupby
 from typing import Self, TypeVar
 
 import torch
@@ -45,10 +46,26 @@ class Landmarks(Batch):
     found: Tensor  # (frames,) bool; points mean nothing where it is False
     times: Tensor  # (frames,) float64 seconds
     cues: Tensor = field(default_factory=lambda: unknown(0))  # (frames, cues.COUNT); unknown if left out
+    # (frames,) int64: whose face it is, from 0 in order of first appearance; all 0 if left out
+    people: Tensor = field(default_factory=lambda: torch.zeros(0, dtype=torch.int64))
 
     def __post_init__(self) -> None:
         if not len(self.cues):
             object.__setattr__(self, "cues", unknown(len(self.points)))
+        if not len(self.people):
+            object.__setattr__(self, "people", torch.zeros(len(self.points), dtype=torch.int64))
+
+
+def by_person(batches: Iterable[Landmarks]) -> Iterator[tuple[int, Iterator[Landmarks]]]:
+    """Yield each unbroken stretch of one person's frames, after that person's number, as `groupby` does."""
+
+    def pieces() -> Iterator[Landmarks]:
+        for batch in batches:
+            start = 0
+            for count in batch.people.unique_consecutive(return_counts=True)[1].tolist():
+                yield batch[start : (start := start + count)]
+
+    return groupby(pieces(), lambda piece: int(piece.people[0]))
 
 
 AnyBatch = TypeVar("AnyBatch", bound=Batch)

@@ -29,6 +29,7 @@ _weights = click.option(
 @click.command()
 @click.argument("video", type=options.PATH)
 @options.output("VIDEO.aus.csv")
+@options.one_face
 @_detector
 @_weights
 @options.device
@@ -52,6 +53,13 @@ def aus(video: Path, output: Path | None, **settings: Any) -> None:
     multiple=True,
     help="A file to write: .html, .json, .csv, .png, .svg or .pdf. May be repeated.  [default: RESULT.report.html]",
 )
+@click.option(
+    "--face",
+    type=click.IntRange(min=1),
+    metavar="N",
+    help="In RESULT, from 1 on the left.  [default: the one that moves]",
+)
+@options.driver_face
 @fail_under_option
 @click.option(
     "--frame-rate", type=options.FiniteRange(0, min_open=True), metavar="FPS", help="For a CSV with no timestamps."
@@ -75,11 +83,13 @@ def report_name(result: Path) -> str:
 def write_report(
     driver: Path, result: Path, outputs: Sequence[Path], fail_under: float | None, **settings: Any
 ) -> None:
+    """Write a report and print its verdict. Fail if the consistency is under `fail_under`."""
     from animator.analysis import wording  # slow to import, for --help
 
     with progress_bar("Measuring") as progress:
         outcome = animator.report(driver, result, outputs, progress=progress, **settings)
-    click.echo("\n".join([wording.verdict(outcome), wording.summary(outcome), *wording.cautions(outcome)]))
+    lines = wording.verdict(outcome), wording.summary(outcome), *wording.faces(outcome), *wording.cautions(outcome)
+    click.echo("\n".join(lines))
     click.echo(f"Wrote {', '.join(map(str, outputs))}.", err=True)
     if fail_under is not None and outcome.consistency < fail_under:
         raise click.ClickException(

@@ -37,8 +37,10 @@ def progress_bar(label: str, *, rate: bool = True) -> Iterator[Callable[[int, in
 
 
 def announce(outcome: "Outcome") -> None:
+    """Say what was written, and in which frames the face could not be seen."""
     if lost := outcome.frames_without_face:
         spans = [f"{span[0]}-{span[-1]}" if len(span) > 1 else f"{span[0]}" for span in lost[:_MOST_RANGES]]
         more = f" and {len(lost) - _MOST_RANGES} more stretches" if len(lost) > _MOST_RANGES else ""
-        click.echo(f"No face was found in frames {', '.join(spans)}{more} (counted from 0).", err=True)
+        frames = f"frames {', '.join(spans)}{more} (counted from 0)"
+        click.echo(f"No face was found in {frames}. It was hidden, turned away or out of the picture.", err=True)
     click.echo(f"Wrote {outcome.path} ({outcome.frame_count} frame{'s' * (outcome.frame_count != 1)}).", err=True)

@@ -166,6 +166,27 @@ def test_the_main_command_reports_on_its_result(source_path, laugh, tmp_path, mo
         assert (points[:, :2].mean(0) - 160).abs().max() < 60
 
 
+def test_a_report_follows_the_animated_face_of_a_group(source_path, source2_path, laugh, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    photos = [cv2.imread(str(path))[:512] for path in (source2_path, source_path, source_path)]
+    cv2.imwrite("group.png", cv2.resize(np.hstack(photos), None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA))
+    options = "--renderer", "warp", "--face", "3", "--driver-face", "1"
+    finished = run("group.png", laugh, "-o", "out.mp4", *options, "--report", "asked.json")
+    asked = json.loads(Path("asked.json").read_text())
+    assert (asked["result_face"], asked["driver_face"]) == (3, 1) and asked["consistency"] > 0.3
+    assert "Followed face 1 from the left in the driver" in finished.stdout
+
+    animator.action_units(laugh, "driver.csv")
+    finished = run("report", "driver.csv", "out.mp4", "-o", "found.json", "-o", "found.html")
+    assert "Followed face 3 from the left in the result" in finished.stdout
+    assert "face 3 from the left" in Path("found.html").read_text()
+    assert json.loads(Path("found.json").read_text())["consistency"] == pytest.approx(asked["consistency"], abs=0.01)
+
+    run("aus", "out.mp4", "--face", "2", "-o", "still.csv")
+    assert animator.report("driver.csv", "still.csv").consistency < 0.1
+    assert "is a table" in run("report", "driver.csv", "still.csv", "--face", "2").stderr
+
+
 def test_a_report_that_cannot_be_made_stops_the_main_command_at_once(source_path, short_driver, tmp_path):
     output = tmp_path / "out.mp4"
     assert "not a name for a report" in run(source_path, short_driver, "-o", output, "--report", "a.doc").stderr

@@ -1,3 +1,4 @@
+from dataclasses import replace
 from fractions import Fraction
 from pathlib import Path
 
@@ -11,8 +12,11 @@ from animator.batches import Landmarks
 from animator.models.face import load_face_model
 from animator.motion import openness
 from animator.motion.file import MotionFile, write_motion
-from animator.motion.pose import Heads
+from animator.motion.live import LiveMotion
+from animator.motion.pose import Heads, rotation
 from animator.motion.smoothing import smooth
+from animator.motion.stream import follow
+from animator.options import Following
 from animator.topology import SKULL
 
 
@@ -178,3 +182,40 @@ def test_a_driver_who_starts_with_shut_eyes_does_not_stare_later(smiling, seriou
     assert heights[50].abs().max() < 0.003
     torch.testing.assert_close(heights[-1], eye_heights(followed(serious, [smiling] * 40))[-1], rtol=0.08, atol=0)
     assert (heights[-1] <= eye_heights(serious)[0]).all()
+
+
+def two_people(first, second):
+    """The first person, the second, who opens their mouth, and the first again, with shut eyes throughout."""
+    faces = [first] * 40 + [second] * 36 + [acted(second, jaw=0.1)] * 8 + [acted(first, lids=(0.5, 0.5))] * 12
+    return replace(performance(faces), people=torch.tensor([0] * 40 + [1] * 44 + [0] * 12))
+
+
+def from_motion_file(source, driver, folder):
+    write_motion(folder / "driver.npz", [driver], Fraction(30))
+    return Landmarks.join(list(follow(source, MotionFile(folder / "driver.npz").batches(7), Following()))).points
+
+
+def from_live_motion(source, driver, folder):
+    motion, shown = LiveMotion(), []
+    for frame in in_batches(driver, 1):
+        motion.see(frame)
+        shown.append(motion.target(source, Following()))
+    return torch.cat(shown)
+
+
+@pytest.mark.parametrize("animated", [from_motion_file, from_live_motion])
+def test_a_new_person_gets_their_own_rest_face_and_the_first_gets_theirs_back(smiling, serious, animated, tmp_path):
+    driver = two_people(smiling, acted(serious, degrees=(15, 10, 0)))
+    whole = animated(smiling, driver, tmp_path)
+    assert (whole[60:84] - animated(smiling, driver[40:84], tmp_path)[20:]).abs().max() < 1
+    assert (whole[-1] - animated(smiling, driver[driver.people == 0], tmp_path)[-1]).abs().max() < 1
+
+
+@pytest.mark.parametrize("mode", ["relative", "absolute"])
+@pytest.mark.parametrize("degrees", [90.0, 180.0, 235.0])
+def test_the_rotation_of_either_picture_does_not_change_the_performance(smiling, serious, mode, degrees):
+    source, first = (acted(face, degrees=(0, 0, -head_of(face).angles[0, 2].rad2deg())) for face in (serious, smiling))
+    faces = [first] * 6 + [acted(first, jaw=0.1, degrees=(10, 5, roll)) + 9 for roll in (-8, 8)]
+    turn, expected = rotation(torch.tensor([[0, 0, degrees]]).deg2rad())[0], followed(source, faces, mode)
+    assert (followed(source, [face @ turn for face in faces], mode) - expected).abs().max() < 0.5
+    assert (followed(source @ turn, faces, mode) - expected @ turn).abs().max() < 0.5

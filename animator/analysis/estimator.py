@@ -37,9 +37,9 @@ def load_network(path: Path, device: torch.device) -> ActionUnitNetwork:
 class Estimator:
     """Always in fp32, so that a video's score does not depend on the machine."""
 
-    def __init__(self, device: torch.device, weights: Path | None = None) -> None:
+    def __init__(self, device: torch.device, weights: Path | None = None, face: int | None = None) -> None:
         self._network = load_network(weights or SHIPPED_WEIGHTS, device).eval()
-        self._tracker, self._template = Tracker(device), self._network.template.cpu()
+        self._tracker, self._template = Tracker(device, face), self._network.template.cpu()
 
     def stages(self) -> dict[str, Stage]:
         return {"plan": self._tracker.plan, "track": partial(map, self._track), "read": partial(map, self._read)}

@@ -59,6 +59,8 @@ def _overall(report: Report) -> dict[str, Any]:
         "result": result.path.name,
         "driver_detector": driver.origin,
         "result_detector": result.origin,
+        "driver_face": driver.face,
+        "result_face": result.face,
     }
 
 

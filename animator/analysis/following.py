@@ -16,9 +16,10 @@ def squares(boxes: Floats) -> Floats:
 
 
 class Follower:
-    """The largest face at first, then that same face for as long as it is there, as the tracker does."""
+    """The largest face at first, or number `face` from 1 on the left, then that same face while it is there."""
 
-    def __init__(self) -> None:
+    def __init__(self, face: int | None = None) -> None:
+        self._face = face
         self._last: Floats | None = None
         self._missed = 0
 
@@ -27,6 +28,8 @@ class Follower:
         merits = faces[:, 2]
         if self._last is not None and self._missed < _PATIENCE:
             merits = _SAME_PLACE - np.linalg.norm(faces - self._last, axis=1) / self._last[2]
+        elif self._face:
+            merits = merits * (faces[:, 0].argsort().argsort() == self._face - 1)
         if not (merits > 0).any():
             self._missed += 1
             return None

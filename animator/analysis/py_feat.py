@@ -22,7 +22,7 @@ def check_installed() -> None:
 
 
 class PyFeat:
-    def __init__(self, device: torch.device) -> None:
+    def __init__(self, device: torch.device, face: int | None = None) -> None:
         check_installed()
         try:
             from feat import Detectorv2
@@ -34,7 +34,7 @@ class PyFeat:
         except OSError as error:
             remedy = "Check that Hugging Face can be reached, or use the built-in detector."
             raise AnimatorError(f"py-feat's weights could not be fetched ({_gist(error)}). {remedy}") from error
-        self._follower = Follower()
+        self._follower = Follower(face)
 
     def stages(self) -> dict[str, Stage]:
         return {"py-feat": partial(map, self._read)}

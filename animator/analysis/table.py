@@ -25,6 +25,7 @@ class UnitTable:
     times: Floats  # (frames,) seconds, rising; a video's first frame is at 0
     intensities: Floats  # (frames, 17) from 0 to 5; NaN where there is no face
     faces: Floats | None = None  # (frames, 3) centre x, centre y and side, in pixels; only for a video
+    face: int | None = None  # the number of the face that was followed, from 1 on the left, if one was chosen
 
     def __len__(self) -> int:
         return len(self.times)

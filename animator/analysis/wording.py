@@ -25,6 +25,12 @@ def summary(report: Report) -> str:
     )
 
 
+def faces(report: Report) -> list[str]:
+    """Return a sentence for each video in which one face of a group was followed."""
+    tables = {"driver": report.matched.driver, "result": report.matched.result}
+    return [f"Followed face {each.face} from the left in the {side}." for side, each in tables.items() if each.face]
+
+
 def cautions(report: Report) -> list[str]:
     """What a reader should know before trusting the score."""
     matched, notes = report.matched, []

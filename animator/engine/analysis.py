@@ -1,22 +1,29 @@
 """Measures a video's action units."""
 
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
+import torch
 
 from animator import media
 from animator.analysis import py_feat
 from animator.analysis.detector import Detector, Readings
 from animator.analysis.estimator import Estimator
+from animator.analysis.moving_face import moving_face
 from animator.analysis.options import DetectorName
 from animator.analysis.table import UnitTable, write_table
+from animator.analysis.table_reader import is_table
 from animator.engine.devices import choose_compute
 from animator.engine.drivers import no_face
 from animator.engine.pipeline import Pipeline
 from animator.engine.transfers import Transfers
 from animator.errors import AnimatorError
 from animator.files import check_input, check_output, is_archive
-from animator.options import AnyPath, Progress, check_choice
+from animator.options import AnyPath, Progress, check_choice, check_range
+from animator.tracking import Tracker
+
+_MOVEMENT_STEP = 4  # frames
 
 
 class Meter:
@@ -34,8 +41,9 @@ class Meter:
             if detector == "py-feat":
                 raise AnimatorError(f"{weights} is for the built-in detector, and py-feat has its own. Leave one out.")
 
-    def measure(self, video: Path, progress: Progress | None = None) -> UnitTable:
-        detector, batches, done = self._detector(), [], 0
+    def measure(self, video: Path, progress: Progress | None = None, face: int | None = None) -> UnitTable:
+        """Return the action units of the largest face, or of number `face` from 1 on the left."""
+        detector, batches, done = self._detector(face), [], 0
         with Pipeline() as pipeline:
             reader = pipeline.keep(media.VideoReader(video))
             frames = reader.batches(self._compute.batch_size(reader.info.width, reader.info.height))
@@ -46,18 +54,25 @@ class Meter:
                     progress(done, reader.info.frame_count_from_header)
         scores, faces, times = (each.double().numpy() for each in Readings.join(batches).tensors())
         if np.isnan(scores).all():
-            raise no_face(video)
-        return UnitTable(video, self._name, times - times[0], detector.calibrate(scores), faces)
+            raise no_face(video, face)
+        return UnitTable(video, self._name, times - times[0], detector.calibrate(scores), faces, face)
 
-    def _detector(self) -> Detector:
+    def moving_face(self, video: Path) -> int | None:
+        """Return the number of the face that moves in a video of a group, or None if it shows one face."""
+        with media.VideoReader(video) as reader, torch.no_grad():
+            pictures = (frame.pixels[0] for frame in islice(reader.batches(1), 0, None, _MOVEMENT_STEP))
+            return moving_face(pictures, Tracker(torch.device("cpu")))
+
+    def _detector(self, face: int | None) -> Detector:
         device = self._compute.device
-        return py_feat.PyFeat(device) if self._name == "py-feat" else Estimator(device, self._weights)
+        return py_feat.PyFeat(device, face) if self._name == "py-feat" else Estimator(device, self._weights, face)
 
 
 def action_units(
     video: AnyPath,
     output: AnyPath | None = None,
     *,
+    face: int | None = None,
     detector: DetectorName = "built-in",
     device: str = "auto",
     weights: AnyPath | None = None,
@@ -66,18 +81,28 @@ def action_units(
 ) -> UnitTable:
     """The intensities of 17 action units in every frame, also written as OpenFace's CSV if `output` is given.
 
-    `weights` names an action-unit network to use in place of the shipped one.
+    `face` counts from 1 on the left, and is the largest by default. `weights` names an action-unit network to use in
+    place of the shipped one.
     """
     video, meter = Path(video), Meter(detector, device, weights)
     check_video(video)
+    check_face(video, face)
     if output is not None:
         check_output(Path(output), inputs=[video, *meter.inputs], overwrite=overwrite)
         if Path(output).suffix.lower() != ".csv":
             raise AnimatorError(f"{output} is not a name for a table. End it in .csv.")
-    table = meter.measure(video, progress)
+    table = meter.measure(video, progress, face)
     if output is not None:
         write_table(Path(output), table)
     return table
+
+
+def check_face(path: Path, face: int | None) -> None:
+    """Refuse a face's number that is under 1, or that is given for a table."""
+    if face is not None:
+        check_range("a face's number", face, 1)
+        if is_table(path):
+            raise AnimatorError(f"{path} is a table, in which no face can be chosen. Use its video, or choose none.")
 
 
 def check_video(path: Path) -> None:

@@ -16,7 +16,7 @@ from animator.analysis.options import DetectorName
 from animator.analysis.page import render_page
 from animator.analysis.table import UnitTable
 from animator.analysis.table_reader import is_table, read_table
-from animator.engine.analysis import Meter, check_video
+from animator.engine.analysis import Meter, check_face, check_video
 from animator.errors import AnimatorError
 from animator.files import atomic_output, check_input, check_output
 from animator.options import AnyPath, Progress
@@ -32,6 +32,8 @@ def report(
     result: AnyPath,
     output: AnyPath | Iterable[AnyPath] | None = None,
     *,
+    face: int | None = None,
+    driver_face: int | None = None,
     detector: DetectorName = "built-in",
     frame_rate: float | None = None,
     device: str = "auto",
@@ -42,18 +44,23 @@ def report(
     """Whether `result` makes the same facial actions as `driver`. Each is a video, or an OpenFace or py-feat CSV.
 
     `output` is one name or several, ending in .html, .json, .csv, .png, .svg or .pdf. `frame_rate` times a table that
-    has no timestamps. `progress` counts each video's frames in turn.
+    has no timestamps. `progress` counts each video's frames in turn. `face` and `driver_face` count from 1 on the left;
+    by default the driver's largest face is compared with the one that moves in the result.
     """
     if frame_rate is not None and not 0 < frame_rate < math.inf:
         raise ValueError(f"frame_rate must be above 0, not {frame_rate}")
     inputs, meter = [Path(driver), Path(result)], Meter(detector, device, weights)
     outputs = [Path(output)] if isinstance(output, str | PathLike) else list(map(Path, output or ()))
-    for path in inputs:
+    for path, number in zip(inputs, (driver_face, face), strict=True):
         (check_input if is_table(path) else check_video)(path)
+        check_face(path, number)
     for path in outputs:
         _check_report_output(path, [*inputs, *meter.inputs], overwrite)
     tables = {path: read_table(path, frame_rate) for path in inputs if is_table(path)}  # before the slow part
-    outcome = compare(*(tables.get(path) or meter.measure(path, progress) for path in inputs))
+    outcome = compare(
+        tables.get(inputs[0]) or meter.measure(inputs[0], progress, driver_face),
+        tables.get(inputs[1]) or meter.measure(inputs[1], progress, face or meter.moving_face(inputs[1])),
+    )
     for path, content in [(path, _render(outcome, path.suffix.lower())) for path in outputs]:
         with atomic_output(path) as partial:
             partial.write_bytes(content)

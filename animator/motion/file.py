@@ -1,4 +1,4 @@
-"""The motion file: a driver's times, raw landmarks and cues, in a NumPy archive that is streamed both ways."""
+"""The motion file: a driver's times, raw landmarks, cues and people, in a NumPy archive that is streamed both ways."""
 
 import math
 import shutil
@@ -28,8 +28,10 @@ _WILDEST_CUE = 10
 
 
 def write_motion(path: Path, batches: Iterable[Landmarks], frame_rate: Fraction) -> None:
+    """Write the batches as a motion file, without holding their landmarks in memory."""
     times: list[float] = []
     found: list[bool] = []
+    people: list[int] = []
     # An array's header holds the frame count, so the values wait on disk until that is known.
     with atomic_output(path) as temporary, ExitStack() as files:
         waiting = {name: files.enter_context(tempfile.TemporaryFile(dir=temporary.parent)) for name in _SHAPES}
@@ -38,8 +40,10 @@ def write_motion(path: Path, batches: Iterable[Landmarks], frame_rate: Fraction)
                 waiting[name].write(values.numpy().astype("<f4").tobytes())
             times += batch.times.tolist()
             found += batch.found.tolist()
+            people += batch.people.tolist()
         with temporary.open("wb") as file:
-            np.savez(file, motion_version=VERSION, frame_rate=frame_rate.as_integer_ratio(), times=times, found=found)
+            rate = frame_rate.as_integer_ratio()
+            np.savez(file, motion_version=VERSION, frame_rate=rate, times=times, found=found, people=people)
         with zipfile.ZipFile(temporary, "a") as archive:
             for name, shape in _SHAPES.items():
                 with archive.open(name, "w", force_zip64=True) as member:
@@ -68,6 +72,9 @@ class MotionFile:
             self._found = torch.from_numpy(arrays["found"].astype(bool))
             if self._times.shape != (len(self._found),) or self._found.ndim != 1 or self.frame_rate <= 0:
                 raise ValueError("its times, frame rate and found flags disagree")
+            self._people = torch.from_numpy(arrays.get("people", np.zeros(len(self))).astype(np.int64))
+            if self._people.shape != self._times.shape:
+                raise ValueError("its people are not one number a frame")
             if not (self._times.isfinite().all() and (self._times.diff() >= 0).all()):
                 raise ValueError("its times are out of order")
 
@@ -75,13 +82,14 @@ class MotionFile:
         return len(self._times)
 
     def batches(self, size: int) -> Iterator[Landmarks]:
+        """Yield the frames, `size` at a time."""
         with self._explained(), zipfile.ZipFile(self._path) as archive:
             cues = self._read(archive, _CUES, size) if _CUES in archive.namelist() else None
             parts = self._read(archive, _POINTS, size), self._found.split(size), self._times.split(size)
-            for points, found, times in zip(*parts, strict=True):
+            for points, found, times, people in zip(*parts, self._people.split(size), strict=True):
                 if not (points[found].var(1).sum(1) > 0).all():
                     raise ValueError("a frame that is marked as found holds no face")
-                batch = Landmarks(points.nan_to_num(), found, times)
+                batch = Landmarks(points.nan_to_num(), found, times, people=people)
                 if cues:
                     batch.cues[:, :TRACKED_COUNT] = next(cues).nan_to_num(0).clamp(-_WILDEST_CUE, _WILDEST_CUE)
                     batch.cues[:, GAP].clamp_(min=0)

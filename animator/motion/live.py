@@ -10,9 +10,9 @@ from animator.cues import unknown
 from animator.curves import smoothstep
 from animator.models.face import load_face_model
 from animator.motion.cueing import steadied_cues
-from animator.motion.retarget import Retargeter
 from animator.motion.smoothing import REACH, smoothed, steadied
 from animator.motion.stream import EASE_SECONDS, performed, retargeter_for
+from animator.motion.upright import Levelled
 from animator.options import Following
 
 _SETTLING_SECONDS, _SETTLE_EVERY = 1.0, 6  # the latter in frames
@@ -25,19 +25,25 @@ class LiveMotion:
         self._presence = 0.0
         self._shown: dict[Tensor, Tensor] = {}
         self._cues = unknown(1)[0]
+        self._person = 0
+        self._other_samples: dict[int, list[Landmarks]] = {}
         self.reset()
 
     def reset(self) -> None:
         """Learn the rest face again."""
         self._sample: list[Landmarks] = []
-        self._retargeters: dict[Tensor, Retargeter] = {}
+        self._retargeters: dict[Tensor, Levelled] = {}
 
     def see(self, frame: Landmarks) -> None:
+        """Take in the camera's next frame. Each person has a rest face of their own."""
         elapsed = (frame.times - self._recent[-1].times).item() if self._recent else 0
         self._presence = min(max(self._presence + elapsed / EASE_SECONDS * (1 if frame.found else -1), 0), 1)
         self._recent.append(frame)
         if not frame.found:
             return
+        if (person := int(frame.people)) != self._person:
+            self._other_samples[self._person] = self._sample
+            self._person, self._sample, self._retargeters = person, self._other_samples.pop(person, []), {}
         self._face = smoothed(Landmarks.join(list(self._recent)), load_face_model().mean, 0)[-1:]
         if not self._sample or frame.times - self._sample[0].times < _SETTLING_SECONDS:
             self._sample.append(self._face)

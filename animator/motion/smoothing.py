@@ -1,6 +1,7 @@
 """Removes the tracker's jitter without lag, and without touching quick, large movements such as blinks."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 
 import torch
 from torch import Tensor
@@ -45,6 +46,7 @@ def smoothed(window: Landmarks, template: Tensor, look_ahead: int) -> Landmarks:
     wanted = torch.arange(len(window))[:, None] + torch.arange(-REACH, look_ahead + 1)
     near = wanted.clamp(0, len(window) - 1)
     usable = (near == wanted) & (window.found[near] == window.found[:, None])
+    usable &= window.people[near] == window.people[:, None]
     if look_ahead == REACH:  # a lopsided window would drag the first and last frames along
         usable = usable & usable.flip(1)
     delay = (window.times[near] - window.times[:, None]).float()
@@ -66,4 +68,4 @@ def smoothed(window: Landmarks, template: Tensor, look_ahead: int) -> Landmarks:
     steady = Heads(shape - eyes, filtered(heads.angles, 0.05, 0.025), place, filtered(heads.scale, 0.1, 0.03 * size))
     cues = window.cues.clone()
     cues[:, TONES], cues[:, FROWN] = filtered(cues[:, TONES], 0.035, 0.1), filtered(cues[:, FROWN], 0.08, 0.2)
-    return Landmarks(steady.points() * window.found[:, None, None], window.found, window.times, cues)
+    return replace(window, points=steady.points() * window.found[:, None, None], cues=cues)

@@ -7,7 +7,7 @@ from itertools import chain
 import torch
 from torch import Tensor
 
-from animator.batches import Landmarks
+from animator.batches import Landmarks, by_person
 from animator.cues import unknown
 from animator.curves import smoothstep
 from animator.models.face import load_face_model
@@ -15,51 +15,63 @@ from animator.motion.cueing import Cueing, emphasised_cues, steadied_cues
 from animator.motion.emphasis import emphasise
 from animator.motion.pose import align
 from animator.motion.rest import estimate_rest
-from animator.motion.retarget import Absolute, Relative, Retargeter
+from animator.motion.retarget import Absolute, Relative
 from animator.motion.smoothing import smooth, steadied
+from animator.motion.upright import Levelled, levelling
 from animator.options import Following, MotionMode
 
-REST_FRAMES = 120  # from the first face on
+REST_FRAMES = 120  # from a person's first face on
+_ENOUGH_REST_FRAMES = 30  # a rest face from fewer is learned again when that person returns
 EASE_SECONDS = 0.3
 
 
 def follow(source: Tensor, driver: Iterable[Landmarks], following: Following) -> Iterator[Landmarks]:
-    """Where the source's landmarks go in every frame. `found` stays the driver's."""
-    batches = smooth(driver, load_face_model().mean)
+    """Yield where the source's landmarks go in every frame. `found` stays the driver's."""
     holder = _Holder(source)
-    opening: list[Landmarks] = []
-    for batch in batches:
+    known: dict[int, Levelled] = {}
+    for turn, (person, batches) in enumerate(by_person(smooth(driver, load_face_model().mean))):
+        opening: list[Landmarks] = []
+        for batch in batches:
+            if not opening:
+                absent = int((batch.found.cumsum(0) == 0).sum())
+                if absent:
+                    yield holder.fill(batch[:absent], batch[:0])
+                batch = batch[absent:]
+            if len(batch):
+                opening.append(batch)
+            if person in known or sum(map(len, opening)) >= REST_FRAMES:
+                break
         if not opening:
-            absent = int((batch.found.cumsum(0) == 0).sum())
-            if absent:
-                yield holder.fill(batch[:absent], batch[:0])
-            batch = batch[absent:]
-        if len(batch):
-            opening.append(batch)
-        if sum(map(len, opening)) >= REST_FRAMES:
-            break
-    if not opening:
-        return
-    sample = Landmarks.join(opening)[:REST_FRAMES]
-    retarget = retargeter_for(source, sample, following.motion, still=len(sample) == 1)
-    for batch in chain(opening, batches):
-        seen = batch[batch.found]
-        yield holder.fill(batch, performed(retarget, seen, following) if len(seen) else seen)
+            continue
+        sample = Landmarks.join(opening)[:REST_FRAMES]
+        still = len(sample) == 1 and not turn
+        retarget = known.get(person) or retargeter_for(source, sample, following.motion, still=still)
+        if sample.found.sum() >= _ENOUGH_REST_FRAMES:
+            known[person] = retarget
+        for batch in chain(opening, batches):
+            seen = batch[batch.found]
+            yield holder.fill(batch, performed(retarget, seen, following) if len(seen) else seen)
 
 
-def performed(retarget: Retargeter, seen: Landmarks, following: Following) -> Landmarks:
-    """By the source, for frames that all have a face."""
-    points = emphasise(retarget.puppet, retarget(seen), following.strengths)
-    return replace(seen, points=points, cues=emphasised_cues(retarget.cueing(seen.cues), following))
+def performed(levelled: Levelled, seen: Landmarks, following: Following) -> Landmarks:
+    """Return the source's landmarks and cues for frames that all have a face."""
+    retarget = levelled.retargeter
+    upright = replace(seen, points=seen.points @ levelled.driver)
+    points = emphasise(retarget.puppet, retarget(upright), following.strengths)
+    cues = emphasised_cues(retarget.cueing(seen.cues), following)
+    return replace(seen, points=points @ levelled.source.T, cues=cues)
 
 
-def retargeter_for(source: Tensor, sample: Landmarks, mode: MotionMode, *, still: bool) -> Retargeter:
+def retargeter_for(source: Tensor, sample: Landmarks, mode: MotionMode, *, still: bool) -> Levelled:
+    """Return what moves the source like the person in `sample`, from which their rest face is learned."""
     model = load_face_model()
     faces, cueing = sample.points[sample.found], Cueing(sample.cues[sample.found], mode)
+    turns = levelling(source), levelling(faces[0])
+    source, faces = source @ turns[0], faces @ turns[1]
     rest = estimate_rest(align(faces, model.mean), model)
     if mode == "absolute":
-        return Absolute(source, rest, cueing, faces[0])
-    return Relative(source, rest, cueing, still=still)
+        return Levelled(Absolute(source, rest, cueing, faces[0]), *turns)
+    return Levelled(Relative(source, rest, cueing, still=still), *turns)
 
 
 class _Holder:

@@ -7,7 +7,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from animator.models.graph import Graph
-from animator.sampling import crop, pixel_centres, square, transform
+from animator.sampling import crop, perpendicular, pixel_centres, square, transform
 
 _SIZE = 192
 _GRID = 48
@@ -16,10 +16,15 @@ _MARGIN = 1.5  # the mesh network was trained on this much more than the face
 _TILE = 0.4  # of the longer side; the detector sees faces down to about a twentieth of its view
 
 
-def detect(detector: Graph, picture: Tensor, *, tiled: bool = False) -> Tensor:
-    """Regions of the faces in one uint8 picture, largest first. Tiles find faces too small for the whole view."""
+def detect(detector: Graph, picture: Tensor, *, tiled: bool = False, turns: int = 0) -> Tensor:
+    """Return the regions of the faces in one uint8 picture, largest first.
+
+    `tiled` finds faces too small for the whole view, and `turns` those that lie so many quarter turns clockwise.
+    """
     height, width = picture.shape[:2]
     views = (_tiles if tiled else _whole_views)(width, height)
+    for _ in range(turns):
+        views[:, 2:] = perpendicular(views[:, 2:])
     matrices = square(views[:, :2], views[:, 2:], _SIZE)
     boxes, logits = (
         each.cpu() for each in detector(crop(picture.expand(len(views), -1, -1, -1), matrices, _SIZE, _SIZE) * 2 - 1)
@@ -27,7 +32,8 @@ def detect(detector: Graph, picture: Tensor, *, tiled: bool = False) -> Tensor:
     anchors = pixel_centres(_GRID, _GRID).view(-1, 2) * (_SIZE / _GRID)
     centres = transform(matrices, boxes[..., :2] + anchors)
     across = functional.normalize(boxes[..., 6:8] - boxes[..., 4:6], dim=-1)  # from eye to eye
-    sides = across * boxes[..., 2:4].amax(-1, keepdim=True) * views[:, None, 2:3] * (_MARGIN / _SIZE)
+    sides = across * boxes[..., 2:4].amax(-1, keepdim=True)
+    sides = (sides * views[:, None, 2:3] + perpendicular(sides) * views[:, None, 3:]) * (_MARGIN / _SIZE)
     scores = logits[..., 0].sigmoid()
     likely = scores > _LEAST_SCORE
     return _merge(torch.cat([centres, sides], -1)[likely], scores[likely])

@@ -13,13 +13,11 @@ from torch import Tensor
 from animator.batches import Frames, Landmarks
 from animator.errors import AnimatorError
 from animator.topology import POINT_COUNT
-from animator.tracking.detection import region_around, region_distance
 from animator.tracking.finder import Finder, left_to_right
 from animator.tracking.reading import with_cues
 from animator.tracking.sparse import IBUG, Densifier
 
 _LONGEST_SIDE = 640  # of the picture that its detector sees, whose memory grows with the pixels
-_SAME_PLACE = 0.6  # in region sides
 
 
 class FaceAlignmentTracker(Finder):
@@ -43,22 +41,14 @@ class FaceAlignmentTracker(Finder):
         return {"track": self._track}
 
     def _track(self, batches: Iterable[Frames]) -> Iterator[Landmarks]:
-        last, has_company = None, False
+        follow = self.follower()
         for frames in batches:
-            points = torch.zeros(len(frames), POINT_COUNT, 3)
+            points, people = torch.zeros(len(frames), POINT_COUNT, 3), torch.zeros(len(frames), dtype=torch.int64)
             for index, picture in enumerate(frames.pixels):
-                faces = self.locate_all(picture)
-                has_company |= len(faces) > 1
-                if (face := self._choose(faces) if last is None else _nearest(faces, last, has_company)) is not None:
-                    points[index] = last = face
-            yield with_cues(frames.pixels, Landmarks(points, points.flatten(1).any(1), frames.times))
-
-
-def _nearest(faces: Tensor, last: Tensor, has_company: bool) -> Tensor | None:
-    if not len(faces):
-        return None
-    distance, index = region_distance(region_around(faces), region_around(last[None])).min(0)
-    return None if has_company and distance > _SAME_PLACE else faces[index]
+                if (face := follow(picture)) is not None:
+                    points[index] = face
+                people[index] = follow.person()
+            yield with_cues(frames.pixels, Landmarks(points, points.flatten(1).any(1), frames.times, people=people))
 
 
 @functools.cache

@@ -2,9 +2,14 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from itertools import count
 from typing import Any
 
 from torch import Tensor
+
+from animator.tracking.appearance import JumpDetector
+from animator.tracking.association import Association, sightings
 
 
 class Finder(ABC):
@@ -25,14 +30,39 @@ class Finder(ABC):
         """(478, 3) landmarks of the chosen face."""
         return self._choose(self.locate_all(picture))
 
-    def follower(self) -> Callable[[Tensor], Tensor | None]:
-        """Landmarks for one frame after another, with no look-ahead."""
-        return self.locate
+    def follower(self) -> "Follower":
+        """Return a function that gives the followed face's landmarks in one frame after another."""
+        association, jumps, frames = Association(self._face), JumpDetector(), count()
+
+        def follow(picture: Tensor) -> Tensor | None:
+            association.may_be_cut |= jumps(picture[None])[0]
+            faces = self.locate_all(picture)
+            faces = faces[_sizes(faces).argsort(descending=True)]
+            chosen = association.choose(sightings(picture, faces, next(frames)))
+            return None if chosen is None else faces[chosen]
+
+        return Follower(follow, lambda: association.person)
 
     def _choose(self, faces: Tensor) -> Tensor | None:
         if len(faces) < (self._face or 1):
             return None
-        return faces[self._face - 1 if self._face else faces[..., :2].std(1).sum(1).argmax()]
+        return faces[self._face - 1 if self._face else _sizes(faces).argmax()]
+
+
+@dataclass(frozen=True)
+class Follower:
+    """Follows one face with no look-ahead. `person` returns whose it was last, as `Landmarks.people` numbers them."""
+
+    _follow: Callable[[Tensor], Tensor | None]
+    person: Callable[[], int]
+
+    def __call__(self, picture: Tensor) -> Tensor | None:
+        """Return the (478, 3) landmarks in the next uint8 frame, or None if the face is hidden or gone."""
+        return self._follow(picture[..., :3].contiguous())
+
+
+def _sizes(faces: Tensor) -> Tensor:
+    return (faces - faces.mean(1, keepdim=True))[..., :2].norm(dim=1).sum(1)
 
 
 def left_to_right(faces: Tensor) -> Tensor:

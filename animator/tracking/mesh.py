@@ -1,6 +1,7 @@
 """478 landmarks from a region of a picture."""
 
 import functools
+from collections.abc import Callable
 
 import torch
 from torch import Tensor
@@ -31,19 +32,22 @@ class Mesh:
             graph.get_buffer(step["inputs"][1]).cpu() for step in steps if step["operator"] == "patch_matrix"
         ]
 
-    def __call__(self, pictures: Tensor, regions: Tensor, *, rough: bool = False) -> tuple[Tensor, Tensor]:
-        """Landmarks in the pictures' pixels, and whether each region holds a face.
+    def __call__(self, pictures: Tensor, regions: Tensor) -> tuple[Tensor, Tensor]:
+        """Return landmarks in the pictures' pixels, and whether each region holds a face."""
+        points, presence = self._placed(self._fine, pictures, regions)
+        return points, presence > 0
 
-        Rough ones lack the irises and the finer lips and lids; they are enough to frame a face.
-        """
+    def rough(self, pictures: Tensor, regions: Tensor) -> tuple[Tensor, Tensor]:
+        """Return landmarks without the irises and the finer lips and lids, and the log odds of each being a face."""
+        return self._placed(self._rough, pictures, regions)
+
+    def _placed(
+        self, network: Callable[[Tensor, Tensor], tuple[Tensor, Tensor]], pictures: Tensor, regions: Tensor
+    ) -> tuple[Tensor, Tensor]:
         matrices = square(regions[:, :2], regions[:, 2:], _SIZE)
-        points, presence = (self._rough if rough else self._fine)(pictures, matrices)
+        points, presence = network(pictures, matrices)
         depth = points[..., 2:] * regions[:, None, 2:].norm(dim=2, keepdim=True) / _SIZE
-        return torch.cat([transform(matrices, points[..., :2]), depth], 2), presence > 0
-
-    def sureness(self, pictures: Tensor, regions: Tensor) -> Tensor:
-        """The log odds of a face in each region."""
-        return self._rough(pictures, square(regions[:, :2], regions[:, 2:], _SIZE))[1]
+        return torch.cat([transform(matrices, points[..., :2]), depth], 2), presence
 
     def _run(self, graph: Graph, pictures: Tensor, matrices: Tensor) -> list[Tensor]:
         """The graph's outputs, brought to the CPU in one copy."""

@@ -1,0 +1,104 @@
+"""Finds the faces in one picture, whichever way up they are, as rough landmarks."""
+
+from collections.abc import Iterable
+
+import torch
+from torch import Tensor
+
+from animator.topology import MESH_POINT_COUNT
+from animator.tracking.association import SAME_PLACE
+from animator.tracking.detection import detect, region_around, region_distance
+from animator.tracking.mesh import Mesh
+from animator.tracking.networks import Networks
+
+CLOSE_FIT, LOOSE_FIT = 0.025, 0.16  # between a crop and its own landmarks' region
+# The mesh network's log odds. It also fits a face the wrong way up, but is then less sure.
+_SURE = 22
+_LEAST_TURNED = 14  # for a face that is not upright
+_TURN_MARGIN = 3  # by which that must beat an upright fit
+_SAME_FACE = 0.35  # in region sides
+NOBODY = torch.zeros(0, MESH_POINT_COUNT, 3)
+
+
+class FaceSearch:
+    """The detector proposes regions, and the mesh network confirms them. Pictures are uint8 RGB."""
+
+    def __init__(self, networks: Networks, mesh: Mesh) -> None:
+        self._detector, self._mesh = networks.detector, mesh
+
+    def settle(self, picture: Tensor, region: Tensor, tolerance: float = LOOSE_FIT) -> tuple[Tensor, float]:
+        """Crop again until the landmarks sit well in their crop. Return one face or none, and its log odds."""
+        for _ in range(4):
+            points, sureness = self._mesh.rough(picture[None], region[None])
+            if sureness <= 0:
+                return NOBODY, 0
+            region, used = region_around(points)[0], region
+            if region_distance(used, region) < tolerance:
+                break
+        return points, float(sureness)
+
+    def near(self, picture: Tensor, regions: Iterable[Tensor], known: Tensor = NOBODY) -> Tensor:
+        """Return the `known` faces, and then any others that lie in these regions."""
+        for region in regions:
+            face = self.settle(picture, region)[0]
+            known = torch.cat([known, face[are_new(region_around(face), known)]])
+        return known
+
+    def detected(self, picture: Tensor, known: Tensor, turns: int) -> tuple[Tensor, Tensor]:
+        """Return the large faces other than the `known`, and which of the known the detector sees too."""
+        regions = detect(self._detector, picture, turns=turns)
+        confirmed = (region_distance(regions, region_around(known)[:, None]) <= SAME_PLACE).any(1)
+        return self._confirm(picture, regions, known[confirmed])[0], confirmed
+
+    def everyone(self, picture: Tensor, *, small_too: bool) -> Tensor:
+        """Return all faces, largest first. Without `small_too`, tiles are searched only if no large face is sure."""
+        faces, odds = NOBODY, torch.zeros(0)
+
+        def search(turns: int, *, tiled: bool) -> None:
+            nonlocal faces, odds
+            more, sureness = self._confirm(picture, detect(self._detector, picture, tiled=tiled, turns=turns), faces)
+            faces, odds = torch.cat([faces, more]), torch.cat([odds, sureness])
+
+        search(0, tiled=False)
+        if small_too or not (odds >= _LEAST_TURNED).any():
+            search(0, tiled=True)
+        if not ((odds >= _SURE) & (quarter_turns(region_around(faces)) == 0)).any():
+            for turns in (1, 2, 3):
+                search(turns, tiled=False)
+            best = _likeliest(faces, odds)
+            if not (odds >= _LEAST_TURNED).any() or (small_too and quarter_turns(region_around(best)).any()):
+                for turns in (1, 2, 3):
+                    search(turns, tiled=True)
+        return _likeliest(faces, odds)
+
+    def _confirm(self, picture: Tensor, regions: Tensor, known: Tensor) -> tuple[Tensor, Tensor]:
+        faces, odds = known, []
+        for region in regions:
+            if are_new(region[None], faces):
+                face, sureness = self.settle(picture, region, CLOSE_FIT)
+                if len(face) and are_new(region_around(face), faces):
+                    faces, odds = torch.cat([faces, face]), [*odds, sureness]
+        return faces[len(known) :], torch.tensor(odds)
+
+
+def are_new(regions: Tensor, faces: Tensor) -> Tensor:
+    """Return which regions hold none of these faces."""
+    return (region_distance(regions[:, None], region_around(faces)) > _SAME_FACE).all(1)
+
+
+def quarter_turns(regions: Tensor) -> Tensor:
+    """Return how many quarter turns clockwise, from 0 to 3, each region is nearest to."""
+    return (torch.atan2(regions[..., 3], regions[..., 2]) / (torch.pi / 2)).round().long() % 4
+
+
+def _likeliest(faces: Tensor, odds: Tensor) -> Tensor:
+    """Of fits that lie on one face keep the surest, and drop patterns, which would shift everyone's number."""
+    if not len(faces):
+        return faces
+    regions = region_around(faces)
+    sides, is_turned = regions[:, 2:].norm(dim=1), quarter_turns(regions) != 0
+    merits = odds - _TURN_MARGIN * is_turned
+    overlap = torch.cdist(regions[:, :2], regions[:, :2]) < _SAME_FACE * sides.maximum(sides[:, None])
+    is_beaten = (overlap & (merits > merits[:, None])).any(1)
+    least = torch.where(is_turned | is_turned[merits.argmax()], _LEAST_TURNED, odds.max().clamp(max=24) / 4)
+    return faces[~is_beaten & (odds >= least)]
