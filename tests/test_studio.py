@@ -105,7 +105,7 @@ def test_a_job_can_be_cancelled_and_errors_name_the_file(
     upload(page, "Animate", 0, tmp_path / "pair.png")
     page.get_by_label("1 from the left").check()
     page.locator("#start").click()
-    expect(page.get_by_text(re.compile(r"\d+/\d+ frames"))).to_be_visible()
+    expect(page.get_by_text(re.compile(r"\d+/[\d.]+k frames"))).to_be_visible()
     page.get_by_role("button", name="Cancel").click()
     expect(page.get_by_text("Cancelled.")).to_be_visible()
     upload(page := open_page(), "Animate", 0, tmp_path / "wall.png")

@@ -37,8 +37,9 @@ def studio(port: int | None, browser: bool, examples: Path, **compute: Any) -> N
             from starlette.middleware import Middleware
             from starlette.middleware.trustedhost import TrustedHostMiddleware
 
-            from animator.cli.studio.jobs import Jobs
-            from animator.cli.studio.page import build_page
+            with _without_proxies():  # Gradio makes a client on import, which fails for a SOCKS proxy
+                from animator.cli.studio.jobs import Jobs
+                from animator.cli.studio.page import build_page
         except ImportError as error:
             install = 'In animator\'s folder, run: pip install ".[studio]"'
             raise click.ClickException(f"The studio cannot be imported ({error}). {install}") from error
