@@ -14,6 +14,7 @@ import numpy as np
 import pytest
 import torch
 from click.testing import CliRunner
+from faces import write_video
 
 import animator
 from animator import media
@@ -164,6 +165,15 @@ def test_the_main_command_reports_on_its_result(source_path, laugh, tmp_path, mo
         with torch.no_grad():
             points = Tracker(CPU).locate(media.decode_photo(base64.b64decode(still), "still"))
         assert (points[:, :2].mean(0) - 160).abs().max() < 60
+
+
+def test_each_person_of_a_video_is_measured_against_their_own_rest_face(source_path, source2_path, tmp_path):
+    shots = [[media.read_photo(path)[:512]] * 12 for path in (source_path, source2_path)]
+    together = animator.action_units(write_video(tmp_path / "cut.mp4", shots[0] + shots[1]))
+    alone = [
+        animator.action_units(write_video(tmp_path / f"{n}.mp4", shot)).intensities for n, shot in enumerate(shots)
+    ]
+    assert np.abs(together.intensities - np.concatenate(alone)).max() < 0.25
 
 
 def test_a_report_follows_the_animated_face_of_a_group(source_path, source2_path, laugh, tmp_path, monkeypatch):

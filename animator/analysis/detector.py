@@ -19,6 +19,7 @@ class Readings(Batch):
     scores: Tensor  # (frames, 17)
     faces: Tensor  # (frames, 3) centre x, centre y and side, in pixels
     times: Tensor  # (frames,) float64 seconds
+    people: Tensor  # (frames,) whose face it is, as in `Landmarks`
 
 
 class Detector(Protocol):
@@ -28,4 +29,4 @@ class Detector(Protocol):
         """By name and in order, from batches of `Frames` to `Readings` with one row for every frame."""
 
     def calibrate(self, scores: Floats) -> Floats:
-        """Intensities from 0 to 5, from the scores of a whole video that has a face somewhere."""
+        """Intensities from 0 to 5, from the scores of all the frames of one person, whose face some show."""

@@ -57,7 +57,7 @@ class Estimator:
             scores[seen] = self._network(aligned.pixels / 255, aligned.geometry.to(pictures.device)).cpu()
             low, high = points[..., :2].aminmax(dim=1)
             faces[seen] = torch.cat([(low + high) / 2, (high - low).amax(1, keepdim=True)], 1)
-        return Readings(scores, faces, frames.times)
+        return Readings(scores, faces, frames.times, landmarks.people)
 
     def calibrate(self, scores: Floats) -> Floats:
         return to_intensities(scores, self._network)

@@ -51,7 +51,7 @@ class PyFeat:
             candidates = listed[numbers == number]
             if (chosen := self._follower.choose(candidates[:, :3])) is not None:
                 row[:] = torch.from_numpy(candidates[chosen])
-        return Readings(rows[:, 3:], rows[:, :3], frames.times)
+        return Readings(rows[:, 3:], rows[:, :3], frames.times, torch.zeros(len(frames), dtype=torch.int64))
 
     def calibrate(self, scores: Floats) -> Floats:
         """py-feat gives the probability that a unit is present, which needs no rest face."""

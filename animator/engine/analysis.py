@@ -52,10 +52,12 @@ class Meter:
                 done += len(readings)
                 if progress:
                     progress(done, reader.info.frame_count_from_header)
-        scores, faces, times = (each.double().numpy() for each in Readings.join(batches).tensors())
+        scores, faces, times, people = (each.double().numpy() for each in Readings.join(batches).tensors())
         if np.isnan(scores).all():
             raise no_face(video, face)
-        return UnitTable(video, self._name, times - times[0], detector.calibrate(scores), faces, face)
+        for person in np.unique(people[np.isfinite(scores).any(1)]):  # each has a rest face of their own
+            scores[people == person] = detector.calibrate(scores[people == person])
+        return UnitTable(video, self._name, times - times[0], scores, faces, face)
 
     def moving_face(self, video: Path) -> int | None:
         """Return the number of the face that moves in a video of a group, or None if it shows one face."""

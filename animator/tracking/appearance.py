@@ -16,7 +16,8 @@ _LEAST_JUMP, _JUMP_RATIO = 0.08, 2.5  # the latter over the change a frame earli
 
 def appearances(picture: Tensor, faces: Tensor) -> Tensor:
     """Return each face's shading and hue at its landmarks, which depend little on its size, pose or exposure."""
-    matrices = square(*region_around(faces).split(2, 1), _PATCH)
+    regions = region_around(faces)
+    matrices = square(regions[:, :2], regions[:, 2:], _PATCH)
     patches = crop(picture.expand(len(faces), -1, -1, -1), matrices, _PATCH, _PATCH).cpu()
     places = transform(invert(matrices), faces[:, :MESH_POINT_COUNT, :2])
     colours = (sample(patches, places[:, None]) + _BLACK).log()

@@ -49,11 +49,20 @@ class CropPlanner:
         self._frame += 1
         if self._jumps(picture[None])[0]:
             self._note_jump()
+        is_calm = len(carried) and not (self._association.may_be_cut or self._association.neighbours(self._frame))
+        if is_calm and self._frame % GROUP:
+            self.move_to(region_around(carried)[0])
+            return self.region, False
         is_carried = self._key(picture, self._frame, carried)
         return self.region, not is_carried
 
     def _note_jump(self) -> None:
         self._association.may_be_cut, self._search_at = True, 0
+
+    def move_to(self, region: Tensor) -> None:
+        """Take this as the face's region, unless it hardly moved, so that a still face gives still landmarks."""
+        if self.region is None or region_distance(region, self.region) >= CLOSE_FIT:
+            self.region = region
 
     def _plan_shot(self, pictures: Tensor) -> Iterator[tuple[Tensor, Tensor]]:
         frames = range(self._frame + 1, self._frame + 1 + len(pictures))
@@ -96,10 +105,7 @@ class CropPlanner:
         if chosen is None:
             self.region, self._is_unclear = None, False
             return False
-        region = seen[chosen].region
-        # A region that hardly moved is kept, so a still face gives still landmarks.
-        if self.region is None or region_distance(region, self.region) >= CLOSE_FIT:
-            self.region = region
+        self.move_to(seen[chosen].region)
         self._is_unclear = target is not None and target.is_unlike(seen[chosen])
         return is_given and len(carried) > 0 and torch.equal(faces[chosen], carried[0])
 

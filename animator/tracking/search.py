@@ -56,7 +56,8 @@ class FaceSearch:
 
         def search(turns: int, *, tiled: bool) -> None:
             nonlocal faces, odds
-            more, sureness = self._confirm(picture, detect(self._detector, picture, tiled=tiled, turns=turns), faces)
+            regions = detect(self._detector, picture, tiled=tiled, turns=turns)
+            more, sureness = self._confirm(picture, regions, NOBODY if turns else faces)  # a second fit may be surer
             faces, odds = torch.cat([faces, more]), torch.cat([odds, sureness])
 
         search(0, tiled=False)
@@ -72,7 +73,7 @@ class FaceSearch:
         return _likeliest(faces, odds)
 
     def _confirm(self, picture: Tensor, regions: Tensor, known: Tensor) -> tuple[Tensor, Tensor]:
-        faces, odds = known, []
+        faces, odds = known, list[float]()
         for region in regions:
             if are_new(region[None], faces):
                 face, sureness = self.settle(picture, region, CLOSE_FIT)
@@ -101,4 +102,6 @@ def _likeliest(faces: Tensor, odds: Tensor) -> Tensor:
     overlap = torch.cdist(regions[:, :2], regions[:, :2]) < _SAME_FACE * sides.maximum(sides[:, None])
     is_beaten = (overlap & (merits > merits[:, None])).any(1)
     least = torch.where(is_turned | is_turned[merits.argmax()], _LEAST_TURNED, odds.max().clamp(max=24) / 4)
-    return faces[~is_beaten & (odds >= least)]
+    kept = ~is_beaten & (odds >= least)
+    # Each search lists its own faces largest first.
+    return faces[kept][sides[kept].argsort(descending=True)] if is_turned[kept].any() else faces[kept]

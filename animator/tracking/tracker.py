@@ -68,7 +68,9 @@ class Tracker(Finder):
         def follow(picture: Tensor) -> Tensor | None:
             points = landmarks(picture, planner.region)
             region, is_other = planner.step(picture, NOBODY if points is None else points[None, :MESH_POINT_COUNT])
-            return landmarks(picture, region) if is_other else points
+            if is_other and (points := landmarks(picture, region)) is not None:
+                planner.move_to(region_around(points[None])[0])
+            return points
 
         return Follower(follow, lambda: planner.person)
 
