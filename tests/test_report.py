@@ -13,6 +13,7 @@ from click.testing import CliRunner
 import animator
 from animator.analysis.agreement import pooled_correlation
 from animator.analysis.consistency import compare
+from animator.analysis.following import Follower
 from animator.analysis.page import render_page
 from animator.analysis.table import UnitTable, write_table
 from animator.analysis.units import CODES, UNITS
@@ -249,3 +250,10 @@ def test_outputs_are_checked_before_any_is_written(run):
     assert Path("old.json").read_text() == "earlier" and not Path("new.html").exists()
     assert run("-o", "old.json", "--overwrite").exit_code == 0
     assert "consistency" in json.loads(Path("old.json").read_text())
+
+
+def test_py_feats_faces_are_numbered_from_the_left_and_then_followed():
+    follower, faces = Follower(2), np.array([[500.0, 50, 90], [100, 50, 60], [300, 50, 40]])
+    assert follower.choose(faces[:1]) is None
+    assert follower.choose(faces) == 2
+    assert follower.choose(faces[2:] + 5) == 0

@@ -58,7 +58,8 @@ class FaceSearch:
             nonlocal faces, odds
             regions = detect(self._detector, picture, tiled=tiled, turns=turns)
             more, sureness = self._confirm(picture, regions, NOBODY if turns else faces)  # a second fit may be surer
-            faces, odds = torch.cat([faces, more]), torch.cat([odds, sureness])
+            is_kept = are_new(region_around(more), faces) | (quarter_turns(region_around(more)) != 0)
+            faces, odds = torch.cat([faces, more[is_kept]]), torch.cat([odds, sureness[is_kept]])
 
         search(0, tiled=False)
         if small_too or not (odds >= _LEAST_TURNED).any():
