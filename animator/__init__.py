@@ -4,7 +4,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from animator.errors import AnimatorError as AnimatorError
+from animator.core.errors import AnimatorError as AnimatorError
 
 # In a checkout, `cli` and `models` lie beside this folder. Installing moves them inside it.
 if not Path(__file__).with_name("cli").is_dir():
@@ -13,21 +13,21 @@ if not Path(__file__).with_name("cli").is_dir():
 if TYPE_CHECKING:
     from animator.analysis.consistency import Report as Report
     from animator.analysis.table import UnitTable as UnitTable
-    from animator.engine.analysis import action_units as action_units
-    from animator.engine.animation import Animator as Animator
-    from animator.engine.animation import animate as animate
-    from animator.engine.animation import track as track
-    from animator.engine.batch.run import batch as batch
-    from animator.engine.batch.worker import JobOutcome as JobOutcome
-    from animator.engine.delivery import Outcome as Outcome
-    from animator.engine.editing import edit as edit
-    from animator.engine.live.run import live as live
-    from animator.engine.remixes import Remixer as Remixer
-    from animator.engine.remixes import genes as genes
-    from animator.engine.remixes import parse as parse
-    from animator.engine.remixes import remix as remix
-    from animator.engine.reports import report as report
-    from animator.engine.variations import sample as sample
+    from animator.api.action_units import action_units as action_units
+    from animator.api.animation import Animator as Animator
+    from animator.api.animation import animate as animate
+    from animator.api.animation import track as track
+    from animator.api.editing import edit as edit
+    from animator.api.live import live as live
+    from animator.api.outputs import Outcome as Outcome
+    from animator.api.remixing import Remixer as Remixer
+    from animator.api.remixing import genes as genes
+    from animator.api.remixing import parse as parse
+    from animator.api.remixing import remix as remix
+    from animator.api.reports import report as report
+    from animator.api.sampling import sample as sample
+    from animator.batching.run import batch as batch
+    from animator.batching.worker import JobOutcome as JobOutcome
 
 _HOMES = {
     **dict.fromkeys(["Animator", "animate", "track"], "engine.animation"),

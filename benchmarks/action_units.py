@@ -10,10 +10,10 @@ import numpy as np
 import animator
 from animator.analysis.agreement import pooled_correlation
 from animator.analysis.table import Floats
-from animator.analysis.units import CODES, CORE_CODES
-from animator.errors import AnimatorError
-from animator.training.action_unit_data import read_labels
-from animator.training.corpus import Split, clips
+from animator.core.errors import AnimatorError
+from animator.face.action_units import CODES, CORE_CODES
+from animator.training.data.action_unit_data import read_labels
+from animator.training.data.corpus import Split, clips
 from benchmarks.options import SETTINGS, data_options
 from benchmarks.report import fresh_folder, progress, publish
 

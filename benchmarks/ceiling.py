@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 import animator
-from animator.training.corpus import Split, clips
+from animator.training.data.corpus import Split, clips
 from benchmarks.footage import read_pictures
 from benchmarks.judge import Array, TruthCache, face_in_result
 from benchmarks.options import SETTINGS, data_options

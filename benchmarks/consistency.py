@@ -10,9 +10,9 @@ import numpy as np
 import animator
 from animator.analysis.agreement import is_active
 from animator.analysis.consistency import compare
-from animator.errors import AnimatorError
-from animator.options import RendererName
-from animator.training.corpus import Split
+from animator.core.errors import AnimatorError
+from animator.core.options import RendererName
+from animator.training.data.corpus import Split
 from benchmarks.action_units import summarise_units
 from benchmarks.cross_identity import name_of
 from benchmarks.options import SETTINGS, data_options, renderers_option

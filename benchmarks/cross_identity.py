@@ -9,9 +9,9 @@ import click
 import numpy as np
 
 import animator
-from animator.errors import AnimatorError
-from animator.options import RendererName
-from animator.training.corpus import Split
+from animator.core.errors import AnimatorError
+from animator.core.options import RendererName
+from animator.training.data.corpus import Split
 from benchmarks.footage import read_picture, read_pictures, read_result
 from benchmarks.judge import Array, TruthCache, embed, face_in_result
 from benchmarks.options import SETTINGS, data_options

@@ -12,15 +12,16 @@ import click
 import torch
 
 from animator import media
-from animator.batches import Landmarks, rebatch
-from animator.engine.devices import Compute, choose_compute
-from animator.engine.drivers import Tracking, open_driver
-from animator.engine.framing import Framing
-from animator.engine.pipeline import Pipeline
-from animator.engine.portrait import Portrait
-from animator.models.replay import replaying
-from animator.options import Encoding, Following
-from animator.rendering.painters import load_painters
+from animator.core.batches import Observations, rebatch
+from animator.core.options import Encoding, RetargetOptions
+from animator.drivers.video import open_driver
+from animator.models.registry import load_render_networks
+from animator.ops.cuda_graphs import use_cuda_graphs
+from animator.runtime.devices import Compute, choose_compute
+from animator.runtime.pipeline import Pipeline
+from animator.sources.framing import Framing
+from animator.sources.photo import PhotoSource
+from animator.tracking.setup import TrackerSetup
 from benchmarks.options import EXISTING_FOLDER, SETTINGS, out_option
 from benchmarks.report import fresh_folder, machine, progress, publish
 
@@ -38,11 +39,11 @@ def seconds_of(work: Callable[[], object], device: torch.device) -> float:
 @torch.no_grad()
 def figures(compute: Compute, source: Path, driver: Path, output: Path) -> dict[str, float]:
     """Each is timed on its second run, when kernels are chosen and memory is held."""
-    tracking, picture = Tracking(compute), media.read_photo(source)
-    painters = load_painters("hybrid", compute.device, compute.dtype)
-    portrait = Portrait(picture, tracking.locate(picture, source)[None], "", compute, painters, Framing(size=512))
+    tracking, picture = TrackerSetup(compute), media.read_photo(source)
+    painters = load_render_networks("hybrid", compute.device, compute.dtype)
+    portrait = PhotoSource(picture, tracking.locate(picture, source)[None], "", compute, painters, Framing(size=512))
     with Pipeline() as pipeline:
-        targets = Landmarks.join(list(portrait.targets(open_driver(driver, pipeline, tracking), Following())))
+        targets = Observations.join(list(portrait.targets(open_driver(driver, pipeline, tracking), RetargetOptions())))
 
     def on_device() -> None:
         deque(portrait.on_device(rebatch([targets], compute.batch_size(512, 512))), 0)
@@ -50,11 +51,11 @@ def figures(compute: Compute, source: Path, driver: Path, output: Path) -> dict[
     def file_to_file() -> None:
         with Pipeline() as pipeline:
             opened = open_driver(driver, pipeline, tracking)
-            frames = portrait.perform(opened, Following(), pipeline)
+            frames = portrait.perform(opened, RetargetOptions(), pipeline)
             media.Destination(output, Encoding(card=compute.card)).write(frames, opened.frame_rate)
 
     def one_frame(graphs: bool) -> float:
-        with replaying() if graphs else nullcontext():
+        with use_cuda_graphs() if graphs else nullcontext():
             each = (lambda points=points: portrait.draw(points) for points in targets.points[:_LIVE_FRAMES].split(1))
             return statistics.median(seconds_of(draw, compute.device) for draw in each) * 1000
 

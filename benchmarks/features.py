@@ -10,7 +10,7 @@ from typing import Any
 import click
 
 import animator
-from animator import spellings
+from animator.core import parsing
 from benchmarks import workload
 from benchmarks.options import EXISTING_FOLDER, SETTINGS, out_option
 from benchmarks.report import fresh_folder, machine, progress, publish
@@ -41,7 +41,7 @@ class Case:
         )
         function = getattr(animator, FUNCTIONS.get(self.command, self.command))
         options = {name: value for name, value in self.options.items() if name != "part"}
-        options |= {"parts": spellings.donors([self.options["part"]])} if "part" in self.options else {}
+        options |= {"parts": parsing.donors([self.options["part"]])} if "part" in self.options else {}
         with stage_shares() as shares:
             outcome = function(*self.inputs, output, overwrite=True, **options, **reports)
         if (frames := getattr(outcome, "frame_count", 1)) > 1:

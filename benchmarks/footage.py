@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from animator.errors import AnimatorError
+from animator.core.errors import AnimatorError
 from animator.media import VideoReader, read_photo
 from benchmarks.pictures import Picture
 

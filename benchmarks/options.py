@@ -6,7 +6,7 @@ from typing import get_args
 
 import click
 
-from animator.options import RendererName
+from animator.core.options import RendererName
 
 Command = Callable[..., None]
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from itertools import cycle
 from pathlib import Path
 
-from animator.errors import AnimatorError
-from animator.training.corpus import Clip, Portrait, Split, clips, portraits
+from animator.core.errors import AnimatorError
+from animator.training.data.corpus import Clip, Portrait, Split, clips, portraits
 
 
 @dataclass(frozen=True)

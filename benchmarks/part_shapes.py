@@ -4,13 +4,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from animator.options import Part
+from animator.core.options import Part
+from animator.ops.affine import compose, invert, similarity, transform, transform_pixel_centres
+from animator.ops.sampling import remap
+from animator.ops.splines import ThinPlateSpline
 from animator.remixing import shapes
-from animator.remixing.classes import LABELS_OF, UNKNOWN, Label, among, labels_at
-from animator.remixing.frontal import Frontal
-from animator.remixing.upright import chained
-from animator.sampling import invert, map_pixels, remap, similarity, transform
-from animator.splines import Spline
+from animator.remixing.classes import LABELS_OF, UNKNOWN, Label, class_mask, labels_at
+from animator.remixing.frontal import FrontalView
 from benchmarks.judge import Array
 from benchmarks.pictures import Picture
 
@@ -52,16 +52,16 @@ def warped_by_judge(part: Part, picture: Tensor, own: Array, theirs: Array) -> P
     change = (wanted - ours)[POINTS[part]]
     ours[POINTS[part]] += change - change.mean(0)
     frame = similarity(*torch.tensor(np.stack([own[36], own[45] - own[36]])).float())
-    places = map_pixels(invert(frame)[None], *picture.shape[:2])
-    sources = Spline(torch.tensor(ours).float(), torch.tensor(own).float()).exactly(places)
+    places = transform_pixel_centres(invert(frame)[None], *picture.shape[:2])
+    sources = ThinPlateSpline(torch.tensor(ours).float(), torch.tensor(own).float()).exactly(places)
     return np.asarray(remap(picture, sources)[0].numpy(), np.uint8)
 
 
 def from_front(part: Part, labels: Tensor, points: Tensor) -> Tensor:
     """A label map in the part's window of the frontal view, where heads of any pose and size can be compared."""
-    frontal = Frontal(points)
+    frontal = FrontalView(points)
     window = shapes.windows(frontal.points)[list(LABELS_OF).index(part)]
-    places = map_pixels(chained(window, shapes.from_pixels(_SIDE))[None], _SIDE, _SIDE)[0]
+    places = transform_pixel_centres(compose(window, shapes.from_pixels(_SIDE))[None], _SIDE, _SIDE)[0]
     return labels_at(labels, frontal.to_picture(transform(shapes.FRAME, places)))
 
 
@@ -69,7 +69,7 @@ def map_gaps(part: Part, receptor: Tensor, result: Tensor, donor: Tensor) -> tup
     """One less the IoU with the donor's part, before and after, where all three photos can show it."""
     hiding = [Label.HAT] if part == "hair" else [Label.HAT, Label.HAIR, Label.SKIN, Label.EARS]
     maps = torch.stack([receptor, result, donor])
-    seen = ~(among(maps, hiding) | (maps == UNKNOWN)).any(0)
-    *ours, theirs = among(maps, LABELS_OF[part]) & seen
+    seen = ~(class_mask(maps, hiding) | (maps == UNKNOWN)).any(0)
+    *ours, theirs = class_mask(maps, LABELS_OF[part]) & seen
     before, after = (1 - float((each & theirs).sum() / (each | theirs).sum().clamp(min=1)) for each in ours)
     return before, after

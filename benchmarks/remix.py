@@ -14,13 +14,13 @@ from torch import Tensor
 
 import animator
 from animator import media
+from animator.core.options import Part
+from animator.face.topology import EYE_CORNERS
 from animator.models.genes import MAP_CLASSES
-from animator.options import Part
 from animator.remixing import planes
-from animator.remixing.classes import LABELS_OF, PARTS, UNKNOWN, among, labels_at, overlaps
+from animator.remixing.classes import LABELS_OF, PARTS, UNKNOWN, class_mask, intersections_and_unions, labels_at
 from animator.remixing.head import Head
-from animator.topology import EYE_CORNERS
-from animator.training import corpus, parsed
+from animator.training.data import corpus, parsing
 from benchmarks.judge import Face, TruthCache, embed, face_in_result
 from benchmarks.options import SETTINGS, data_options
 from benchmarks.part_shapes import POINTS, from_front, map_gaps, point_gaps, warped_by_judge
@@ -56,8 +56,8 @@ def accuracy(people: list[Person]) -> dict[str, dict[str, float]]:
                 decoded_labels(person.head, person.head.genes),
                 labels_at(person.labels, person.head.places),
             )
-            counts["parser"] += overlaps(person.head.label_map(), person.labels)
-            counts["genes"] += overlaps(decoded, torch.where(decoded < MAP_CLASSES, truth, UNKNOWN))
+            counts["parser"] += intersections_and_unions(person.head.label_map(), person.labels)
+            counts["genes"] += intersections_and_unions(decoded, torch.where(decoded < MAP_CLASSES, truth, UNKNOWN))
     ious = {name: both[0] / both[1] for name, both in counts.items()}
     return {
         name: {"mean": each.mean().item()} | dict(zip(PARTS, each.tolist(), strict=True)) for name, each in ious.items()
@@ -69,8 +69,10 @@ def others_kept(part: Part, receptor: Head, donor: Head) -> float:
     genes = receptor.genes.clone()
     genes[PARTS.index(part)] = donor.genes[PARTS.index(part)]
     before, after = (decoded_labels(receptor, each) for each in (receptor.genes, genes))
-    edited = planes.distance_to(among(before, LABELS_OF[part]) | among(after, LABELS_OF[part])) <= planes.REACH
-    shared, either = overlaps(after, torch.where(edited, UNKNOWN, before))
+    edited = (
+        planes.distance_to(class_mask(before, LABELS_OF[part]) | class_mask(after, LABELS_OF[part])) <= planes.REACH
+    )
+    shared, either = intersections_and_unions(after, torch.where(edited, UNKNOWN, before))
     return float((shared / either)[either > 20].mean().nan_to_num(1))
 
 
@@ -81,7 +83,7 @@ def judged(part: Part, receptor: Person, donor: Person, truth: TruthCache) -> tu
     distance = float(np.linalg.norm(embed(result, face) - truth.embedding(receptor.picture.numpy(), receptor.face)))
     maps = head.label_map(), Head(torch.from_numpy(result), head.points, head.networks).label_map()
     span = float(head.points[EYE_CORNERS, :2].diff(dim=0).norm())
-    outside = planes.distance_to(among(torch.stack(maps), LABELS_OF[part]).any(0), span) > _WIDENING
+    outside = planes.distance_to(class_mask(torch.stack(maps), LABELS_OF[part]).any(0), span) > _WIDENING
     change = (torch.from_numpy(result).int() - receptor.picture).abs().amax(2)
     strays = (change > 0) & outside
     row = {"distance": distance, "verified": distance < SAME_PERSON, "exact_outside": not strays.any()}
@@ -132,7 +134,7 @@ def _people(data: Path, split: corpus.Split, folder: Path, truth: TruthCache) ->
         (path := folder / f"{photo.key}.webp").write_bytes(photo.data)
         picture = media.read_photo(path)
         if face := truth.faces([picture.numpy()])[0]:
-            labels = parsed.read_labels(maps[photo.key], photo.key, picture) if is_labelled else None
+            labels = parsing.read_labels(maps[photo.key], photo.key, picture) if is_labelled else None
             with suppress(animator.AnimatorError):  # the tracker finds no face
                 sets[photo.key.partition("_")[0]].append(Person(path, picture, remixer.head(path), face, labels))
     return sets

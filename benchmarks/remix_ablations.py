@@ -10,16 +10,17 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from animator.engine.devices import Compute, choose_compute
 from animator.models import genes, transformer
-from animator.remixing.networks import Networks
-from animator.rendering.painters import read_painter
-from animator.sampling import to_bytes
-from animator.training import gene_task, parsed, round_trips, transformer_task
+from animator.models.registry import read_model
+from animator.ops.tensors import to_uint8
+from animator.remixing.networks import RemixNetworks
+from animator.runtime.devices import Compute, choose_compute
+from animator.training.data import parsing, remix_cycles
+from animator.training.data.takes import Take, load_splits
 from animator.training.loop import train
-from animator.training.losses import Perceptual, download_resnet
-from animator.training.tracked import Take, load_divided
-from animator.training.transformer_task import TransformerTask, planes_of
+from animator.training.losses import PerceptualLoss, download_resnet
+from animator.training.tasks import gene_task, transformer_task
+from animator.training.tasks.transformer_task import TransformerTask, planes_of
 from benchmarks.judge import embed, face_in_result, find_face
 from benchmarks.options import EXISTING_FOLDER, FOLDER, SETTINGS, out_option
 from benchmarks.report import fresh_folder, publish
@@ -63,7 +64,7 @@ class LabelsAlone(SmallCycle):
         return super().finish(network, 0 * face, labels, 0 * marks)
 
 
-def frechet_distance(perceptual: Perceptual, first: Tensor, second: Tensor) -> float:
+def frechet_distance(perceptual: PerceptualLoss, first: Tensor, second: Tensor) -> float:
     """Between ResNet-18's second-stage features of 64 px pictures, with each place in a picture as a sample."""
     samples = [
         perceptual.features(_small(each))[-1].transpose(0, 1).flatten(1).double().cpu() for each in (first, second)
@@ -73,10 +74,10 @@ def frechet_distance(perceptual: Perceptual, first: Tensor, second: Tensor) -> f
     return float((means[0] - means[1]).square().sum() + spreads[0].trace() + spreads[1].trace() - 2 * shared)
 
 
-def _judged(made: Tensor, real: Tensor, mask: Tensor, perceptual: Perceptual) -> dict[str, float]:
+def _judged(made: Tensor, real: Tensor, mask: Tensor, perceptual: PerceptualLoss) -> dict[str, float]:
     distances = []
     for result, original in zip(
-        *(to_bytes((each.cpu() + 1) * 127.5).contiguous().numpy() for each in (made, real)), strict=True
+        *(to_uint8((each.cpu() + 1) * 127.5).contiguous().numpy() for each in (made, real)), strict=True
     ):
         if face := find_face(original):
             distances.append(np.linalg.norm(embed(result, face_in_result(result, face)) - embed(original, face)))
@@ -91,8 +92,11 @@ def _judged(made: Tensor, real: Tensor, mask: Tensor, perceptual: Perceptual) ->
 def table_1(
     takes: tuple[list[Take], list[Take]], cache: Path, folder: Path, steps: int, compute: Compute
 ) -> dict[str, Any]:
-    others, perceptual = Networks(compute.device, compute.dtype), Perceptual(download_resnet()).to(compute.device)
-    training, development = round_trips.gather_both(takes, others, cache)
+    others, perceptual = (
+        RemixNetworks(compute.device, compute.dtype),
+        PerceptualLoss(download_resnet()).to(compute.device),
+    )
+    training, development = remix_cycles.gather_both(takes, others, cache)
     real, there = (planes_of(each).to(compute.device) for each in (development.original[..., :3], development.there))
     figures = {"draft_alone": _judged(there[:, :3], real, there[:, 7:], perceptual)}
     variants = {name: (SmallCycle, CYCLE - {term}) for name, term in LEFT_OUT.items()}
@@ -101,7 +105,7 @@ def table_1(
         network = transformer.Transformer(transformer.PRESETS["tiny"])
         task = kind(network, others, perceptual, training, development, cycle_from=0, terms=terms)
         train(task, folder / name, compute, steps=steps, report_every=steps)
-        trained: Any = read_painter(folder / name / "weights.safetensors").eval().to(compute.device)
+        trained: Any = read_model(folder / name / "weights.safetensors").eval().to(compute.device)
         with torch.no_grad():
             figures[name] = _judged(task.finish(trained, *there.split([3, 3, 2], 1)), real, there[:, 7:], perceptual)
     return figures
@@ -110,12 +114,14 @@ def table_1(
 def figure_6(
     data: Path, takes: tuple[list[Take], list[Take]], folder: Path, steps: int, compute: Compute
 ) -> dict[str, Any]:
-    training, development = (list(map(gene_task.frontal_view, parsed.gather(data, each))) for each in takes)
+    training, development = (list(map(gene_task.frontal_view, parsing.gather(data, each))) for each in takes)
     figures = {}
     for name, terms in GENE_LOSSES.items():
         torch.manual_seed(0)
         network = genes.GeneNetwork(genes.PRESETS["small"])
-        task = gene_task.GeneTask(network, Perceptual(download_resnet()), training, development, compute.device, terms)
+        task = gene_task.GeneTask(
+            network, PerceptualLoss(download_resnet()), training, development, compute.device, terms
+        )
         train(task, folder / name, compute, steps=steps, report_every=steps)
         last = json.loads((folder / name / "log.jsonl").read_text())
         figures[name] = {key: last[key] for key in ("development_iou", "eyes", "eyebrows", "hair")}
@@ -128,7 +134,7 @@ def figure_6(
 @click.option("--steps", type=click.IntRange(min=10), default=1200, help="For each variant.")
 @out_option
 def main(data: Path, cache: Path, steps: int, out: Path) -> None:
-    folder, compute, takes = fresh_folder(out, "remix-ablations"), choose_compute(), load_divided(data, cache)
+    folder, compute, takes = fresh_folder(out, "remix-ablations"), choose_compute(), load_splits(data, cache)
     figures = figure_6(data, takes, folder, steps, compute) | table_1(takes, cache, folder, steps, compute)
     publish(folder, {"steps": steps, **figures}, [])
 

@@ -7,7 +7,7 @@ import click
 import numpy as np
 
 import animator
-from animator.training.corpus import Split, portraits
+from animator.training.data.corpus import Split, portraits
 from benchmarks.footage import read_picture
 from benchmarks.judge import embed, find_face
 from benchmarks.options import SETTINGS, data_options

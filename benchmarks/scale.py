@@ -6,7 +6,7 @@ from subprocess import CalledProcessError
 
 import click
 
-from animator.analysis.units import CODES
+from animator.face.action_units import CODES
 from benchmarks import workload
 from benchmarks.options import EXISTING_FOLDER, SETTINGS, out_option
 from benchmarks.report import fresh_folder, progress, publish

@@ -10,10 +10,10 @@ import click
 import numpy as np
 
 import animator
-from animator.batches import Frames
-from animator.errors import AnimatorError
+from animator.core.batches import Frames
+from animator.core.errors import AnimatorError
 from animator.media import VideoReader, VideoWriter, write_photo
-from animator.training.corpus import Split, clips
+from animator.training.data.corpus import Split, clips
 from benchmarks.footage import read_pictures, read_result
 from benchmarks.judge import Face, TruthCache, face_in_result
 from benchmarks.likeness import Scores, average, compare, mouth_change, skin_tone

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from logging.handlers import BufferingHandler
 
-from animator.engine import pipeline
+from animator.runtime import pipeline
 
 
 @contextmanager

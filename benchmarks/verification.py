@@ -8,8 +8,8 @@ import click
 import numpy as np
 
 import animator
-from animator.options import RendererName
-from animator.training.corpus import Split, portraits
+from animator.core.options import RendererName
+from animator.training.data.corpus import Split, portraits
 from benchmarks.footage import read_picture
 from benchmarks.judge import Face, TruthCache, embed, find_face
 from benchmarks.options import SETTINGS, data_options, renderers_option

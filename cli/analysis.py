@@ -7,9 +7,9 @@ from typing import Any, get_args
 import click
 
 import animator
-from animator.analysis.options import DetectorName
 from animator.cli import options
 from animator.cli.feedback import announce, progress_bar
+from animator.core.options import DetectorName
 
 fail_under_option = click.option(
     "--fail-under", type=options.FiniteRange(-1, 1), metavar="X", help="Exit with status 1 if the consistency is lower."

@@ -14,7 +14,7 @@ _COLOURS = {"ok": "green", "absent": None, "broken": "red"}
 @options.precision
 def doctor(**settings: Any) -> None:
     """Check this installation, and say how to mend it."""
-    from animator.engine.doctor import examine  # slow to import, for --help
+    from animator.api.doctor import examine  # slow to import, for --help
 
     statuses = []
     for finding in examine(**settings):

@@ -8,8 +8,8 @@ import click
 import animator
 from animator.cli import options
 from animator.cli.feedback import announce, progress_bar
-from animator.motion.sliders import SLIDERS, checked
-from animator.options import MOST_SAMPLES
+from animator.core.options import MOST_SAMPLES
+from animator.face.sliders import SLIDERS, checked
 
 
 def _units(context: click.Context, parameter: click.Parameter, given: tuple[str, ...]) -> dict[str, float]:

@@ -89,8 +89,8 @@ def run(
         if unfit := [name for name in ("side_by_side", "start", "end") if settings[name]]:
             cause = "--report compares the whole driver with the result alone"
             raise click.UsageError(f"{cause}, so it cannot go with --{unfit[0].replace('_', '-')}.")
-        from animator.engine.animation import default_output  # slow to import, for --help
-        from animator.engine.reports import check_report_job
+        from animator.api.animation import default_output  # slow to import, for --help
+        from animator.api.reports import check_report_job
 
         output = output or default_output(source, driver, settings["background"], settings["codec"])
         if not output.suffix:

@@ -7,11 +7,11 @@ from typing import Any, get_args
 
 import click
 
-from animator import spellings
-from animator.options import (
+from animator.core import parsing
+from animator.core.options import (
+    DEFAULT_ENCODING,
     MOST_STRENGTH,
     REGIONS,
-    USUAL_ENCODING,
     Codec,
     Donors,
     MotionMode,
@@ -58,7 +58,7 @@ def _regions(context: click.Context, parameter: click.Parameter, given: tuple[tu
 
 def _donors(context: click.Context, parameter: click.Parameter, given: tuple[str, ...]) -> Donors | None:
     try:
-        return spellings.donors(given) or None
+        return parsing.donors(given) or None
     except ValueError as error:
         raise click.BadParameter(str(error)) from error
 
@@ -87,11 +87,11 @@ side_by_side = click.option("--side-by-side", is_flag=True, help="Show the drive
 
 source = together(
     choice("--renderer", RendererName, "hybrid", "hybrid adds teeth and folds to the warp; cvae generates the face."),
-    click.option("--face", type=spellings.face, metavar="N|all", help="From 1 on the left.  [default: the largest]"),
+    click.option("--face", type=parsing.face, metavar="N|all", help="From 1 on the left.  [default: the largest]"),
     landmarks,
     click.option("--crop", is_flag=True, help="Show the head alone."),
     click.option(
-        "--size", type=spellings.size, metavar="N|WxH", help="Scale the result to fit.  [default: the source's size]"
+        "--size", type=parsing.size, metavar="N|WxH", help="Scale the result to fit.  [default: the source's size]"
     ),
     click.option("--background", metavar="COLOUR|PICTURE|transparent", help="Replace the source's background."),
     donors("--remix"),
@@ -105,7 +105,7 @@ following = together(
     click.option("--strength", type=FiniteRange(0, MOST_STRENGTH), default=1.0, help="Scales the movement."),
     click.option(
         "--regions",
-        type=spellings.regions,
+        type=parsing.regions,
         multiple=True,
         callback=_regions,
         metavar="LIST",
@@ -113,13 +113,13 @@ following = together(
     ),
 )
 span = together(
-    click.option("--start", type=spellings.seconds, default="0", metavar="TIME", help="Where to start in the driver."),
-    click.option("--end", type=spellings.seconds, metavar="TIME", help="Where to stop: seconds, or as 1:15."),
+    click.option("--start", type=parsing.seconds, default="0", metavar="TIME", help="Where to start in the driver."),
+    click.option("--end", type=parsing.seconds, metavar="TIME", help="Where to stop: seconds, or as 1:15."),
 )
 encoding = together(
     choice("--codec", Codec, None, "By default h264, and vp9 in .webm."),
     click.option(
-        "--quality", type=click.IntRange(0, 100), default=USUAL_ENCODING.quality, show_default=True, help="Of video."
+        "--quality", type=click.IntRange(0, 100), default=DEFAULT_ENCODING.quality, show_default=True, help="Of video."
     ),
 )
 

@@ -8,7 +8,7 @@ import click
 import animator
 from animator.cli import options
 from animator.cli.feedback import announce, progress_bar
-from animator.options import MOST_STEPS
+from animator.core.options import MOST_STEPS
 
 _shared = options.together(
     options.one_face, options.weights, options.tracker, options.device, options.precision, options.overwrite

@@ -13,7 +13,7 @@ def convolution(inputs: int, outputs: int, stride: int = 1) -> nn.Sequential:
     return nn.Sequential(layer, nn.BatchNorm2d(outputs), nn.ReLU(inplace=True))
 
 
-class Added(nn.Module):
+class ScaledResidual(nn.Module):
     """Its input, and half of what the layers make of it."""
 
     def __init__(self, *layers: nn.Module) -> None:

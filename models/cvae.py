@@ -8,19 +8,21 @@ from torch import Tensor, nn
 from torch.nn import functional
 from torch.nn.utils.parametrizations import weight_norm
 
-from animator.models.blocks import Added
+from animator.models.blocks import ScaledResidual
 
-Scheme = dict[str, list[list[int]]]  # each part's curves, as landmark numbers; one that ends where it starts is filled
+LandmarkScheme = dict[
+    str, list[list[int]]
+]  # each part's curves, as landmark numbers; one that ends where it starts is filled
 
 
 @dataclass(frozen=True)
-class Config:
+class CVAEConfig:
     widths: list[int]  # channels after each halving
     code_size: int
     structure_channels: int = 3
     shape_size: int = 0  # landmark coordinates that the prior depends on
     size: int = 0  # the side of a whole picture; 0 for a network that paints part of one
-    scheme: Scheme = field(default_factory=dict)  # of a whole picture's boundary map
+    scheme: LandmarkScheme = field(default_factory=dict)  # of a whole picture's boundary map
     grid: int = 1  # cells a side through which the code passes
     local_code: bool = False  # each cell has a part of the code to itself
     clusters: int = 8
@@ -30,16 +32,16 @@ class Config:
 
 
 PRESETS = {
-    "paper": Config([64, 128, 256, 512, 512, 512], code_size=512, size=256, grid=4, compact=False),
-    "small": Config([24, 48, 64, 96, 96], code_size=512, size=128, grid=4, local_code=True),
-    "tiny": Config([16, 32, 48, 64], code_size=64, size=64, grid=4, compact=False),
-    "mouth": Config([32, 64, 96, 128], code_size=32, structure_channels=17, shape_size=40),
+    "paper": CVAEConfig([64, 128, 256, 512, 512, 512], code_size=512, size=256, grid=4, compact=False),
+    "small": CVAEConfig([24, 48, 64, 96, 96], code_size=512, size=128, grid=4, local_code=True),
+    "tiny": CVAEConfig([16, 32, 48, 64], code_size=64, size=64, grid=4, compact=False),
+    "mouth": CVAEConfig([32, 64, 96, 128], code_size=32, structure_channels=17, shape_size=40),
 }
 
 
 @dataclass(frozen=True)
 class _Blocks:
-    config: Config
+    config: CVAEConfig
 
     def convolution(self, inputs: int, outputs: int, kernel: int = 3, stride: int = 1) -> nn.Module:
         layer = nn.Conv2d(inputs, outputs, kernel, stride, (kernel - 1) // 2)
@@ -47,7 +49,7 @@ class _Blocks:
         return weight_norm(layer) if self.config.weight_norm else layer
 
     def residual(self, width: int) -> nn.Module:
-        return Added(self.convolution(width, width), nn.PReLU(width))
+        return ScaledResidual(self.convolution(width, width), nn.PReLU(width))
 
     def enlarging(self, inputs: int, outputs: int, kernel: int = 3) -> nn.Module:
         if self.config.pixel_shuffle:
@@ -77,7 +79,7 @@ class Prior(nn.Module):
     centres: Tensor
     spread: Tensor  # of real pictures' codes about that mean: a root of their covariance
 
-    def __init__(self, config: Config) -> None:
+    def __init__(self, config: CVAEConfig) -> None:
         super().__init__()
         self.register_buffer("spread", torch.eye(config.code_size))
         self.register_buffer("centres", torch.zeros(config.clusters, config.shape_size))
@@ -111,7 +113,7 @@ class CVAE(nn.Module):
 
     template: Tensor  # the average shape, in a picture of side 1
 
-    def __init__(self, config: Config) -> None:
+    def __init__(self, config: CVAEConfig) -> None:
         super().__init__()
         self.config = config
         widths, blocks = config.widths, _Blocks(config)

@@ -16,7 +16,7 @@ _CELLS = 4  # a side, of the planes next to a gene
 
 
 @dataclass(frozen=True)
-class Config:
+class GeneConfig:
     side: int  # of a part's map
     map_side: int  # of the whole face's
     widths: list[int]  # channels after each halving
@@ -28,13 +28,13 @@ class Config:
 
 
 PRESETS = {
-    "paper": Config(256, 256, [64, 128, 256], encoder_blocks=4, decoder_blocks=5, compact=False),
-    "small": Config(64, 128, [16, 24, 32], encoder_blocks=1, decoder_blocks=1),
-    "tiny": Config(64, 64, [16, 24, 32], encoder_blocks=1, decoder_blocks=1, compact=False),
+    "paper": GeneConfig(256, 256, [64, 128, 256], encoder_blocks=4, decoder_blocks=5, compact=False),
+    "small": GeneConfig(64, 128, [16, 24, 32], encoder_blocks=1, decoder_blocks=1),
+    "tiny": GeneConfig(64, 64, [16, 24, 32], encoder_blocks=1, decoder_blocks=1, compact=False),
 }
 
 
-def _encoder(config: Config) -> nn.Module:
+def _encoder(config: GeneConfig) -> nn.Module:
     widths, step = config.widths, (config.side >> len(config.widths)) // _CELLS
     deepest = widths[-1] * 3 // 2
     return nn.Sequential(
@@ -46,7 +46,7 @@ def _encoder(config: Config) -> nn.Module:
     )
 
 
-def _decoder(config: Config, inputs: int, classes: int, side: int) -> nn.Module:
+def _decoder(config: GeneConfig, inputs: int, classes: int, side: int) -> nn.Module:
     def enlarging(deep: int, wide: int, step: int) -> list[nn.Module]:
         return [nn.ConvTranspose2d(deep, wide, step + 2, step, 1, bias=False), nn.BatchNorm2d(wide), nn.ReLU()]
 
@@ -81,7 +81,7 @@ class _Composer(nn.Module):
 class GeneNetwork(nn.Module):
     """Maps are logits. In a part's, the first class is everything else."""
 
-    def __init__(self, config: Config) -> None:
+    def __init__(self, config: GeneConfig) -> None:
         super().__init__()
         self.config = config
         self.encoders = nn.ModuleList(_encoder(config) for _ in range(PART_COUNT))

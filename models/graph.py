@@ -7,6 +7,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from animator.ops.convolution import convolve
+
 
 class Step(TypedDict):
     operator: str
@@ -19,19 +21,6 @@ class Program(TypedDict):
     input: str
     outputs: list[str]
     steps: list[Step]
-
-
-def _convolve(planes: Tensor, weight: Tensor, bias: Tensor, *, stride: int, padding: int, groups: int) -> Tensor:
-    if not planes.is_cuda:
-        return functional.conv2d(planes, weight, bias, stride, padding, 1, groups)
-    # cuDNN spends seconds planning these many small layers, and again for each thread and each size of batch.
-    if groups > 1:
-        shape = [stride] * 2, [padding] * 2, [1, 1], False, [0, 0], groups
-        return torch._convolution(planes, weight, bias, *shape, False, False, cudnn_enabled=False, allow_tf32=False)
-    if padding:
-        planes = functional.pad(planes, (padding,) * 4)
-    patches = planes.unfold(2, weight.shape[2], stride).unfold(3, weight.shape[3], stride).permute(0, 2, 3, 1, 4, 5)
-    return functional.linear(patches.flatten(3), weight.flatten(1), bias).permute(0, 3, 1, 2)
 
 
 def _max_pool(planes: Tensor) -> Tensor:
@@ -76,7 +65,7 @@ OPERATORS: dict[str, Callable[..., Tensor]] = {
     "add": torch.add,
     "average": lambda planes: planes.mean((2, 3), keepdim=True),
     "concatenate": lambda *parts: torch.cat(parts, 1),
-    "convolve": _convolve,
+    "convolve": convolve,
     "convolve_transposed": lambda planes, weight, bias: functional.conv_transpose2d(planes, weight, bias, 2),
     "depth_to_space": _depth_to_space,
     "flatten": _flatten,

@@ -10,8 +10,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from animator.curves import saturate
-from animator.models.blocks import Added
+from animator.models.blocks import ScaledResidual
+from animator.ops.curves import soft_clamp
 
 SIZE = 128  # of the atlas
 STATE_SIZE = 33
@@ -35,7 +35,7 @@ def _silent(inputs: int, outputs: int) -> nn.Conv2d:
 
 
 def _refinement(width: int, depth: int) -> nn.Module:
-    return nn.Sequential(*(Added(_block(width, width), _silent(width, width)) for _ in range(depth)))
+    return nn.Sequential(*(ScaledResidual(_block(width, width), _silent(width, width)) for _ in range(depth)))
 
 
 def blurred(planes: Tensor, reach: int) -> Tensor:
@@ -44,7 +44,7 @@ def blurred(planes: Tensor, reach: int) -> Tensor:
     return planes
 
 
-def brightness(atlases: Tensor) -> Tensor:
+def log_brightness(atlases: Tensor) -> Tensor:
     """The logarithm, from 0 to 1, so that a fold is the same on any skin."""
     return (atlases + 0.04).log()
 
@@ -73,7 +73,7 @@ class SkinNetwork(nn.Module):
         self.register_buffer("limits", torch.tensor(_LIMITS))
         self.refinements = nn.ModuleList(map(_refinement, _WIDTHS, _DEPTHS))
         whole = _block(coarse, _WHOLE_WIDTH, 2), _block(_WHOLE_WIDTH, _WHOLE_WIDTH), _silent(_WHOLE_WIDTH, coarse)
-        self.whole = Added(*whole, nn.Upsample(scale_factor=2))
+        self.whole = ScaledResidual(*whole, nn.Upsample(scale_factor=2))
         self.own_tint = _silent(fine, 4 * 2)
         self.register_load_state_dict_pre_hook(_complete_smaller_network)  # type: ignore[no-untyped-call]
 
@@ -82,7 +82,7 @@ class SkinNetwork(nn.Module):
 
         Atlases run from 0 to 1. `inside` rises slowly from the face's edge.
         """
-        light = brightness(atlases)
+        light = log_brightness(atlases)
         grey = light.mean(1, keepdim=True)
         detail = grey - _enlarged(blurred(functional.avg_pool2d(grey, 2), 1))
         light = light - grey[..., SIZE // 4 : -SIZE // 4, SIZE // 4 : -SIZE // 4].mean((2, 3), keepdim=True)
@@ -106,7 +106,7 @@ class SkinNetwork(nn.Module):
         """(..., maps), from (..., STATE_SIZE) states."""
         # A large turn is best guessed with a washed-out face, which no one wants to see.
         limits = targets.new_tensor([_USUAL_CHANGE] * (STATE_SIZE - 3) + [_USUAL_TURN] * 3)
-        change, source = saturate(targets - source, limits, 1.8 * limits), source.expand_as(targets) / 4
+        change, source = soft_clamp(targets - source, limits, 1.8 * limits), source.expand_as(targets) / 4
         moved, unmoved = (torch.cat([each, source], -1) for each in (change, 0 * change))
         shares: Tensor = self.mixer(moved) - self.mixer(unmoved)
         return shares

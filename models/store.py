@@ -11,7 +11,7 @@ from safetensors import SafetensorError
 from torch import Tensor, nn
 from torch.nn.utils import parametrize
 
-from animator.errors import AnimatorError
+from animator.core.errors import AnimatorError
 
 SHIPPED = Path(__file__).parent / "weights"
 VERSION = 1

@@ -12,22 +12,22 @@ MULTIPLE = 16  # of a picture's sides
 
 
 @dataclass(frozen=True)
-class Config:
+class TransformerConfig:
     widths: list[int]  # channels after each halving
     depths: list[int]  # residual blocks at each
 
 
 PRESETS = {
-    "paper": Config([64, 128, 256, 512], [0, 0, 0, 9]),
-    "small": Config([24, 48, 64, 96], [0, 1, 1, 2]),
-    "tiny": Config([16, 32, 48], [0, 1, 2]),
+    "paper": TransformerConfig([64, 128, 256, 512], [0, 0, 0, 9]),
+    "small": TransformerConfig([24, 48, 64, 96], [0, 1, 1, 2]),
+    "tiny": TransformerConfig([16, 32, 48], [0, 1, 2]),
 }
 
 
 class Transformer(nn.Module):
     """The conditional face arrives warped towards the label map, so the network paints only what that left wrong."""
 
-    def __init__(self, config: Config) -> None:
+    def __init__(self, config: TransformerConfig) -> None:
         super().__init__()
         self.config = config
         self.body = UNet(8, config.widths, config.depths)

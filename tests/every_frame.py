@@ -5,8 +5,8 @@ As a script, it is the `animate` command with a camera that goes quiet when its 
 
 import time
 
+from animator.api import live
 from animator.cli.main import main
-from animator.engine.live import run
 
 
 class EveryFrame:
@@ -33,5 +33,5 @@ class Unending(EveryFrame):
 
 
 if __name__ == "__main__":
-    run.Latest = Unending
+    live.Latest = Unending
     main()

@@ -7,13 +7,14 @@ import torch
 from click.testing import CliRunner
 
 from animator import media
-from animator.batches import Frames, Landmarks
 from animator.cli.main import commands
+from animator.core.batches import Frames, Observations
+from animator.core.options import RetargetOptions
+from animator.core.state import PosedShape
+from animator.face import openness
+from animator.face.pose import fit_pose
 from animator.models.face import load_face_model
-from animator.motion import openness
-from animator.motion.pose import Heads, align
-from animator.motion.stream import follow
-from animator.options import Following
+from animator.motion.retargeter import follow
 from animator.tracking import Tracker
 
 CPU = torch.device("cpu")
@@ -30,7 +31,7 @@ def portrait(path):
 
 
 def head_of(points):
-    return align(points.view(-1, 478, 3), load_face_model().mean)
+    return fit_pose(points.view(-1, 478, 3), load_face_model().mean)
 
 
 def acted(points, *, jaw=0.0, lids=(1.0, 1.0), degrees=(0, 0, 0), gaze=(0, 0)):
@@ -41,7 +42,7 @@ def acted(points, *, jaw=0.0, lids=(1.0, 1.0), degrees=(0, 0, 0), gaze=(0, 0)):
     shape = openness.with_gaze(shape, openness.gaze(shape) + torch.tensor(gaze))
     angles = head.angles + torch.tensor(degrees).deg2rad()
     shape = shape + model.view_offsets(angles) - model.view_offsets(head.angles)
-    return Heads(shape, angles, head.position, head.scale).points()[0]
+    return PosedShape(shape, angles, head.position, head.scale).points()[0]
 
 
 def clock(count):
@@ -51,7 +52,7 @@ def clock(count):
 def performance(faces):
     """Landmarks at 30 fps; None is a frame without a face."""
     points = torch.stack([torch.zeros(478, 3) if face is None else face for face in faces])
-    return Landmarks(points, torch.tensor([face is not None for face in faces]), clock(len(faces)))
+    return Observations(points, torch.tensor([face is not None for face in faces]), clock(len(faces)))
 
 
 def in_batches(whole, size):
@@ -60,12 +61,12 @@ def in_batches(whole, size):
 
 def followed(source, faces, mode="relative", batch_size=8, **following):
     batches = in_batches(performance(faces), batch_size)
-    return Landmarks.join(list(follow(source, batches, Following(mode, **following)))).points
+    return Observations.join(list(follow(source, batches, RetargetOptions(mode, **following)))).points
 
 
 def tracked(pictures, batch_size=8):
     frames = Frames(torch.stack(list(pictures)), clock(len(pictures)))
-    return Landmarks.join(list(Tracker(CPU).track(in_batches(frames, batch_size))))
+    return Observations.join(list(Tracker(CPU).track(in_batches(frames, batch_size))))
 
 
 def read_video(path):

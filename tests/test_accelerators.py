@@ -12,12 +12,13 @@ from pretend_card import Stream, pretend_card, pretend_it_is_apple_s
 
 import animator
 from animator import media
-from animator.batches import Frames
-from animator.engine.devices import choose_compute
-from animator.engine.live import run
-from animator.options import Encoding
-from animator.rendering import boundary, painters
-from animator.tracking.networks import load_networks
+from animator.api import live
+from animator.core.batches import Frames
+from animator.core.options import Encoding
+from animator.models import registry
+from animator.models.mediapipe import load_mediapipe
+from animator.rendering import boundary
+from animator.runtime.devices import choose_compute
 
 ON_CARD = {"device": "cuda", "precision": "fp32"}
 FACE = np.s_[..., 130:330, 170:360, :]  # of the second source
@@ -27,7 +28,7 @@ FACE = np.s_[..., 130:330, 170:360, :]  # of the second source
 def card(monkeypatch):
     with pretend_card(monkeypatch) as card:
         yield card
-    for cached in (load_networks, painters._load, boundary._spline):
+    for cached in (load_mediapipe, registry._load, boundary._spline):
         cached.cache_clear()
 
 
@@ -92,7 +93,7 @@ def test_the_batch_fits_the_card_s_free_memory(card):
 
 
 def test_the_other_jobs_run_on_a_card(card, monkeypatch, source_path, long_haired_path, short_driver, tmp_path):
-    monkeypatch.setattr(run, "replaying", nullcontext)  # graphs cannot be pretended
+    monkeypatch.setattr(live, "replaying", nullcontext)  # graphs cannot be pretended
     parts = dict.fromkeys(["hair", "mouth", "body"], long_haired_path)
     on_cpu, on_card = (
         torch.from_numpy(animator.Remixer(parts, **each).remix(source_path))

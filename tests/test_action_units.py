@@ -18,17 +18,17 @@ from faces import write_video
 
 import animator
 from animator import media
-from animator.analysis.aligned import align_faces
+from animator.analysis.alignment import align_faces
 from animator.analysis.consistency import compare
 from animator.analysis.estimator import SHIPPED_WEIGHTS, load_network, to_intensities
-from animator.analysis.units import CODES, UNITS
 from animator.cli.main import commands
-from animator.engine.devices import choose_compute
+from animator.face.action_units import CODES, UNITS
+from animator.runtime.devices import choose_compute
 from animator.tracking import Tracker
-from animator.training.action_unit_data import Labelled
-from animator.training.action_unit_task import ActionUnitTask
-from animator.training.corpus import clips
+from animator.training.data.action_unit_data import LabelledFaces
+from animator.training.data.corpus import clips
 from animator.training.loop import train
+from animator.training.tasks.action_unit_task import ActionUnitTask
 from benchmarks.action_units import score_clips
 
 CPU = torch.device("cpu")
@@ -216,7 +216,7 @@ def test_training_learns_and_writes_weights_that_load(network, portrait, tmp_pat
     marked = torch.arange(12) % 2 == 1
     pixels = face.pixels.repeat(12, 1, 1, 1)
     pixels[marked, :, 5:20:4] = 0  # lines on the forehead
-    clip = Labelled(pixels, face.geometry.expand(12, -1), marked[:, None].expand(-1, 17) * 2.0)
+    clip = LabelledFaces(pixels, face.geometry.expand(12, -1), marked[:, None].expand(-1, 17) * 2.0)
     torch.manual_seed(0)
     task = ActionUnitTask(type(network)(), [clip], clip, [clip], CPU)
     train(task, tmp_path, choose_compute("cpu"), steps=15)

@@ -13,7 +13,7 @@ import torch
 from faces import animate, read_video
 
 import animator
-from animator.engine.batch import worker
+from animator.batching import worker
 
 pytestmark = pytest.mark.usefixtures("in_tmp_path")
 

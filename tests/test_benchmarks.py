@@ -13,9 +13,9 @@ import numpy as np
 import pytest
 from skimage.data import astronaut
 
-from animator.engine.devices import choose_compute
-from animator.errors import AnimatorError
-from animator.training.corpus import Clip, Portrait
+from animator.core.errors import AnimatorError
+from animator.runtime.devices import choose_compute
+from animator.training.data.corpus import Clip, Portrait
 from benchmarks import device, footage, judge, verification, workload
 from benchmarks.footage import read_picture, read_result
 from benchmarks.judge import Array, Face, TruthCache

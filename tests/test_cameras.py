@@ -15,9 +15,9 @@ import torch
 from faces import animate, portrait, psnr, read_video
 
 import animator
-from animator.engine.live import meter, window
 from animator.media import cameras
-from animator.sampling import resize
+from animator.ops.sampling import resize
+from animator.realtime import meter, window
 
 pytestmark = pytest.mark.usefixtures("in_tmp_path")
 
@@ -155,7 +155,7 @@ def test_the_virtual_camera_gets_the_whole_portrait_at_a_standard_size(monkeypat
 
 
 def test_the_meter_bears_a_coarse_clock():
-    measured = meter.Meter()
+    measured = meter.LatencyMeter()
     for _ in range(2):
         measured.note(100, 100)
     assert measured.caption() == "" and measured.stats(0)["fps"] == 0

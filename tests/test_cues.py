@@ -10,14 +10,16 @@ import torch
 from faces import in_batches, performance, portrait, write_video
 
 import animator
-from animator import cues, media, topology
-from animator.batches import Landmarks
-from animator.motion.editing import edited
-from animator.motion.file import MotionFile, write_motion
+from animator import media
+from animator.core import cues
+from animator.core.batches import Observations
+from animator.core.options import RetargetOptions
+from animator.face import topology
+from animator.formats.motion import MotionFile, write_motion
 from animator.motion.live import LiveMotion
-from animator.motion.stream import follow
-from animator.options import Following
-from animator.tracking.reading import with_cues
+from animator.motion.retargeter import follow
+from animator.motion.sliders import apply_sliders
+from animator.tracking.cue_reader import with_cues
 
 OPENING = topology.outline(topology.UPPER_LIP[0], topology.LOWER_LIP[0])
 LOWER_HALF = slice(9, 13)
@@ -44,12 +46,12 @@ def with_frown(picture, points):
 @pytest.fixture(scope="module")
 def shouting(source2_path):
     picture = torch.from_numpy(animator.Animator(source2_path).edit(mouth=0.5))
-    return picture, edited(portrait(source2_path)[1], {"mouth": torch.tensor([0.5])}, 1)[0]
+    return picture, apply_sliders(portrait(source2_path)[1], {"mouth": torch.tensor([0.5])}, 1)[0]
 
 
 def performed(source, driver, **following):
     prepared = animator.Animator(source).portrait
-    targets = Landmarks.join(list(prepared.targets([driver], Following(**following))))
+    targets = Observations.join(list(prepared.targets([driver], RetargetOptions(**following))))
     return prepared.draw(targets.points, targets.cues), targets
 
 
@@ -86,12 +88,12 @@ def test_noise_in_a_still_driver_changes_no_cue(shouting, source_path):
     picture, points = shouting
     torch.manual_seed(0)
     driver = read([(picture + 3 * torch.randn(picture.shape)).clamp(0, 255).byte() for _ in range(20)], points)
-    targets = Landmarks.join(list(follow(portrait(source_path)[1], in_batches(driver, 7), Following())))
+    targets = Observations.join(list(follow(portrait(source_path)[1], in_batches(driver, 7), RetargetOptions())))
     assert targets.cues[0].any() and (targets.cues == targets.cues[0]).all()
 
 
 def test_live_motion_gives_cues_until_the_face_is_lost(shouting, source_path):
-    motion, source, following = LiveMotion(), portrait(source_path)[1], Following()
+    motion, source, following = LiveMotion(), portrait(source_path)[1], RetargetOptions()
     driver = with_cues(shouting[0].expand(40, -1, -1, -1), performance([shouting[1]] * 20 + [None] * 20))
     trust = []
     for frame in in_batches(driver, 1):

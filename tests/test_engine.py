@@ -11,11 +11,11 @@ import torch
 from faces import portrait, psnr, read_video
 
 import animator
-from animator.batches import Frames
-from animator.engine.devices import choose_compute
-from animator.engine.pipeline import Pipeline
-from animator.engine.transfers import Transfers
-from animator.models.replay import replaying
+from animator.core.batches import Frames
+from animator.ops.cuda_graphs import use_cuda_graphs
+from animator.runtime.devices import choose_compute
+from animator.runtime.pipeline import Pipeline
+from animator.runtime.transfers import Transfers
 
 needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
 
@@ -123,7 +123,7 @@ def test_cuda_gives_the_cpus_frames(source2_path, short_driver, precision):
 def test_cuda_graphs_give_the_same_frames(source2_path):
     prepared = animator.Animator(source2_path, device="cuda")
     eager = [prepared.edit(mouth=amount) for amount in (0.3, 0.8)]
-    with replaying():
+    with use_cuda_graphs():
         assert all(
             psnr(torch.from_numpy(prepared.edit(mouth=amount)), torch.from_numpy(each)) > 50
             for amount, each in zip((0.3, 0.8), eager, strict=True)

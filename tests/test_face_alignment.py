@@ -11,7 +11,7 @@ import pytest
 import torch
 from faces import CPU, animate, head_of, portrait, write_video
 
-from animator.tracking import fan
+from animator.tracking import face_alignment
 from benchmarks.judge import find_face
 
 library = pytest.importorskip("face_alignment")
@@ -35,12 +35,12 @@ def scripted(monkeypatch):
     monkeypatch.setattr(FaceDetector, "__init__", lambda self, device, verbose: None)
     monkeypatch.setattr(FaceDetector, "detect_from_image", detect)
     monkeypatch.setattr(library.FaceAlignment, "_load_native", lambda *_: heat_maps)
-    fan._load.cache_clear()
+    face_alignment._load.cache_clear()
 
 
 def test_its_points_give_the_same_face(source_path):
     picture, points = portrait(source_path)
-    found = fan.FaceAlignmentTracker(CPU).locate(picture)
+    found = face_alignment.FaceAlignmentTracker(CPU).locate(picture)
     assert (found - points)[:, :2].norm(dim=1).median() < 2.5
     assert (head_of(found).angles - head_of(points).angles).rad2deg().abs().max() < 10
 

@@ -20,10 +20,11 @@ import pytest
 from faces import CPU, animate
 
 import animator
-from animator import downloads, media
-from animator.engine import sources
-from animator.engine.pipeline import Pipeline
-from animator.tracking import networks
+from animator import media
+from animator.models import mediapipe
+from animator.runtime import downloads
+from animator.runtime.pipeline import Pipeline
+from animator.sources import opening
 
 EARLIER = b"an earlier result"
 JOBS = {  # with the name that each writes, and its stages
@@ -173,7 +174,7 @@ for job in sys.argv[1:]: print(repr(CliRunner().invoke(commands, job.split()).st
 
 def test_too_many_faces_are_refused(monkeypatch):
     media.write_photo(Path("pair.png"), media.read_photo(Path("source.jpg")).repeat(1, 2, 1))
-    monkeypatch.setattr(sources, "MOST_FACES", 1)
+    monkeypatch.setattr(opening, "MOST_FACES", 1)
     assert "shows 2 faces, and at most 1" in animate("edit", "pair.png", "--face", "all").stderr
 
 
@@ -245,17 +246,17 @@ class TestTheFirstRun:
     def test_it_survives_being_cut_off_and_a_damaged_cache(self, index):
         index.cuts_off = True
         with pytest.raises(animator.AnimatorError, match="put the wheel in"):
-            networks.load_networks.__wrapped__(CPU)
+            mediapipe.load_mediapipe.__wrapped__(CPU)
         assert not list(Path("cache").iterdir())
         index.cuts_off = False
-        sound = copy.deepcopy(networks.load_networks.__wrapped__(CPU).mesh.state_dict())
+        sound = copy.deepcopy(mediapipe.load_mediapipe.__wrapped__(CPU).mesh.state_dict())
         (cache,) = Path("cache").iterdir()
         data = cache.read_bytes()
         for damaged in (data[:-99], data[:-5000] + bytes(1000) + data[-4000:]):
             cache.write_bytes(damaged)
             assert all(
                 value.equal(sound[name])
-                for name, value in networks.load_networks.__wrapped__(CPU).mesh.state_dict().items()
+                for name, value in mediapipe.load_mediapipe.__wrapped__(CPU).mesh.state_dict().items()
             )
             assert cache.read_bytes()[-6000:] == data[-6000:]
 
@@ -270,4 +271,4 @@ class TestTheFirstRun:
         index.cuts_off = True
         Path("cache").mkdir()
         shutil.copy(wheel, "cache")
-        assert networks.load_networks.__wrapped__(CPU).triangles.shape == (852, 3)
+        assert mediapipe.load_mediapipe.__wrapped__(CPU).triangles.shape == (852, 3)

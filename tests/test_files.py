@@ -5,8 +5,8 @@ import sys
 
 import pytest
 
-from animator.errors import AnimatorError
-from animator.files import atomic_output, check_input, check_output
+from animator.core.errors import AnimatorError
+from animator.formats.files import atomic_output, check_input, check_output
 
 needs_permissions = pytest.mark.skipif(os.geteuid() == 0, reason="root ignores permissions")
 
@@ -97,5 +97,5 @@ def test_a_failure_leaves_the_earlier_output_and_nothing_else(tmp_path, existing
 
 
 def test_paths_can_be_checked_before_torch_is_loaded():
-    script = "import sys, animator.files; print('torch' in sys.modules)"
+    script = "import sys, animator.formats.files; print('torch' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "False"

@@ -20,20 +20,20 @@ from waiting import wait_for
 
 import animator
 from animator import media
-from animator.batches import Frames
-from animator.engine.live import run
-from animator.engine.live.latest import Latest
+from animator.api import live
+from animator.core.batches import Frames
+from animator.core.options import RetargetOptions
+from animator.face import openness
 from animator.media import cameras
-from animator.motion import openness
 from animator.motion.live import LiveMotion
-from animator.options import Following
-from animator.sampling import resize
+from animator.ops.sampling import resize
+from animator.realtime.latest import LatestFrame
 
 pytestmark = pytest.mark.usefixtures("in_tmp_path")
 
 
 def test_a_clip_as_the_camera_is_followed_recorded_and_measured(source_path, source2_path, monkeypatch):
-    monkeypatch.setattr(run, "Latest", every_frame.EveryFrame)
+    monkeypatch.setattr(live, "LatestFrame", every_frame.EveryFrame)
     Path("talk.csv").write_text("time,mouth\n1,0\n1.5,0.6\n2,0\n2.5,0.5\n3,0")
     animator.edit(source2_path, "camera.mp4", keyframes="talk.csv", frame_rate=10)
     result = animate(
@@ -52,7 +52,7 @@ def test_a_clip_as_the_camera_is_followed_recorded_and_measured(source_path, sou
 
 
 def test_the_newest_frame_wins():
-    with Latest(iter(range(100))) as frames:
+    with LatestFrame(iter(range(100))) as frames:
         wait_for(lambda: frames.dropped == 99)
         assert [frame for frame in frames if frame is not None] == [99]
 
@@ -63,7 +63,7 @@ def test_a_camera_s_failure_comes_after_its_last_frame():
         raise animator.AnimatorError("stopped")
 
     seen = set()
-    with pytest.raises(animator.AnimatorError, match="stopped"), Latest(unplugged()) as frames:
+    with pytest.raises(animator.AnimatorError, match="stopped"), LatestFrame(unplugged()) as frames:
         seen.update(frames)
     assert seen - {None} == {1} and frames.dropped == 0
 
@@ -78,7 +78,7 @@ def test_the_rest_pose_settles_and_a_lost_face_eases_to_the_photo(source_path, s
     for index in range(len(frames)):
         motion.see(frames[index : index + 1])
         rolls.append(
-            (head_of(motion.target(source, Following())).angles - head_of(source).angles)[0, 2].rad2deg().item()
+            (head_of(motion.target(source, RetargetOptions())).angles - head_of(source).angles)[0, 2].rad2deg().item()
         )
     assert [rolls[34], rolls[44], rolls[-1]] == pytest.approx([0, 12, 0], abs=0.5)
     assert np.abs(np.diff(rolls[44:])).max() < 2.5
@@ -92,8 +92,8 @@ def test_an_unplugged_camera_keeps_the_recording_and_calls_never_see_it(source_p
         raise animator.AnimatorError("Camera 0 stopped")
 
     sent = []
-    monkeypatch.setattr(run, "Latest", every_frame.EveryFrame)
-    monkeypatch.setattr(run, "open_feed", contextmanager(lambda _: (yield cameras.Feed(Fraction(7), frames()))))
+    monkeypatch.setattr(live, "LatestFrame", every_frame.EveryFrame)
+    monkeypatch.setattr(live, "open_feed", contextmanager(lambda _: (yield cameras.Feed(Fraction(7), frames()))))
     outlet = SimpleNamespace(send=sent.append, close=lambda: None, device=lambda: "")
     monkeypatch.setattr(pytest.importorskip("pyvirtualcam.camera"), "BACKENDS", {"stand-in": lambda **_: outlet})
     result = animate("live", source_path, "--no-window", "--virtual-camera", "--record", "out.mp4")
@@ -194,6 +194,6 @@ def test_the_window_obeys_its_keys(source_path, source2_path, driver_path, syste
 def test_doctor_passes_here_and_names_what_is_broken(monkeypatch):
     result = animate("doctor")
     assert result.exit_code == 0 and "8 frames of 512 px" in result.stdout
-    monkeypatch.setattr("animator.engine.doctor.working_codecs", list)
+    monkeypatch.setattr("animator.api.doctor.working_codecs", list)
     result = animate("doctor")
     assert result.exit_code == 1 and "cannot write H.264" in result.stdout

@@ -12,9 +12,9 @@ from PIL import Image
 from test_media_video_reader import PATTERN, TONE, read
 from test_media_video_writer import BEEP_AT_ONE_SECOND, onset_seconds, transcode
 
-from animator.engine.sources import is_video
-from animator.errors import AnimatorError
+from animator.core.errors import AnimatorError
 from animator.media import Destination, read_photo
+from animator.sources.opening import is_video
 
 PACKET = 188
 

@@ -6,7 +6,7 @@ import pytest
 import torch
 from PIL import ExifTags, Image, ImageCms
 
-from animator.errors import AnimatorError
+from animator.core.errors import AnimatorError
 from animator.media import PHOTO_SUFFIXES, decode_photo, is_photo, read_photo, write_photo
 
 COLOURS = np.array([[[200, 60, 50], [60, 180, 70]], [[50, 70, 190], [128, 128, 128]]], np.uint8)

@@ -11,8 +11,8 @@ from PIL import Image
 from test_media_video_reader import SKIN, flat_colour, mean_error, read
 
 from animator import media
-from animator.errors import AnimatorError
-from animator.options import Span
+from animator.core.errors import AnimatorError
+from animator.core.options import TimeRange
 
 pytestmark = pytest.mark.usefixtures("in_tmp_path")
 
@@ -37,7 +37,7 @@ def test_numbered_pictures_play_in_natural_order():
     (folder / "notes1.txt").write_text("notes")
     frames = read(folder)
     assert frames.pixels[:, 0, 0, 0].tolist() == [0, 1, 2, 3] and frames.times.tolist() == [0, 0.04, 0.08, 0.12]
-    with media.VideoReader(folder, Span(0.04, 0.1)) as reader:
+    with media.VideoReader(folder, TimeRange(0.04, 0.1)) as reader:
         assert next(reader.batches(8)).pixels[:, 0, 0, 0].tolist() == [1, 2]
 
 

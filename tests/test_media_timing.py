@@ -10,8 +10,8 @@ from test_media_video_reader import read
 from test_media_video_writer import BEEP_AT_ONE_SECOND, PATTERN, onset_seconds, transcode
 
 from animator import media
-from animator.batches import Frames
-from animator.engine import doctor
+from animator.api import doctor
+from animator.core.batches import Frames
 
 
 @pytest.mark.parametrize("suffix", [*media.VIDEO_SUFFIXES, ".gif", ""])

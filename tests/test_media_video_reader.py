@@ -8,8 +8,8 @@ import pytest
 import torch
 from PIL import Image
 
-from animator.batches import Frames
-from animator.errors import AnimatorError
+from animator.core.batches import Frames
+from animator.core.errors import AnimatorError
 from animator.media import VideoInfo, VideoReader, is_photo
 
 # Pale, as FFmpeg versions differ in where they place chroma samples.

@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 import torch
 
-from animator.batches import Frames
-from animator.errors import AnimatorError
+from animator.core.batches import Frames
+from animator.core.errors import AnimatorError
 from animator.media import VIDEO_SUFFIXES, VideoReader, VideoWriter
 
 NTSC = Fraction(30000, 1001)

@@ -8,16 +8,16 @@ import torch
 from faces import acted, followed, head_of, in_batches, performance, portrait
 
 from animator import AnimatorError
-from animator.batches import Landmarks
+from animator.core.batches import Observations
+from animator.core.options import RetargetOptions
+from animator.core.state import PosedShape, rotation_matrices
+from animator.face import openness
+from animator.face.topology import SKULL
+from animator.formats.motion import MotionFile, write_motion
 from animator.models.face import load_face_model
-from animator.motion import openness
-from animator.motion.file import MotionFile, write_motion
 from animator.motion.live import LiveMotion
-from animator.motion.pose import Heads, rotation
+from animator.motion.retargeter import follow
 from animator.motion.smoothing import smooth
-from animator.motion.stream import follow
-from animator.options import Following
-from animator.topology import SKULL
 
 
 @pytest.fixture
@@ -41,7 +41,7 @@ def eye_heights(points):
 def test_alignment_recovers_a_pose():
     torch.manual_seed(0)
     shape = load_face_model().mean.expand(20, -1, -1)
-    posed = Heads(shape, torch.rand(20, 3) * 2 - 1, torch.rand(20, 3) * 500, torch.rand(20) * 200 + 20)
+    posed = PosedShape(shape, torch.rand(20, 3) * 2 - 1, torch.rand(20, 3) * 500, torch.rand(20) * 200 + 20)
     for found, expected in zip(head_of(posed.points()).tensors(), posed.tensors(), strict=True):
         torch.testing.assert_close(found, expected, atol=2e-3, rtol=1e-4)
 
@@ -132,7 +132,7 @@ def test_smoothing_removes_jitter_without_lag(serious):
     torch.manual_seed(0)
     true = torch.stack([serious + torch.tensor([0.5 * step, 0, 0]) for step in range(40)])
     noisy = true + 0.3 * torch.randn_like(true)
-    error = Landmarks.join(list(smooth([performance(list(noisy))], load_face_model().mean))).points - true
+    error = Observations.join(list(smooth([performance(list(noisy))], load_face_model().mean))).points - true
     assert error.std() < 0.2
     assert error[..., 0].mean().abs() < 0.02
 
@@ -142,7 +142,7 @@ def test_a_motion_file_holds_what_was_written(tmp_path, smiling):
     write_motion(path, in_batches(written, 2), Fraction(30000, 1001))
     motion = MotionFile(path)
     assert motion.frame_rate == Fraction(30000, 1001)
-    assert all(map(torch.equal, Landmarks.join(list(motion.batches(3))).tensors(), written.tensors()))
+    assert all(map(torch.equal, Observations.join(list(motion.batches(3))).tensors(), written.tensors()))
     assert np.array_equal(np.load(path)["points"], written.points)
 
 
@@ -192,14 +192,16 @@ def two_people(first, second):
 
 def from_motion_file(source, driver, folder):
     write_motion(folder / "driver.npz", [driver], Fraction(30))
-    return Landmarks.join(list(follow(source, MotionFile(folder / "driver.npz").batches(7), Following()))).points
+    return Observations.join(
+        list(follow(source, MotionFile(folder / "driver.npz").batches(7), RetargetOptions()))
+    ).points
 
 
 def from_live_motion(source, driver, folder):
     motion, shown = LiveMotion(), []
     for frame in in_batches(driver, 1):
         motion.see(frame)
-        shown.append(motion.target(source, Following()))
+        shown.append(motion.target(source, RetargetOptions()))
     return torch.cat(shown)
 
 
@@ -216,6 +218,6 @@ def test_a_new_person_gets_their_own_rest_face_and_the_first_gets_theirs_back(sm
 def test_the_rotation_of_either_picture_does_not_change_the_performance(smiling, serious, mode, degrees):
     source, first = (acted(face, degrees=(0, 0, -head_of(face).angles[0, 2].rad2deg())) for face in (serious, smiling))
     faces = [first] * 6 + [acted(first, jaw=0.1, degrees=(10, 5, roll)) + 9 for roll in (-8, 8)]
-    turn, expected = rotation(torch.tensor([[0, 0, degrees]]).deg2rad())[0], followed(source, faces, mode)
+    turn, expected = rotation_matrices(torch.tensor([[0, 0, degrees]]).deg2rad())[0], followed(source, faces, mode)
     assert (followed(source, [face @ turn for face in faces], mode) - expected).abs().max() < 0.5
     assert (followed(source @ turn, faces, mode) - expected @ turn).abs().max() < 0.5

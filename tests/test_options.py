@@ -11,7 +11,7 @@ from PIL import Image
 
 import animator
 from animator import media
-from animator.motion import openness
+from animator.face import openness
 from animator.tracking import Tracker
 
 pytestmark = pytest.mark.usefixtures("in_tmp_path")

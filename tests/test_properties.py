@@ -13,24 +13,26 @@ from conftest import ROOT
 from faces import CPU, acted, followed, head_of, portrait, read_video
 
 import animator
-from animator import media, spellings
+from animator import media
 from animator.analysis.table_reader import read_table
-from animator.analysis.units import CODES
-from animator.batches import Frames, Landmarks, rebatch, whole_groups
-from animator.engine.batch.jobs import read_jobs
+from animator.batching.jobs import read_jobs
+from animator.core import parsing
+from animator.core.batches import Frames, Observations, batch_in_multiples, rebatch
+from animator.core.options import TimeRange
+from animator.drivers.keyframes import read_keyframes
+from animator.face import openness
+from animator.face.action_units import CODES
+from animator.face.densify import NAMED, REQUIRED
+from animator.formats.genes import read_genes
+from animator.formats.landmarks import read_landmarks
+from animator.formats.motion import MotionFile, write_motion
 from animator.models import store
 from animator.models.face import load_face_model
-from animator.motion import openness
-from animator.motion.file import MotionFile, write_motion
-from animator.motion.keyframes import read_keyframes
-from animator.options import Span
-from animator.remixing.gene_file import read_genes
-from animator.remixing.networks import Networks
-from animator.rendering.compositing import Window
-from animator.rendering.painters import read_painter
-from animator.sampling import crop, invert, map_pixels, square, transform
-from animator.tracking.landmark_file import read_points
-from animator.tracking.sparse import NAMED, REQUIRED
+from animator.models.registry import read_model
+from animator.ops.affine import invert, square_crop_matrices, transform, transform_pixel_centres
+from animator.ops.compositing import Rect
+from animator.ops.sampling import crop
+from animator.remixing.networks import RemixNetworks
 
 DATA = ROOT / "tests" / "data"
 seeded = pytest.mark.parametrize("seed", range(8))
@@ -53,7 +55,7 @@ def test_any_times_are_written_and_read_back_and_spans_divide_them(chance, seed)
         (times - times[0]).tolist(), abs=1e-3 if path.suffix in (".mkv", ".webm") else 1e-5
     )
     cut, parts = chance.uniform(0.001, float(read[-1] - read[0])), []
-    for span in (Span(0, cut), Span(cut)):
+    for span in (TimeRange(0, cut), TimeRange(cut)):
         with media.VideoReader(path, span) as reader:
             parts += [batch.times for batch in reader.batches(7)]
     assert torch.equal(torch.cat(parts), read)
@@ -64,20 +66,23 @@ def test_a_crop_shows_the_places_that_its_matrix_names_and_inverts(seed):
     x, y = torch.meshgrid(torch.arange(250), torch.arange(250), indexing="xy")
     picture, matrix = (
         torch.stack([x, y, x], 2).byte()[None],
-        square(125 + torch.randn(2) * 8, torch.randn(2).tanh() * 100, 24)[None],
+        square_crop_matrices(125 + torch.randn(2) * 8, torch.randn(2).tanh() * 100, 24)[None],
     )
-    places = map_pixels(matrix, 24, 24)
+    places = transform_pixel_centres(matrix, 24, 24)
     errors = crop(picture, matrix, 24, 24)[0, :2].permute(1, 2, 0) * 255 + 0.5 - places[0]
     assert errors.abs().max() < 1.01  # bytes are rounded twice
     torch.testing.assert_close(
-        transform(invert(matrix), places[0]), map_pixels(torch.eye(2, 3)[None], 24, 24)[0], atol=0.01, rtol=0
+        transform(invert(matrix), places[0]),
+        transform_pixel_centres(torch.eye(2, 3)[None], 24, 24)[0],
+        atol=0.01,
+        rtol=0,
     )
 
 
 @seeded
 def test_a_window_holds_its_points_and_its_strips_tile_it(seed):
     picture, points = torch.zeros(3000, 2000, 1, dtype=torch.uint8), torch.randn(5, 2) * 1500 + 1000
-    window = Window.around(points, picture)
+    window = Rect.around(points, picture)
     for strip in window.strips():
         strip.of(picture)[:] += 1
     x, y = points[((points > 0) & (points < torch.tensor([2000, 3000]))).all(1)].long().T
@@ -88,7 +93,7 @@ def test_a_window_holds_its_points_and_its_strips_tile_it(seed):
 def test_batching_keeps_every_frame_in_order(chance, seed):
     sizes, size = [chance.randrange(12) for _ in range(9)], chance.randint(1, 10)
     batches = [Frames(each, each) for each in torch.arange(sum(sizes)).split(sizes)]
-    for regrouped in (list(rebatch(batches, size)), list(whole_groups(batches, size))):
+    for regrouped in (list(rebatch(batches, size)), list(batch_in_multiples(batches, size))):
         assert torch.equal(Frames.join(regrouped).times, torch.arange(sum(sizes)))
         assert all(len(each) and len(each) % size == 0 for each in regrouped[:-1])
 
@@ -113,11 +118,11 @@ def test_retargeting_ignores_the_driver_s_size_and_place_and_keeps_lips_apart(ch
 @seeded
 def test_motion_files_and_weights_hold_what_was_written(chance, seed):
     count, rate = chance.randint(1, 70), Fraction(chance.randint(1, 60000), chance.randint(1, 1001))
-    take = Landmarks(torch.randn(count, 478, 3) * 900, torch.rand(count) < 0.8, torch.rand(count).double().cumsum(0))
+    take = Observations(torch.randn(count, 478, 3) * 900, torch.rand(count) < 0.8, torch.rand(count).double().cumsum(0))
     write_motion(Path("take.npz"), rebatch([take], chance.randint(1, 20)), rate)
     stored = MotionFile(Path("take.npz"))
     assert stored.frame_rate == rate and all(
-        map(torch.equal, Landmarks.join(list(stored.batches(9))).tensors(), take.tensors())
+        map(torch.equal, Observations.join(list(stored.batches(9))).tensors(), take.tensors())
     )
     tensors = {
         "a": torch.randn(chance.randint(1, 9), 3, 2, 2).to(memory_format=torch.channels_last),
@@ -128,7 +133,7 @@ def test_motion_files_and_weights_hold_what_was_written(chance, seed):
 
 
 def test_weights_of_version_1_still_open():
-    network = read_painter(DATA / "v1.safetensors").eval()
+    network = read_model(DATA / "v1.safetensors").eval()
     assert network.config.widths == [4, 4] and float(network.posterior.weight.sum().detach()) == pytest.approx(
         0.7287, abs=1e-3
     )
@@ -147,10 +152,10 @@ TEXTS = {
         + "".join(f"{n},{n / 25},1{',0.5' * 17}\n" for n in range(9)),
     ),
     "points.csv": (
-        lambda path: read_points(path).face(),
+        lambda path: read_landmarks(path).face(),
         "name,x,y\n" + "".join(f"{name},{x},{y}\n" for name, (x, y) in POINTS.items()),
     ),
-    "points.json": (lambda path: read_points(path).face(), json.dumps(POINTS)),
+    "points.json": (lambda path: read_landmarks(path).face(), json.dumps(POINTS)),
     "typed.txt": (lambda path: _typed(path.read_text("latin-1")), "hair=a.jpg:0,5"),
 }
 PIECES = [
@@ -178,11 +183,11 @@ PIECES = [
 
 def _typed(text):
     for read in (
-        spellings.seconds,
-        spellings.size,
-        spellings.face,
-        spellings.regions,
-        lambda each: spellings.donors([each]),
+        parsing.seconds,
+        parsing.size,
+        parsing.face,
+        parsing.regions,
+        lambda each: parsing.donors([each]),
     ):
         with suppress(ValueError):
             read(text)
@@ -209,8 +214,8 @@ def test_a_damaged_text_is_read_or_refused_with_a_message(chance, name):
 
 @pytest.mark.parametrize("name", ["v1.motion.npz", "astronaut-v1.genes.npz", "v1.safetensors"])
 def test_a_damaged_stored_file_is_read_or_refused_with_a_message(chance, name):
-    networks, path = Networks(CPU, torch.float32), Path(name)
-    read = {"v1.motion.npz": lambda: list(MotionFile(path).batches(8)), "v1.safetensors": lambda: read_painter(path)}
+    networks, path = RemixNetworks(CPU, torch.float32), Path(name)
+    read = {"v1.motion.npz": lambda: list(MotionFile(path).batches(8)), "v1.safetensors": lambda: read_model(path)}
     refused = 0
     for attempt in range(200):
         if attempt % 2 and zipfile.is_zipfile(DATA / name):  # inside the archive, where its checksums agree

@@ -13,8 +13,8 @@ from click.testing import CliRunner
 
 import animator
 from animator.analysis.table_reader import read_table
-from animator.analysis.units import CODES, PY_FEAT_COLUMNS
 from animator.cli.main import commands
+from animator.face.action_units import CODES, PY_FEAT_COLUMNS
 
 INSTALLED = find_spec("feat") is not None
 needs_py_feat = pytest.mark.skipif(not INSTALLED, reason="needs py-feat: make test-py-feat")

@@ -9,15 +9,16 @@ from faces import animate, portrait, psnr, read_video, write_video
 from PIL import Image, ImageDraw, ImageFilter
 
 import animator
-from animator import media, spellings
+from animator import media
+from animator.core import parsing
 from animator.models.genes import PRESETS, GeneNetwork
 from animator.models.transformer import Transformer
+from animator.ops.affine import pixel_centres
 from animator.remixing import planes
-from animator.remixing.classes import LABELS_OF, PALETTE, PARTS, Label, among
-from animator.remixing.collage import Collage, Layer
-from animator.remixing.features import worn_by
-from animator.remixing.frontal import Frontal
-from animator.sampling import pixel_centres
+from animator.remixing.classes import LABELS_OF, PALETTE, PARTS, Label, class_mask
+from animator.remixing.composite import Composite, WarpedLayer
+from animator.remixing.features import part_outline
+from animator.remixing.frontal import FrontalView
 
 pytestmark = pytest.mark.usefixtures("in_tmp_path")
 ASTRONAUT_SPAN = 62
@@ -33,7 +34,7 @@ def read(path):
 
 
 def area(labels, part):
-    return among(torch.as_tensor(labels), LABELS_OF[part])
+    return class_mask(torch.as_tensor(labels), LABELS_OF[part])
 
 
 def iou(first, second):
@@ -41,7 +42,7 @@ def iou(first, second):
 
 
 def lip_gap(parser, photo):
-    return worn_by(parser.head(photo), "mouth").gap()
+    return part_outline(parser.head(photo), "mouth").gap()
 
 
 def test_parse_writes_a_palette_png_with_each_class_in_its_place(source_path):
@@ -242,7 +243,7 @@ def test_refusals_name_the_cause(source_path, source2_path):
 def test_donors_are_read_as_people_type_them():
     Path("odd:1").touch()
     typed = ["Hair=a=b.jpg:0,5", "eyes, nose=C:/faces/b.jpg:25%", "mouth=odd:1", "body=~/c.png"]
-    assert spellings.donors(typed) == {
+    assert parsing.donors(typed) == {
         "hair": (Path("a=b.jpg"), 0.5),
         "eyes": (Path("C:/faces/b.jpg"), 0.25),
         "nose": (Path("C:/faces/b.jpg"), 0.25),
@@ -292,7 +293,10 @@ def test_a_video_keeps_its_own_speech_and_sound(source_path, short_driver, syste
 
 
 def test_the_frontal_view_and_its_inverse_agree(source2_path):
-    frontal, places = Frontal(portrait(source2_path)[1]), torch.rand(200, 2, generator=torch.manual_seed(0)) * 2.4 - 1.2
+    frontal, places = (
+        FrontalView(portrait(source2_path)[1]),
+        torch.rand(200, 2, generator=torch.manual_seed(0)) * 2.4 - 1.2,
+    )
     assert (frontal.from_picture(frontal.to_picture(places)) - places).norm(dim=1).max() < 0.03
 
 
@@ -300,8 +304,8 @@ def test_a_collage_keeps_full_size_detail_and_leaves_the_rest_exact():
     picture = torch.randint(256, (700, 900, 3), dtype=torch.uint8, generator=torch.manual_seed(0))
     cover, view = torch.zeros(70, 90), torch.eye(2, 3) * 10
     cover[10:60, 10:50] = 1
-    shifted = Layer(None, pixel_centres(70, 90) * 10 + torch.tensor([7, 0]), cover)
-    result = Collage(torch.zeros(3, 70, 90), [shifted]).over(picture, cover, view)
+    shifted = WarpedLayer(None, pixel_centres(70, 90) * 10 + torch.tensor([7, 0]), cover)
+    result = Composite(torch.zeros(3, 70, 90), [shifted]).over(picture, cover, view)
     assert torch.equal(result[:, 510:], picture[:, 510:]) and torch.equal(result[:90], picture[:90])
     assert psnr(result[110:590, 110:490], picture[110:590, 117:497]) > 35
 

@@ -5,20 +5,23 @@ import torch
 from faces import CPU, acted, followed, head_of, portrait
 
 import animator
-from animator import sampling, topology
+from animator.face import openness, topology
 from animator.models import store
-from animator.motion import openness
-from animator.motion.editing import edited
-from animator.rendering import compositing, layers, raster
-from animator.rendering.painters import Painters, load_painters, read_painter
+from animator.models.mediapipe import load_mediapipe
+from animator.models.registry import RenderNetworks, load_render_networks, read_model
+from animator.motion.sliders import apply_sliders
+from animator.ops import compositing, raster, sampling
+from animator.ops.affine import pixel_centres, square_crop_matrices, transform_pixel_centres
+from animator.rendering import layers
 from animator.rendering.renderer import Renderer
 from animator.rendering.rig import Rig
 from animator.tracking import Tracker
-from animator.tracking.networks import load_networks
 
 
 def render(picture, points, target, *, painted=True, dtype=torch.float32):
-    return Renderer(picture, points, CPU, load_painters("hybrid" if painted else "warp", CPU, dtype))(target[None])[0]
+    return Renderer(picture, points, CPU, load_render_networks("hybrid" if painted else "warp", CPU, dtype))(
+        target[None]
+    )[0]
 
 
 def between_lips(picture, points):
@@ -68,13 +71,13 @@ def test_a_closed_lipped_source_gets_teeth(source_path, source2_path):
 )
 def test_folds_come_with_the_expression_and_fine_detail_survives(source_path, slider, value, around):
     points = portrait(source_path)[1] * 3
-    calm = edited(points, {"smile": -torch.ones(1)}, 1)[0]
+    calm = apply_sliders(points, {"smile": -torch.ones(1)}, 1)[0]
     pores = torch.randint(150, 170, (700, 900, 1), dtype=torch.uint8, generator=torch.Generator().manual_seed(0))
-    picture, target = pores.repeat(1, 1, 3), edited(calm, {slider: torch.tensor([value])}, 1)[0]
+    picture, target = pores.repeat(1, 1, 3), apply_sliders(calm, {slider: torch.tensor([value])}, 1)[0]
     (left, top), (right, bottom) = target[around, :2].amin(0).int() - 8, target[around, :2].amax(0).int() + 8
-    skin = Painters(skin=load_painters("hybrid", CPU, torch.float32).skin)
+    skin = RenderNetworks(skin=load_render_networks("hybrid", CPU, torch.float32).skin)
     folded, warped = (
-        Renderer(picture, calm, CPU, each)(target[None])[0, ..., 1].float() for each in (skin, Painters())
+        Renderer(picture, calm, CPU, each)(target[None])[0, ..., 1].float() for each in (skin, RenderNetworks())
     )
     broad = [torch.nn.functional.avg_pool2d(each[None], 5, 1, 2)[0] for each in (folded, warped)]
     gain = (broad[0] / broad[1])[top:bottom, left:right]
@@ -91,10 +94,10 @@ def test_bf16_paints_as_fp32_does(source2_path):
 
 def test_a_network_that_overflows_leaves_the_warp(source2_path):
     picture, points = portrait(source2_path)
-    broken = read_painter(store.SHIPPED / "mouth.safetensors").requires_grad_(False)
+    broken = read_model(store.SHIPPED / "mouth.safetensors").requires_grad_(False)
     broken.embedding.bias.fill_(torch.nan)
     target = acted(points, jaw=0.5)
-    result = Renderer(picture, points, CPU, Painters(broken))(target[None])[0]
+    result = Renderer(picture, points, CPU, RenderNetworks(broken))(target[None])[0]
     warp = render(picture, points, target, painted=False)
     assert between_lips(result, target).mean() == pytest.approx(between_lips(warp, target).mean(), rel=0.25)
 
@@ -131,7 +134,7 @@ def test_both_rasterisers_agree(source_path):
     first, second = (
         each(vertices, rig.rest, rig.triangles, 300, 330) for each in (raster.rasterise_numba, raster.rasterise_torch)
     )
-    torch.testing.assert_close(first[0], sampling.pixel_centres(300, 330), atol=0.01, rtol=0)
+    torch.testing.assert_close(first[0], pixel_centres(300, 330), atol=0.01, rtol=0)
     assert ((first - second).abs().amax(3) > 0.05).float().mean() < 2e-4
 
 
@@ -145,8 +148,8 @@ def test_the_nearer_triangle_wins(rasterise, order):
 
 def test_both_resamplers_agree(source_path):
     picture = portrait(source_path)[0]
-    matrices = sampling.square(torch.tensor([[200.0, 150], [30, 400]]), torch.tensor([[70.0, 20], [300, -90]]), 64)
-    pictures, places = picture.expand(2, -1, -1, -1), sampling.map_pixels(matrices, 48, 64)
+    matrices = square_crop_matrices(torch.tensor([[200.0, 150], [30, 400]]), torch.tensor([[70.0, 20], [300, -90]]), 64)
+    pictures, places = picture.expand(2, -1, -1, -1), transform_pixel_centres(matrices, 48, 64)
     crops = sampling.crop_opencv(pictures, matrices, 48, 64), sampling.crop_torch(pictures, matrices, 48, 64)
     assert (crops[0] - crops[1]).abs().max() < 4 / 255
     assert (sampling.remap_opencv(picture, places).int() - sampling.remap_torch(picture, places)).abs().max() <= 5
@@ -154,7 +157,7 @@ def test_both_resamplers_agree(source_path):
 
 def test_a_monochrome_source_stays_monochrome(source2_path):
     picture, points = portrait(source2_path)
-    target = edited(points, {"mouth": torch.ones(1), "yaw": torch.tensor([10.0])}, 1)[0]
+    target = apply_sliders(points, {"mouth": torch.ones(1), "yaw": torch.tensor([10.0])}, 1)[0]
     result = render(picture[..., 1:2].repeat(1, 1, 3), points, target).int()
     assert (result.amax(2) - result.amin(2)).max() <= 1
 
@@ -163,8 +166,8 @@ def test_glasses_ignore_the_brows_and_bare_brows_do_not(source_path, source2_pat
     def rise(path, renderer):
         """Of the darkest line above an eye, in eye spans."""
         picture, points = portrait(path)
-        raised = edited(points, {"AU02": torch.ones(1)}, 1)
-        result = Renderer(picture, points, CPU, load_painters(renderer, CPU, torch.float32))(raised)[0]
+        raised = apply_sliders(points, {"AU02": torch.ones(1)}, 1)
+        result = Renderer(picture, points, CPU, load_render_networks(renderer, CPU, torch.float32))(raised)[0]
         span, (column, row) = int((points[33] - points[263]).norm()), points[258, :2].int()
         strips = (each[row - span // 5 : row, column : column + span // 8].float() for each in (picture, result))
         before, after = (strip.mean((1, 2)).argmin() for strip in strips)
@@ -178,7 +181,7 @@ def test_a_large_source_keeps_its_own_teeth_sharp(source_path):
     picture, points = portrait(source_path)
     large, points = sampling.resize(picture[40:200, 150:310], 960, 960), (points - torch.tensor([150, 40, 0])) * 6
     large = (large + torch.tensor([-12, 12]).repeat_interleave(2).repeat(240)[:, None]).clamp(0, 255).byte()
-    result = render(large, points, edited(points, {"mouth": torch.tensor([0.4])}, 1)[0])
+    result = render(large, points, apply_sliders(points, {"mouth": torch.tensor([0.4])}, 1)[0])
     column, row = (points[13, :2] + torch.tensor([0, 14])).int()
     ours, theirs = (
         each[row - 5 : row + 5, column - 30 : column + 30].float().diff(dim=1).abs().mean() for each in (result, large)
@@ -209,10 +212,10 @@ def test_a_turned_sources_hidden_side_does_not_balloon(source2_path):
 
 def test_stripes_behind_the_head_carry_on_where_it_was(source_path):
     picture, points = portrait(source_path)
-    network, head = load_networks(CPU).matte, head_of(points)
+    network, head = load_mediapipe(CPU).matte, head_of(points)
     stripes = (torch.arange(512) // 7 % 2 * 60 + 120).byte()[:, None, None].expand(-1, 512, 3)
-    hidden = layers.split(picture, head, network)[0] == 255
-    matte, behind = layers.split(torch.where(hidden[..., None], picture, stripes), head, network)
+    hidden = layers.split_layers(picture, head, network)[0] == 255
+    matte, behind = layers.split_layers(torch.where(hidden[..., None], picture, stripes), head, network)
     depth = torch.from_numpy(cv2.distanceTransform((matte == 255).byte().numpy(), cv2.DIST_L2, 3))[30:170]
     errors = (behind.float() - stripes)[30:170][(depth > 3) & (depth < 20)].abs()
     assert errors.mean() < 12  # a blur is 30 off
@@ -222,17 +225,17 @@ def test_skin_weights_from_before_the_deeper_network_still_open(source_path, tmp
     tensors, settings = store.read(store.SHIPPED / "skin.safetensors")
     older = {name: value for name, value in tensors.items() if not name.startswith(("refine", "whole", "own_t", "lim"))}
     (tmp_path / "old").write_bytes(store.serialise(older, settings))
-    maps = [read_painter(tmp_path / "old").maps(torch.ones(1, 3, 128, 128), torch.ones(128, 128)) for _ in range(2)]
+    maps = [read_model(tmp_path / "old").maps(torch.ones(1, 3, 128, 128), torch.ones(128, 128)) for _ in range(2)]
     torch.testing.assert_close(*maps, atol=0, rtol=0)  # the added layers start at random, and must not show
     assert animator.Animator(source_path, weights=tmp_path / "old").edit(smile=-1).shape == (512, 512, 3)
-    assert read_painter(tmp_path / "old").limits.tolist() == pytest.approx([-0.6, 0.27])
+    assert read_model(tmp_path / "old").limits.tolist() == pytest.approx([-0.6, 0.27])
 
 
 def test_softening_blurs_only_where_it_is_asked_to():
     torch.manual_seed(0)
     noise, amounts = torch.randint(256, (2, 40, 40, 4), dtype=torch.uint8), torch.zeros(2, 40, 40)
     amounts[0, 10:20, 10:20] = 1
-    compositing.soften(softened := noise.clone(), amounts, sampling.pixel_centres(40, 40).expand(2, -1, -1, -1), 2)
+    compositing.masked_blur(softened := noise.clone(), amounts, pixel_centres(40, 40).expand(2, -1, -1, -1), 2)
     assert torch.equal(softened[amounts == 0], noise[amounts == 0])
     assert softened[amounts == 1][:, :3].float().std() < noise.float().std() / 3
     assert torch.equal(softened[..., 3], noise[..., 3])
@@ -240,9 +243,9 @@ def test_softening_blurs_only_where_it_is_asked_to():
 
 def test_an_extreme_expression_does_not_burn_out_the_skin(source2_path):
     picture, points = portrait(source2_path)
-    laugh = edited(points, {name: torch.ones(1) for name in ("smile", "mouth", "AU06", "AU09", "AU10")}, 1)
-    painters = load_painters("hybrid", CPU, torch.float32)
-    renderer = Renderer(picture, points, CPU, Painters(skin=painters.skin))
+    laugh = apply_sliders(points, {name: torch.ones(1) for name in ("smile", "mouth", "AU06", "AU09", "AU10")}, 1)
+    painters = load_render_networks("hybrid", CPU, torch.float32)
+    renderer = Renderer(picture, points, CPU, RenderNetworks(skin=painters.skin))
     warped = renderer.warp(posed := renderer.pose(laugh))
     change = ((renderer.paint(warped.clone(), posed) + 10.0) / (warped + 10.0))[0, 225:300, 205:325].log()
     assert 0.02 < change.square().mean().sqrt() < 0.13

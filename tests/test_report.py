@@ -13,12 +13,12 @@ from click.testing import CliRunner
 import animator
 from animator.analysis.agreement import pooled_correlation
 from animator.analysis.consistency import compare
-from animator.analysis.following import Follower
+from animator.analysis.face_selection import FaceSelector
 from animator.analysis.page import render_page
 from animator.analysis.table import UnitTable, write_table
-from animator.analysis.units import CODES, UNITS
 from animator.analysis.wording import cautions
 from animator.cli.main import commands
+from animator.face.action_units import CODES, UNITS
 
 ACTIVE = ["AU06", "AU12", "AU25"]
 TIMES = np.arange(300) / 25
@@ -253,7 +253,7 @@ def test_outputs_are_checked_before_any_is_written(run):
 
 
 def test_py_feats_faces_are_numbered_from_the_left_and_then_followed():
-    follower, faces = Follower(2), np.array([[500.0, 50, 90], [100, 50, 60], [300, 50, 40]])
+    follower, faces = FaceSelector(2), np.array([[500.0, 50, 90], [100, 50, 60], [300, 50, 40]])
     assert follower.choose(faces[:1]) is None
     assert follower.choose(faces) == 2
     assert follower.choose(faces[2:] + 5) == 0

@@ -8,7 +8,7 @@ import pytest
 from animator import AnimatorError
 from animator.analysis.table import UnitTable, write_table
 from animator.analysis.table_reader import read_table
-from animator.analysis.units import CODES, PY_FEAT_COLUMNS
+from animator.face.action_units import CODES, PY_FEAT_COLUMNS
 
 VALUES = np.random.default_rng(0).uniform(0, 5, (80, 17)).round(3)
 VALUES[10:13] = np.nan

@@ -7,11 +7,13 @@ import pytest
 import torch
 from faces import CPU, clock, in_batches, performance, portrait, read_video, tracked
 
-from animator import AnimatorError, downloads
-from animator.batches import Frames, Landmarks
-from animator.tracking import Tracker, networks
+from animator import AnimatorError
+from animator.core.batches import Frames, Observations
+from animator.models import mediapipe
+from animator.runtime import downloads
+from animator.tracking import Tracker
 from animator.tracking.detection import region_around
-from animator.tracking.mesh import Mesh
+from animator.tracking.mesh import MeshEstimator
 
 ORACLE = np.load(Path(__file__).parent / "data" / "mediapipe.npz")
 
@@ -28,7 +30,7 @@ def test_the_same_crop_gives_mediapipes_landmarks(examples, name):
     # MediaPipe counts from pixel centres where we count from corners.
     offset = (1 - regions[:, None, 2:].norm(dim=2, keepdim=True) / 192) / 2
     regions[:, :2] += offset[:, 0]
-    points, found = Mesh(networks.load_networks(CPU).mesh)(picture.expand(len(regions), -1, -1, -1), regions)
+    points, found = MeshEstimator(mediapipe.load_mediapipe(CPU).mesh)(picture.expand(len(regions), -1, -1, -1), regions)
     assert found.all()
     assert farthest(points - offset, passes[1:]) < 1
     assert (points - passes[1:])[..., 2].abs().max() < 1
@@ -91,7 +93,7 @@ def test_a_cut_to_another_place_is_followed(source_path):
 
 def from_file(pictures, face=None, batch_size=8):
     frames = Frames(torch.stack(list(pictures)), clock(len(pictures)))
-    return Landmarks.join(list(Tracker(CPU, face).track(in_batches(frames, batch_size))))
+    return Observations.join(list(Tracker(CPU, face).track(in_batches(frames, batch_size))))
 
 
 def from_camera(pictures, face=None):
@@ -188,7 +190,7 @@ def test_without_a_network_the_message_says_how_to_install_by_hand(tmp_path, mon
     monkeypatch.setenv("ANIMATOR_MODELS", str(tmp_path))
     monkeypatch.setenv("PIP_NO_INDEX", "1")
     with pytest.raises(AnimatorError, match=r"pip download .*mediapipe.* put the wheel in"):
-        networks.load_networks.__wrapped__(CPU)
+        mediapipe.load_mediapipe.__wrapped__(CPU)
     assert not list(tmp_path.iterdir())
 
 

@@ -17,16 +17,17 @@ from torch import nn
 
 import animator
 from animator import media
-from animator.engine.devices import choose_compute
 from animator.models import store
 from animator.models.cvae import CVAE, PRESETS
 from animator.models.face import load_face_model
-from animator.rendering.painters import read_painter
-from animator.training import recipes, skin_task
-from animator.training.face_fit import fit_face_model
+from animator.models.registry import read_model
+from animator.runtime.devices import choose_compute
+from animator.training import recipes
+from animator.training.data.takes import load_takes
 from animator.training.loop import Task, train
-from animator.training.losses import PatchCritic, adversarial
-from animator.training.tracked import load_takes
+from animator.training.losses import PatchDiscriminator, adversarial_losses
+from animator.training.tasks import skin_task
+from animator.training.tasks.face_fit import fit_face_model
 
 
 class Copying(Task):
@@ -84,7 +85,7 @@ def test_lone_portraits_bring_a_critic_that_reaches_the_skin(
 ):
     monkeypatch.setattr(recipes, "_LEAST_PORTRAITS", 2)
     monkeypatch.setattr(skin_task, "_CRITIC_WARM_UP", 0)
-    monkeypatch.setattr(skin_task, "_WEIGHTS", dict.fromkeys(skin_task._WEIGHTS, 0) | {"fooling": 1})
+    monkeypatch.setattr(skin_task, "_WEIGHTS", dict.fromkeys(skin_task._WEIGHTS, 0) | {"generator_loss": 1})
     monkeypatch.setattr(skin_task.SkinTask, "weight_decay", 0)
     for path in (source_path, source2_path):
         media.write_photo(tmp_path / f"{path.stem}.png", portrait(path)[0])
@@ -98,9 +99,9 @@ def test_lone_portraits_bring_a_critic_that_reaches_the_skin(
 
 
 def test_each_adversarial_loss_reaches_only_its_own_side():
-    critic, made = PatchCritic(3), torch.rand(2, 3, 32, 32, requires_grad=True)
-    fooling, judging = adversarial(critic, made, torch.rand(3, 3, 32, 32))
-    for loss, reached in ((fooling, [True, False]), (judging, [False, True])):
+    critic, made = PatchDiscriminator(3), torch.rand(2, 3, 32, 32, requires_grad=True)
+    generator_loss, discriminator_loss = adversarial_losses(critic, made, torch.rand(3, 3, 32, 32))
+    for loss, reached in ((generator_loss, [True, False]), (discriminator_loss, [False, True])):
         gradients = torch.autograd.grad(loss, [made, critic.score.weight], allow_unused=True)
         assert [gradient is not None for gradient in gradients] == reached
 
@@ -113,7 +114,7 @@ def test_the_paper_preset_has_the_papers_layers():
 
 
 def test_folding_weight_normalisation_changes_nothing():
-    network = read_painter(store.SHIPPED / "mouth.safetensors")
+    network = read_model(store.SHIPPED / "mouth.safetensors")
     structure, code = torch.rand(1, 17, 64, 96), torch.zeros(1, 32)
     before = network.decode(structure, code)
     torch.testing.assert_close(store.for_inference(network, CPU).decode(structure, code), before, atol=1e-4, rtol=1e-4)

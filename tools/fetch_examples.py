@@ -6,9 +6,9 @@ import matplotlib.cbook
 import skimage.data
 from PIL import Image
 
-from animator.downloads import wheel_members
-from animator.errors import AnimatorError
-from animator.files import atomic_output
+from animator.core.errors import AnimatorError
+from animator.formats.files import atomic_output
+from animator.runtime.downloads import wheel_members
 
 EXAMPLES = Path(__file__).resolve().parent.parent / "examples"
 DRIVER_PACKAGE = "py-feat==2.1.5"

@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from animator.analysis.agreement import ACTIVE_RANGE, Moments, concordance_interval, is_active
-from animator.analysis.matching import Matched, match, nearest_frames, resample
+from animator.analysis.matching import MatchedCurves, match, nearest_frames, resample
 from animator.analysis.table import Flags, Floats, UnitTable
-from animator.analysis.units import CODES, UNITS
-from animator.errors import AnimatorError
+from animator.core.errors import AnimatorError
+from animator.face.action_units import CODES, UNITS
 
 _MOST_LAG_SECONDS = 1.0
 _MOST_LAG_STEPS = 60
@@ -34,7 +34,7 @@ class UnitScore:
 
 
 @dataclass(frozen=True)
-class Moment:
+class WorstMoment:
     """A time at which the active units differ most, and the unit that differs most there."""
 
     seconds: float
@@ -53,8 +53,8 @@ class Report:
     lag_seconds: float | None
     lag_frames: int | None
     units: dict[str, UnitScore]
-    worst_moments: tuple[Moment, ...]
-    matched: Matched  # the two tables, and the curves that were compared
+    worst_moments: tuple[WorstMoment, ...]
+    matched: MatchedCurves  # the two tables, and the curves that were compared
 
 
 def compare(driver: UnitTable, result: UnitTable) -> Report:
@@ -97,7 +97,7 @@ def compare(driver: UnitTable, result: UnitTable) -> Report:
     )
 
 
-def _shifted_correlations(matched: Matched) -> tuple[list[int], Floats]:
+def _shifted_correlations(matched: MatchedCurves) -> tuple[list[int], Floats]:
     """Delays in the driver's frames, the smallest first, and every unit's correlation once each is undone."""
     times, led = matched.driver.times[matched.shared], matched.driver.intensities[matched.shared]
     step = matched.driver.frame_seconds
@@ -118,15 +118,15 @@ def _lag(shifts: list[int], correlations: Floats, driver: UnitTable) -> tuple[fl
     return shifts[best] * driver.frame_seconds, shifts[best]
 
 
-def _worst_moments(matched: Matched, active: Flags) -> tuple[Moment, ...]:
+def _worst_moments(matched: MatchedCurves, active: Flags) -> tuple[WorstMoment, ...]:
     times, led, followed = matched.driver.times, matched.driver.intensities, matched.result_intensities
     errors = np.nan_to_num(np.abs(followed - led)) * active
     badness = np.square(errors).sum(1)
-    moments: list[Moment] = []
+    moments: list[WorstMoment] = []
     while len(moments) < _MOMENT_COUNT and badness.max() > 1e-4:
         frame = int(badness.argmax())
         unit, shown = int(errors[frame].argmax()), int(nearest_frames(matched.result, times[frame, None])[0])
         intensities = float(led[frame, unit]), float(followed[frame, unit])
-        moments.append(Moment(float(times[frame]), frame, shown, CODES[unit], *intensities))
+        moments.append(WorstMoment(float(times[frame]), frame, shown, CODES[unit], *intensities))
         badness[np.abs(times - times[frame]) < _MOMENTS_APART_SECONDS] = 0
     return tuple(moments)

@@ -7,15 +7,15 @@ import numpy as np
 import torch
 from safetensors import SafetensorError
 
-from animator.analysis.aligned import align_faces
-from animator.analysis.detector import Readings, Stage
+from animator.analysis.alignment import align_faces
+from animator.analysis.detector import Stage, UnitScores
 from animator.analysis.table import Floats
-from animator.analysis.units import CODES, MOST_INTENSITY
-from animator.batches import Frames, Landmarks
-from animator.errors import AnimatorError
+from animator.core.batches import Frames, Observations
+from animator.core.errors import AnimatorError
+from animator.face.action_units import CODES, MOST_INTENSITY
 from animator.models import store
 from animator.models.action_units import ActionUnitNetwork
-from animator.tracking.tracker import Planned, Tracker
+from animator.tracking.tracker import FramesWithCrops, Tracker
 
 SHIPPED_WEIGHTS = store.SHIPPED / "action_units.safetensors"
 # OpenFace reads these from one picture, so their labels keep an expression that is held throughout.
@@ -34,7 +34,7 @@ def load_network(path: Path, device: torch.device) -> ActionUnitNetwork:
     return network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
 
 
-class Estimator:
+class UnitEstimator:
     """Always in fp32, so that a video's score does not depend on the machine."""
 
     def __init__(self, device: torch.device, weights: Path | None = None, face: int | None = None) -> None:
@@ -44,10 +44,10 @@ class Estimator:
     def stages(self) -> dict[str, Stage]:
         return {"plan": self._tracker.plan, "track": partial(map, self._track), "read": partial(map, self._read)}
 
-    def _track(self, frames: Planned) -> tuple[Frames, Landmarks]:
+    def _track(self, frames: FramesWithCrops) -> tuple[Frames, Observations]:
         return frames, self._tracker.track_planned(frames)
 
-    def _read(self, found: tuple[Frames, Landmarks]) -> Readings:
+    def _read(self, found: tuple[Frames, Observations]) -> UnitScores:
         frames, landmarks = found
         seen = landmarks.found
         scores, faces = torch.full((len(frames), len(CODES)), torch.nan), torch.full((len(frames), 3), torch.nan)
@@ -57,7 +57,7 @@ class Estimator:
             scores[seen] = self._network(aligned.pixels / 255, aligned.geometry.to(pictures.device)).cpu()
             low, high = points[..., :2].aminmax(dim=1)
             faces[seen] = torch.cat([(low + high) / 2, (high - low).amax(1, keepdim=True)], 1)
-        return Readings(scores, faces, frames.times, landmarks.people)
+        return UnitScores(scores, faces, frames.times, landmarks.people)
 
     def calibrate(self, scores: Floats) -> Floats:
         return to_intensities(scores, self._network)

@@ -8,9 +8,9 @@ from dataclasses import asdict, fields
 from typing import Any
 
 from animator.analysis.consistency import Report, UnitScore
-from animator.analysis.units import CODES
 from animator.analysis.wording import cautions, verdict
-from animator.sheet import as_text
+from animator.face.action_units import CODES
+from animator.formats.tables import escape_formula
 
 _DIGITS = 4
 
@@ -35,7 +35,7 @@ def as_json(report: Report) -> bytes:
 def as_csv(report: Report) -> bytes:
     """A row for each unit, then one named `overall`."""
     overall = _overall(report)
-    files = {side: as_text(overall.pop(side)) for side in ("driver", "result")}
+    files = {side: escape_formula(overall.pop(side)) for side in ("driver", "result")}
     overall["concordance"] = overall.pop("consistency")
     overall["interval_low"], overall["interval_high"] = overall.pop("interval")
     rows = [*({"unit": code, **asdict(score)} for code, score in report.units.items()), {"unit": "overall", **overall}]

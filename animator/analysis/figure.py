@@ -5,7 +5,7 @@ import io
 from matplotlib.figure import Figure
 
 from animator.analysis.consistency import Report
-from animator.analysis.units import CODES
+from animator.face.action_units import CODES
 
 _DRIVER_COLOUR, _RESULT_COLOUR = "#1f6fc4", "#d95f02"
 _ROWS, _COLUMNS = 2, 4

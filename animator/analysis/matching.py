@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from animator.analysis.table import Flags, Floats, UnitTable
-from animator.errors import AnimatorError
+from animator.core.errors import AnimatorError
 
 _LEAST_SECONDS = 1.0
 _LEAST_FRAMES = 10
@@ -16,7 +16,7 @@ _LONGEST_HOLD_SECONDS = 0.5  # a longer wait between frames is a gap, unless the
 
 
 @dataclass(frozen=True)
-class Matched:
+class MatchedCurves:
     """Both performances at the driver's times."""
 
     driver: UnitTable
@@ -26,7 +26,7 @@ class Matched:
     measured: Flags  # those of them in which the result has a face too
 
 
-def match(driver: UnitTable, result: UnitTable) -> Matched:
+def match(driver: UnitTable, result: UnitTable) -> MatchedCurves:
     """Raises where too little is left to score."""
     for table in (driver, result):
         if (np.diff(table.times) < 0).any() or (len(table) > 1 and table.frame_seconds == 0):
@@ -46,7 +46,7 @@ def match(driver: UnitTable, result: UnitTable) -> Matched:
             f"{driver.path} and {result.path} both show a face in only {measured.sum()} of {len(driver)} frames, so "
             "there is no score. Use files whose faces are clear at the same moments."
         )
-    return Matched(driver, result, intensities, overlap & driver.success, measured)
+    return MatchedCurves(driver, result, intensities, overlap & driver.success, measured)
 
 
 def resample(table: UnitTable, times: Floats) -> Floats:

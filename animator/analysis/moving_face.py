@@ -5,8 +5,9 @@ from collections.abc import Iterable
 import torch
 from torch import Tensor
 
-from animator.sampling import crop, square
-from animator.tracking import Finder
+from animator.ops.affine import square_crop_matrices
+from animator.ops.sampling import crop
+from animator.tracking import BaseTracker
 from animator.tracking.detection import region_around
 
 _PATCH = 32
@@ -14,7 +15,7 @@ _INNER = 0.5  # of a face's region: brows to mouth, without a neighbour's head
 _AS_LIVELY = 0.5  # of the most that any face moves
 
 
-def moving_face(pictures: Iterable[Tensor], finder: Finder) -> int | None:
+def moving_face(pictures: Iterable[Tensor], finder: BaseTracker) -> int | None:
     """Return the number, from 1 on the left, of the face that moves in these uint8 frames, or None for a lone face.
 
     Of several that move about as much, it is the largest, which is also the one that is animated by default.
@@ -25,7 +26,7 @@ def moving_face(pictures: Iterable[Tensor], finder: Finder) -> int | None:
     if first is None or len(faces) < 2:
         return None
     regions = region_around(faces)
-    matrices = square(regions[:, :2], regions[:, 2:] * _INNER, _PATCH)
+    matrices = square_crop_matrices(regions[:, :2], regions[:, 2:] * _INNER, _PATCH)
 
     def patches(picture: Tensor) -> Tensor:
         return crop(picture[..., :3].contiguous().expand(len(faces), -1, -1, -1), matrices, _PATCH, _PATCH).flatten(1)

@@ -14,7 +14,7 @@ from torch import Tensor
 from animator.analysis import wording
 from animator.analysis.consistency import Report
 from animator.analysis.table import Floats
-from animator.analysis.units import CODES
+from animator.face.action_units import CODES
 
 Stills = Mapping[int, Tensor]  # uint8 (height, width, 3) pictures, by frame number
 

@@ -6,12 +6,12 @@ from importlib.util import find_spec
 import numpy as np
 import torch
 
-from animator.analysis.detector import Readings, Stage
-from animator.analysis.following import BOX_COLUMNS, Follower, squares
+from animator.analysis.detector import Stage, UnitScores
+from animator.analysis.face_selection import BOX_COLUMNS, FaceSelector, boxes_to_squares
 from animator.analysis.table import Floats
-from animator.analysis.units import MOST_INTENSITY, PY_FEAT_COLUMNS
-from animator.batches import Frames
-from animator.errors import AnimatorError
+from animator.core.batches import Frames
+from animator.core.errors import AnimatorError
+from animator.face.action_units import MOST_INTENSITY, PY_FEAT_COLUMNS
 
 _INSTALL = 'In animator\'s folder, run: pip install ".[py-feat]"'
 
@@ -34,24 +34,24 @@ class PyFeat:
         except OSError as error:
             remedy = "Check that Hugging Face can be reached, or use the built-in detector."
             raise AnimatorError(f"py-feat's weights could not be fetched ({_gist(error)}). {remedy}") from error
-        self._follower = Follower(face)
+        self._follower = FaceSelector(face)
 
     def stages(self) -> dict[str, Stage]:
         return {"py-feat": partial(map, self._read)}
 
-    def _read(self, frames: Frames) -> Readings:
+    def _read(self, frames: Frames) -> UnitScores:
         planes = frames.pixels[..., :3].permute(0, 3, 1, 2)
         fex = self._detector.detect(planes, data_type="tensor", batch_size=len(frames), progress_bar=False)
         # A row for each face, with frames counted from the start of the batch.
         numbers = fex["frame"].to_numpy()
         boxes, units = (np.column_stack([fex[name] for name in names]) for names in (BOX_COLUMNS, PY_FEAT_COLUMNS))
-        listed = np.column_stack([squares(boxes), units])
+        listed = np.column_stack([boxes_to_squares(boxes), units])
         rows = torch.full((len(frames), listed.shape[1]), torch.nan)
         for number, row in enumerate(rows):
             candidates = listed[numbers == number]
             if (chosen := self._follower.choose(candidates[:, :3])) is not None:
                 row[:] = torch.from_numpy(candidates[chosen])
-        return Readings(rows[:, 3:], rows[:, :3], frames.times, torch.zeros(len(frames), dtype=torch.int64))
+        return UnitScores(rows[:, 3:], rows[:, :3], frames.times, torch.zeros(len(frames), dtype=torch.int64))
 
     def calibrate(self, scores: Floats) -> Floats:
         """py-feat gives the probability that a unit is present, which needs no rest face."""

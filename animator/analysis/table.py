@@ -8,8 +8,8 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from animator.analysis.units import CODES, UNITS
-from animator.files import atomic_output
+from animator.face.action_units import CODES, UNITS
+from animator.formats.files import atomic_output
 
 Floats = NDArray[np.float64]
 Flags = NDArray[np.bool_]

@@ -7,11 +7,11 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from animator.analysis.following import BOX_COLUMNS, Follower, squares
+from animator.analysis.face_selection import BOX_COLUMNS, FaceSelector, boxes_to_squares
 from animator.analysis.table import Floats, Origin, UnitTable
-from animator.analysis.units import CODES, MOST_INTENSITY, PY_FEAT_COLUMNS, UNITS
-from animator.errors import AnimatorError
-from animator.sheet import Parser, Sheet, flag, number, plain, read_sheet
+from animator.core.errors import AnimatorError
+from animator.face.action_units import CODES, MOST_INTENSITY, PY_FEAT_COLUMNS, UNITS
+from animator.formats.tables import NumberTable, Parser, normalise_name, parse_flag, parse_number, read_numbers
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt")
 
@@ -36,8 +36,8 @@ _NUMBER_COLUMNS = (
     *CODES,
     *PY_FEAT_COLUMNS,
 )
-_PARSERS: dict[str, Parser] = dict.fromkeys(map(plain, _NUMBER_COLUMNS), number)
-_PARSERS |= {"success": flag, "approxtime": _minutes_and_seconds}
+_PARSERS: dict[str, Parser] = dict.fromkeys(map(normalise_name, _NUMBER_COLUMNS), parse_number)
+_PARSERS |= {"success": parse_flag, "approxtime": _minutes_and_seconds}
 
 
 def is_table(path: Path) -> bool:
@@ -46,7 +46,7 @@ def is_table(path: Path) -> bool:
 
 def read_table(path: Path, frame_rate: float | None = None) -> UnitTable:
     """Read one face's action units. `frame_rate` times a table whose timestamps are missing or all 0."""
-    sheet = read_sheet(path, _PARSERS)
+    sheet = read_numbers(path, _PARSERS)
     names = _unit_columns(sheet)
     is_openface = names == _OPENFACE_COLUMNS
     intensities = _intensities(sheet, names, MOST_INTENSITY if is_openface else 1)
@@ -62,9 +62,9 @@ def read_table(path: Path, frame_rate: float | None = None) -> UnitTable:
     return UnitTable(path, writer if is_openface else "py-feat table", times[rows], intensities[rows])
 
 
-def _unit_columns(sheet: Sheet) -> tuple[str, ...]:
+def _unit_columns(sheet: NumberTable) -> tuple[str, ...]:
     def missing(names: tuple[str, ...]) -> list[str]:
-        return [name for name in names if plain(name) not in sheet.columns]
+        return [name for name in names if normalise_name(name) not in sheet.columns]
 
     names = min(_OPENFACE_COLUMNS, CODES, PY_FEAT_COLUMNS, key=lambda layout: len(missing(layout)))
     if absent := missing(names):
@@ -75,8 +75,8 @@ def _unit_columns(sheet: Sheet) -> tuple[str, ...]:
     return names
 
 
-def _intensities(sheet: Sheet, names: tuple[str, ...], scale: float) -> Floats:
-    values = np.column_stack([sheet.columns[plain(name)] for name in names])
+def _intensities(sheet: NumberTable, names: tuple[str, ...], scale: float) -> Floats:
+    values = np.column_stack([sheet.columns[normalise_name(name)] for name in names])
     if "success" in sheet.columns:
         values[sheet.columns["success"] == 0] = np.nan  # OpenFace writes zeros there
     blank = np.isnan(values)
@@ -88,7 +88,7 @@ def _intensities(sheet: Sheet, names: tuple[str, ...], scale: float) -> Floats:
     return values * (MOST_INTENSITY / scale)
 
 
-def _times(sheet: Sheet, frame_rate: float | None, *, counts_from_one: bool) -> Floats:
+def _times(sheet: NumberTable, frame_rate: float | None, *, counts_from_one: bool) -> Floats:
     name = next((name for name in ("timestamp", "frame") if name in sheet.columns), None)
     if name is None:
         raise AnimatorError(f"{sheet.path} lacks a timestamp or frame column. Add one, so that frames can be matched.")
@@ -106,7 +106,7 @@ def _times(sheet: Sheet, frame_rate: float | None, *, counts_from_one: bool) -> 
     return np.asarray(frames / (frame_rate or _implied_rate(sheet, frames)))
 
 
-def _implied_rate(sheet: Sheet, frames: Floats) -> float:
+def _implied_rate(sheet: NumberTable, frames: Floats) -> float:
     """py-feat's approx_time is rounded down to seconds, so each row bounds the rate from above."""
     seconds = sheet.columns.get("approxtime", np.zeros(len(frames)))
     if not (bounding := (seconds > 0) & (frames > 0)).any():
@@ -115,7 +115,7 @@ def _implied_rate(sheet: Sheet, frames: Floats) -> float:
     return float((frames[bounding] / seconds[bounding]).min())
 
 
-def _one_face(sheet: Sheet, times: Floats, intensities: Floats) -> NDArray[np.intp]:
+def _one_face(sheet: NumberTable, times: Floats, intensities: Floats) -> NDArray[np.intp]:
     """The rows to keep. Blanks, in place, the frames that show only other people."""
     rows = np.arange(len(times))
     if not (np.diff(times) == 0).any():
@@ -127,9 +127,13 @@ def _one_face(sheet: Sheet, times: Floats, intensities: Floats) -> NDArray[np.in
         if len(seen) > 1:
             logging.getLogger(__name__).warning("%s has several faces. Using face_id %g.", sheet.path, person)
         return np.flatnonzero(people == person)
-    if not all(plain(name) in sheet.columns for name in BOX_COLUMNS):
+    if not all(normalise_name(name) in sheet.columns for name in BOX_COLUMNS):
         return rows
-    faces, follower, kept = squares(np.column_stack([sheet.columns[plain(n)] for n in BOX_COLUMNS])), Follower(), []
+    faces, follower, kept = (
+        boxes_to_squares(np.column_stack([sheet.columns[normalise_name(n)] for n in BOX_COLUMNS])),
+        FaceSelector(),
+        [],
+    )
     for frame in np.split(rows, np.flatnonzero(np.diff(times)) + 1):
         if (chosen := follower.choose(faces[frame])) is None:
             intensities[frame] = np.nan

@@ -12,8 +12,8 @@ import av
 import torch
 from av.container import InputContainer
 
-from animator.batches import Frames
-from animator.errors import AnimatorError
+from animator.core.batches import Frames
+from animator.core.errors import AnimatorError
 from animator.media.camera_drivers import is_camera, modes_to_try
 from animator.media.video_reader import VideoReader
 from animator.media.watchdog import POLL_SECONDS, Watchdog

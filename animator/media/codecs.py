@@ -12,8 +12,8 @@ from av.video.codeccontext import VideoCodecContext
 from av.video.reformatter import ColorPrimaries, ColorRange, ColorTrc
 from av.video.stream import VideoStream
 
-from animator.errors import AnimatorError
-from animator.options import Codec, Encoding
+from animator.core.errors import AnimatorError
+from animator.core.options import Codec, Encoding
 
 TICKS_PER_SECOND = 120_000  # Whole ticks for 24, 25, 30, 50, 60 and the NTSC rates.
 _BT709_MATRIX = 1  # AVCOL_SPC_BT709

@@ -12,8 +12,8 @@ import av
 from av.codec.hwaccel import HWAccel
 from av.container import InputContainer
 
-from animator.errors import AnimatorError
-from animator.files import check_input
+from animator.core.errors import AnimatorError
+from animator.formats.files import check_input
 
 _OPTIONS = {
     # No playlists, concat scripts or numbered pictures: those demuxers open further files and addresses.

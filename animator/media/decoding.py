@@ -12,7 +12,7 @@ from av.container import InputContainer
 from av.video.frame import VideoFrame
 from av.video.stream import VideoStream
 
-from animator.limits import MOST_VIDEO_PIXELS
+from animator.core.limits import MOST_VIDEO_PIXELS
 from animator.media.containers import as_fraction, damaged
 from animator.media.deinterlacing import TimedFrame
 from animator.media.wholeness import ends_in_mid_packet, has_lost_packets

@@ -7,15 +7,15 @@ from fractions import Fraction
 from itertools import chain
 from pathlib import Path
 
-from animator.batches import Frames
-from animator.errors import AnimatorError
-from animator.files import check_output
+from animator.core.batches import Frames
+from animator.core.errors import AnimatorError
+from animator.core.options import DEFAULT_ENCODING, Codec, Encoding
+from animator.formats.files import check_output
 from animator.media.codecs import VIDEO_SUFFIXES, choose_encoder
 from animator.media.folder_writer import check_folder, write_folder
 from animator.media.gif_writer import write_gif
 from animator.media.photo_writer import PHOTO_SUFFIXES, write_photo
 from animator.media.video_writer import VideoWriter
-from animator.options import USUAL_ENCODING, Codec, Encoding
 
 
 @dataclass(frozen=True)
@@ -23,7 +23,7 @@ class Destination:
     """The suffix decides the kind. A name without one is a folder."""
 
     path: Path
-    encoding: Encoding = USUAL_ENCODING
+    encoding: Encoding = DEFAULT_ENCODING
 
     @staticmethod
     def usual_suffix(codec: Codec | None, *, still: bool, alpha: bool) -> str:

@@ -8,9 +8,9 @@ from contextlib import contextmanager
 from itertools import count
 from pathlib import Path
 
-from animator.batches import Frames
-from animator.errors import AnimatorError
-from animator.files import check_output, explain_write_errors
+from animator.core.batches import Frames
+from animator.core.errors import AnimatorError
+from animator.formats.files import check_output, explain_write_errors
 from animator.media.photo_writer import save_photo
 
 _TIMES = "times.csv"

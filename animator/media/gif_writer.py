@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import GifImagePlugin, Image, ImageChops, ImageStat
 
-from animator.batches import Frames
-from animator.files import atomic_output, explain_write_errors
+from animator.core.batches import Frames
+from animator.formats.files import atomic_output, explain_write_errors
 from animator.media.outputs import SYNTHETIC_NOTICE
 
 _CLEAR = 255

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from PIL import Image
 
-from animator.errors import AnimatorError
+from animator.core.errors import AnimatorError
 
 SYNTHETIC_NOTICE = "Synthetic media: generated with AI by animator"
 

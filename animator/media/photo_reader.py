@@ -14,9 +14,9 @@ from numpy.typing import NDArray
 from PIL import Image, ImageCms, ImageColor, ImageOps
 from torch import Tensor
 
-from animator.errors import AnimatorError
-from animator.files import check_input
-from animator.limits import MOST_PIXELS
+from animator.core.errors import AnimatorError
+from animator.core.limits import MOST_PIXELS
+from animator.formats.files import check_input
 
 pillow_heif.register_heif_opener()
 Image.init()

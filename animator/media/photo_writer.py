@@ -6,7 +6,7 @@ from typing import Any
 from PIL import ExifTags, Image, PngImagePlugin
 from torch import Tensor
 
-from animator.files import atomic_output
+from animator.formats.files import atomic_output
 from animator.media.outputs import SYNTHETIC_NOTICE, over_white, writable_suffix
 
 # IPTC's term for a real picture changed by a trained model, which photo libraries and sharing sites look for.

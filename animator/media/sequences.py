@@ -12,12 +12,12 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from animator.errors import AnimatorError
-from animator.files import check_input
+from animator.core.errors import AnimatorError
+from animator.formats.files import check_input
+from animator.formats.tables import TextTable, parse_number
 from animator.media.outputs import over_white
 from animator.media.photo_reader import READ_SUFFIXES, explain_photo_errors, read_photo, shown_pixels
 from animator.media.timing import USUAL_RATE
-from animator.sheet import Rows, number
 
 _TIMES = "times.csv"
 _NUMBER = re.compile(r"\d+")
@@ -95,7 +95,7 @@ def _folder_times(folder: Path, files: list[Path]) -> list[float]:
         return [float(index / USUAL_RATE) for index in range(len(files))]
     remedy = f"Correct it, or remove it to play the pictures at {USUAL_RATE} frames a second"
     try:
-        seconds = {cells["file"]: number(cells["seconds"]) for _, cells in Rows(table, ["file", "seconds"])}
+        seconds = {cells["file"]: parse_number(cells["seconds"]) for _, cells in TextTable(table, ["file", "seconds"])}
     except (KeyError, ValueError) as error:
         raise AnimatorError(f"{table} needs a file and a number of seconds in each row. {remedy}.") from error
     if odd := seconds.keys() ^ {each.name for each in files}:

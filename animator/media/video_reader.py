@@ -18,9 +18,10 @@ from av.stream import Disposition
 from av.video.stream import VideoStream
 from numpy.typing import NDArray
 
-from animator.batches import Frames
-from animator.errors import AnimatorError
-from animator.limits import MOST_FRAME_RATE, MOST_VIDEO_PIXELS
+from animator.core.batches import Frames
+from animator.core.errors import AnimatorError
+from animator.core.limits import MOST_FRAME_RATE, MOST_VIDEO_PIXELS
+from animator.core.options import WHOLE_CLIP, TimeRange
 from animator.media.containers import as_fraction, damaged, explain_read_errors, open_container
 from animator.media.decoding import Decoder
 from animator.media.deinterlacing import deinterlaced
@@ -28,7 +29,6 @@ from animator.media.display import Display
 from animator.media.sequences import is_sequence, open_sequence
 from animator.media.timing import USUAL_RATE, average_rate, frame_rate
 from animator.media.wholeness import is_whole
-from animator.options import WHOLE, Span
 
 # Each frame as a function that gives its pixels, which a skipped frame never needs, and its time.
 _LazyFrames = Iterator[tuple[Callable[[], NDArray[np.uint8]], float]]
@@ -48,7 +48,7 @@ class VideoReader:
     A damaged one raises on opening or when the damage is reached.
     """
 
-    def __init__(self, path: Path, span: Span = WHOLE, *, card: int | None = None) -> None:
+    def __init__(self, path: Path, span: TimeRange = WHOLE_CLIP, *, card: int | None = None) -> None:
         """`card` is an NVIDIA card, which decodes the video if it can."""
         self._path = path
         with ExitStack() as resources, explain_read_errors(path):
@@ -128,7 +128,7 @@ class VideoReader:
             )
 
 
-def _within(span: Span, frames: _LazyFrames) -> _LazyFrames:
+def _within(span: TimeRange, frames: _LazyFrames) -> _LazyFrames:
     first = next(frames)
     started = dropwhile(lambda timed: span.is_before(timed[1] - first[1]), chain([first], frames))
     return takewhile(lambda timed: not span.is_after(timed[1] - first[1]), started)

@@ -14,15 +14,15 @@ from av.video.reformatter import ColorRange, Colorspace, Interpolation, VideoRef
 from numpy.typing import NDArray
 from PIL import Image
 
-from animator.batches import Frames
-from animator.errors import AnimatorError
-from animator.files import atomic_output, explain_write_errors
+from animator.core.batches import Frames
+from animator.core.errors import AnimatorError
+from animator.core.options import DEFAULT_ENCODING, Encoding
+from animator.formats.files import atomic_output, explain_write_errors
 from animator.media.codecs import TICKS_PER_SECOND, VIDEO_SUFFIXES, add_stream, choose_encoder, on_card
 from animator.media.containers import open_container
 from animator.media.outputs import SYNTHETIC_NOTICE, over_white, writable_suffix
 from animator.media.sequences import is_sequence
 from animator.media.sound import Soundtrack
-from animator.options import USUAL_ENCODING, Encoding
 
 # The movie's timescale holds the first frame's time; its default would cut that to milliseconds.
 _MP4_OPTIONS = {"movflags": "+faststart", "movie_timescale": str(TICKS_PER_SECOND)}
@@ -54,7 +54,7 @@ class VideoWriter:
         frame_rate: Fraction,
         sound_from: Path | None = None,
         alpha: bool = False,
-        encoding: Encoding = USUAL_ENCODING,
+        encoding: Encoding = DEFAULT_ENCODING,
         from_zero: bool = False,
         live: bool = False,
     ) -> None:

@@ -3,9 +3,9 @@
 import torch
 from torch import Tensor
 
-from animator.cues import FROWN, GAP, LIGHT, TEETH, TONES, TRUST
-from animator.curves import saturate, smoothstep
-from animator.options import Following, MotionMode
+from animator.core.cues import FROWN, GAP, LIGHT, TEETH, TONES, TRUST
+from animator.core.options import MotionMode, RetargetOptions
+from animator.ops.curves import smoothstep, soft_clamp
 
 _SHOWS_TEETH = 0.04  # the gap between the lips, in eye spans
 _USUAL_TEETH, _DARKEST_TEETH = 0.3, 0.05  # anything darker is a lip or the tongue
@@ -28,7 +28,7 @@ class Cueing:
 
     def __call__(self, tracked: Tensor) -> Tensor:
         cues = tracked.clone()
-        cues[:, FROWN] = saturate((tracked[:, FROWN] - self._calm) * _FROWN_GAIN, 0.5, 0.9) * tracked[:, TRUST]
+        cues[:, FROWN] = soft_clamp((tracked[:, FROWN] - self._calm) * _FROWN_GAIN, 0.5, 0.9) * tracked[:, TRUST]
         if not self._is_same_person:
             cues[:, TONES] -= (self._teeth - 0.1 - cues[:, TONES]).clamp(min=0) * (self._contrast - 1)
             cues[:, TEETH] = self._teeth
@@ -36,7 +36,7 @@ class Cueing:
         return cues
 
 
-def emphasised_cues(cues: Tensor, following: Following) -> Tensor:
+def emphasised_cues(cues: Tensor, following: RetargetOptions) -> Tensor:
     scaled = cues.clone()
     scaled[:, FROWN] *= following.strengths["brows"]
     scaled[:, TRUST] *= following.strengths["mouth"] > 0

@@ -1,55 +1,56 @@
-"""The sliders of `animate edit`. The command line imports this before it knows that torch is needed."""
+"""Slider settings to landmarks."""
 
-import re
+from collections import defaultdict
 from collections.abc import Mapping
-from dataclasses import dataclass
 
-from animator.analysis.units import CODES
-from animator.options import check_range
+import torch
+from torch import Tensor
 
+from animator.core.state import PosedShape
+from animator.face import openness
+from animator.face.actions import ACTIONS, skin_offsets
+from animator.face.fit import MOST_GAZE, WIDEST_EYE, FaceFit
+from animator.ops.curves import soft_clamp
 
-@dataclass(frozen=True)
-class Slider:
-    """0 leaves the photo as it is."""
-
-    low: float
-    high: float
-    meaning: str
-
-
-# Left and right are the picture's.
-SLIDERS = {
-    "smile": Slider(-1, 1, "1 is a broad smile; below 0 takes a smile away, or turns the corners down."),
-    "mouth": Slider(-1, 1, "1 is wide open; -1 closes the lips."),
-    "pucker": Slider(0, 1, "Purses the lips."),
-    "eyes": Slider(-1, 1, "-1 shuts both eyes; 1 widens them."),
-    "left_eye": Slider(-1, 1, "The same for the eye on the picture's left."),
-    "right_eye": Slider(-1, 1, "The same for the eye on the picture's right."),
-    "gaze_x": Slider(-1, 1, "1 looks to the picture's right."),
-    "gaze_y": Slider(-1, 1, "1 looks up."),
-    "brows": Slider(-1, 1, "1 raises the brows; -1 frowns."),
-    "yaw": Slider(-90, 90, "Degrees to the picture's right."),
-    "pitch": Slider(-90, 90, "Degrees up."),
-    "roll": Slider(-90, 90, "Degrees clockwise."),
-}
-UNIT_SLIDERS = dict.fromkeys(CODES, Slider(0, 1, "1 is the strongest, OpenFace's 5."))
-ALL_SLIDERS = SLIDERS | UNIT_SLIDERS
+_SMILE = list(ACTIONS).index("AU12")
+_WIDE_OPEN, _SMILE_GAP = 0.32, 0.1  # between the lips, in eye spans
 
 
-def unit_code(unit: int | str) -> str:
-    """AU12, from 12, au12 or AU12_r."""
-    match = re.fullmatch(r"(?:au)?\s*(\d{1,3})(?:_r)?", str(unit).strip().lower())
-    if not match or (code := f"AU{int(match[1]):02}") not in CODES:
-        known = ", ".join(str(int(code[2:])) for code in CODES)
-        raise ValueError(f"an action unit must be one of {known}, not {unit!r}")
-    return code
+def apply_sliders(points: Tensor, sliders: Mapping[str, Tensor], count: int) -> Tensor:
+    """(count, 478, 3) landmarks, from a face and (count,) settings of any sliders."""
+    face, values = FaceFit(points), defaultdict(lambda: torch.zeros(count), sliders)
+    smile, glum, brows = values["smile"].clamp(min=0), (-values["smile"]).clamp(min=0), values["brows"]
+    own = _own_smile(face)
+    implied = {"AU12": smile, "AU06": smile * 0.6, "AU15": glum * (1 - own)}
+    implied |= {"AU01": brows.clamp(min=0) * 0.9, "AU02": brows.clamp(min=0), "AU04": (-brows).clamp(min=0)}
+    amounts = torch.stack([values[name] + implied.get(name, 0) for name in ACTIONS], 1)
+    # A face that smiles already has less far to go.
+    amounts[:, _SMILE] = amounts[:, _SMILE] * (1 - own).clamp(min=0.3) - glum * own
+    gap, eyes = (amounts.clamp(max=1.2) @ torch.tensor([[each.lip_gap, each.eyes] for each in ACTIONS.values()])).T
+
+    # Lips part in a broad smile, unless told not to.
+    parted = 1 + values["mouth"].clamp(max=0)
+    gap = gap + values["mouth"].clamp(min=0) * _WIDE_OPEN
+    gap = gap + ((smile - 0.3) / 0.7 * _SMILE_GAP - face.lip_gaps[:, 4].clamp(min=0)).clamp(min=0) * parted
+    kept = parted * (1 - glum) * (1 - values["pucker"])
+    gaps = face.lip_gaps * kept[:, None] + soft_clamp(gap, _WIDE_OPEN, 0.45)[:, None] * openness.LIP_PROFILE
+
+    lids = values["eyes"][:, None] + torch.stack([values["left_eye"], values["right_eye"]], 1)
+    opened = (1 + eyes[:, None]).clamp(min=0) * (1 + torch.where(lids > 0, lids * (WIDEST_EYE - 1), lids))
+    angles = face.turned(torch.stack([-values["yaw"], -values["pitch"], values["roll"]], 1).deg2rad())
+    shape = face.shape(
+        angles,
+        (amounts.clamp(max=1.2) @ skin_offsets().flatten(1)).unflatten(1, (-1, 3)),
+        gaps,
+        face.within_photo(face.eye_heights * opened),
+        torch.stack([values["gaze_x"], -values["gaze_y"]], 1) * MOST_GAZE,
+    )
+    posed = PosedShape(shape, angles, face.head.position, face.head.scale).points()
+    untouched = ~torch.stack(list(values.values())).any(0)
+    return torch.where(untouched[:, None, None], points, posed)
 
 
-def checked(sliders: Mapping[str, float], units: Mapping[int, float] | Mapping[str, float] | None) -> dict[str, float]:
-    """Both kinds by their names in `ALL_SLIDERS`."""
-    if unknown := sliders.keys() - SLIDERS.keys():
-        raise TypeError(f"{', '.join(sorted(unknown))} is no slider. Choose from {', '.join(SLIDERS)}")
-    values = {**sliders, **{unit_code(unit): value for unit, value in (units or {}).items()}}
-    for name, value in values.items():
-        check_range(name, value, ALL_SLIDERS[name].low, ALL_SLIDERS[name].high)
-    return values
+def _own_smile(face: FaceFit) -> Tensor:
+    model = face.model
+    own = openness.smile(model.offsets(model.guess_expression(face.frontal)))
+    return (own / openness.smile(skin_offsets()[[_SMILE]])).clamp(0, 1)

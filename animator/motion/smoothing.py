@@ -6,10 +6,11 @@ from dataclasses import replace
 import torch
 from torch import Tensor
 
-from animator import topology
-from animator.batches import Landmarks
-from animator.cues import FROWN, TONES
-from animator.motion.pose import Heads, align
+from animator.core.batches import Observations
+from animator.core.cues import FROWN, TONES
+from animator.core.state import PosedShape
+from animator.face import topology
+from animator.face.pose import fit_pose
 
 REACH = 4  # frames, either way
 _JITTER = 0.007  # in eye spans; twice as much is followed exactly
@@ -21,28 +22,28 @@ _EYES = [
 ]
 
 
-def smooth(batches: Iterable[Landmarks], template: Tensor, look_ahead: int = REACH) -> Iterator[Landmarks]:
+def smooth(batches: Iterable[Observations], template: Tensor, look_ahead: int = REACH) -> Iterator[Observations]:
     """Every frame once, `look_ahead` frames after it arrives. With none, smoothing is causal."""
     window, done = None, 0
     for batch in batches:
-        window = batch if window is None else Landmarks.join([window, batch])
+        window = batch if window is None else Observations.join([window, batch])
         if (ready := len(window) - look_ahead) > done:
-            yield smoothed(window, template, look_ahead)[done:ready]
+            yield bilateral_filter(window, template, look_ahead)[done:ready]
             window, done = window[max(ready - REACH, 0) :], min(ready, REACH)
     if window is not None and done < len(window):
-        yield smoothed(window, template, look_ahead)[done:]
+        yield bilateral_filter(window, template, look_ahead)[done:]
 
 
-def steadied(shown: Tensor, target: Tensor) -> Tensor:
+def dead_band(shown: Tensor, target: Tensor) -> Tensor:
     """The next (478, 3) face. It stays put until some point has clearly moved."""
     span = (shown[topology.EYE_CORNERS[0]] - shown[topology.EYE_CORNERS[1]]).norm()
     moved = float((target - shown)[:, :2].norm(dim=1).max() / span)
     return shown.lerp(target, min(max(moved / _JITTER - 1, 0), 1) ** 2)
 
 
-def smoothed(window: Landmarks, template: Tensor, look_ahead: int) -> Landmarks:
+def bilateral_filter(window: Observations, template: Tensor, look_ahead: int) -> Observations:
     """A bilateral filter: neighbours count less the further they are in time, and the more they differ."""
-    heads = align(torch.where(window.found[:, None, None], window.points, template), template)
+    heads = fit_pose(torch.where(window.found[:, None, None], window.points, template), template)
     wanted = torch.arange(len(window))[:, None] + torch.arange(-REACH, look_ahead + 1)
     near = wanted.clamp(0, len(window) - 1)
     usable = (near == wanted) & (window.found[near] == window.found[:, None])
@@ -65,7 +66,9 @@ def smoothed(window: Landmarks, template: Tensor, look_ahead: int) -> Landmarks:
     # The eyes' place is measured directly; the neck's would carry the angles' noise.
     eyes = template[topology.EYE_CORNERS, :].mean(0)[None, None]
     place = filtered(heads.place(eyes)[:, 0], 0.035, 0.015 * size)
-    steady = Heads(shape - eyes, filtered(heads.angles, 0.05, 0.025), place, filtered(heads.scale, 0.1, 0.03 * size))
+    steady = PosedShape(
+        shape - eyes, filtered(heads.angles, 0.05, 0.025), place, filtered(heads.scale, 0.1, 0.03 * size)
+    )
     cues = window.cues.clone()
     cues[:, TONES], cues[:, FROWN] = filtered(cues[:, TONES], 0.035, 0.1), filtered(cues[:, FROWN], 0.08, 0.2)
     return replace(window, points=steady.points() * window.found[:, None, None], cues=cues)

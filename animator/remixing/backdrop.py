@@ -3,14 +3,14 @@
 import torch
 from torch import Tensor
 
-from animator.curves import smoothstep
+from animator.ops.curves import smoothstep
+from animator.ops.inpainting import push_pull_inpaint
 from animator.remixing import planes
+from animator.remixing.aligned_donor import AlignedDonor
 from animator.remixing.classes import Label
-from animator.remixing.collage import Collage, Layer
+from animator.remixing.composite import Composite, WarpedLayer
 from animator.remixing.head import Head
-from animator.remixing.lending import Lender
 from animator.remixing.surfaces import BACKGROUND, CLOTHES, LEAST_AREA, NECK, SKIN, SURFACES
-from animator.rendering.layers import spread
 
 _USUAL_PATTERN = 0.16  # the spread of the logarithm of skin's brightness
 _SHADE = 0.8  # of a neck, beside the face
@@ -21,9 +21,11 @@ def _seen(head: Head, labels: list[Label], removed: Tensor) -> Tensor:
     return smoothstep(head.share(labels), 0.75, 0.95) * smoothstep(removed, 0.5, 0.1) * head.on_photo
 
 
-def backdrop(head: Head, shares: Tensor, removed: Tensor, wanted: Tensor, donor: Lender | None) -> Collage:
+def fill_uncovered(
+    head: Head, shares: Tensor, removed: Tensor, wanted: Tensor, donor: AlignedDonor | None
+) -> Composite:
     """The surfaces, mixed by their `shares`, from pixels that are not `removed`. It is right where it is `wanted`."""
-    shares, total = shares.clone(), Collage(torch.zeros_like(head.colours))
+    shares, total = shares.clone(), Composite(torch.zeros_like(head.colours))
     if _seen(head, SURFACES[CLOTHES], removed).sum() < LEAST_AREA:
         bare = shares[CLOTHES] * smoothstep(head.spans[1] - 0.4 * head.spans[0].abs(), 0.95, 1.05)
         shares[NECK] += bare
@@ -33,7 +35,7 @@ def backdrop(head: Head, shares: Tensor, removed: Tensor, wanted: Tensor, donor:
         if (share * wanted).max() < 0.02:
             continue
         if surface in (NECK, SKIN):
-            total += skin(head, surface, removed, donor) * share
+            total += fill_skin(head, surface, removed, donor) * share
         else:
             known = _seen(head, SURFACES[surface], removed)
             is_enough = known.sum() > LEAST_AREA
@@ -41,7 +43,7 @@ def backdrop(head: Head, shares: Tensor, removed: Tensor, wanted: Tensor, donor:
     return total
 
 
-def skin(head: Head, surface: int, removed: Tensor, donor: Lender | None) -> Collage:
+def fill_skin(head: Head, surface: int, removed: Tensor, donor: AlignedDonor | None) -> Composite:
     labels = SURFACES[surface]
     if surface == SKIN:  # a donor lends eyebrows only to someone whose own are hidden
         labels = [Label.SKIN, Label.EARS] + [Label.EYEBROWS] * int(head.share([Label.EYEBROWS]).sum() < LEAST_AREA)
@@ -51,29 +53,29 @@ def skin(head: Head, surface: int, removed: Tensor, donor: Lender | None) -> Col
     return _skin(head, _seen(head, [Label.SKIN], 0 * removed), labels, donor) * _SHADE
 
 
-def _carried_on(head: Head, known: Tensor, grain: float = _GRAIN) -> Collage:
-    smooth = spread(head.colours, known)
-    coarse = planes.blurred(smooth, grain)
+def _carried_on(head: Head, known: Tensor, grain: float = _GRAIN) -> Composite:
+    smooth = push_pull_inpaint(head.colours, known)
+    coarse = planes.blur(smooth, grain)
     inner = planes.distance_to(known < 0.5) > 0.02
-    at = planes.mirrored_into(inner)
-    detail = planes.read(planes.blurred(inner, 0.015) ** 3, at) * smoothstep(planes.distance_to(inner), 0.9, 0.1)
+    at = planes.mirror_coordinates(inner)
+    detail = planes.read(planes.blur(inner, 0.015) ** 3, at) * smoothstep(planes.distance_to(inner), 0.9, 0.1)
     places = planes.read(head.places.permute(2, 0, 1), at).permute(1, 2, 0)
     base = smooth.lerp(coarse, detail)
-    return Collage(base - detail * planes.read(coarse, at), [Layer(None, places, detail)])
+    return Composite(base - detail * planes.read(coarse, at), [WarpedLayer(None, places, detail)])
 
 
-def _skin(head: Head, known: Tensor, labels: list[Label], donor: Lender | None) -> Collage:
+def _skin(head: Head, known: Tensor, labels: list[Label], donor: AlignedDonor | None) -> Composite:
     """The donor's skin has the right pores, and the right shadows under its own hair. Its light must not come along."""
     if donor is None:
         return _carried_on(head, known, _PORES)
     theirs, own = planes.read(donor.head.colours, donor.at), smoothstep(donor.share(labels), 0.5, 0.95)
     plain = smoothstep(donor.share(labels[:1]), 0.8, 0.95)
-    their_light = planes.blurred(spread(theirs, plain), 0.1) + 0.03
+    their_light = planes.blur(push_pull_inpaint(theirs, plain), 0.1) + 0.03
     pattern = ((theirs + 0.03) / their_light).log() * own
     # Harsh light makes more of a pattern than skin has.
     harshness = (pattern.square().mean(0) * plain).sum().div(plain.sum() + 1).sqrt()
     own = own * (_USUAL_PATTERN / (harshness + 1e-3)).clamp(max=1)
-    ours = spread((head.colours + 0.03) / (1 + own * (pattern.exp() - 1)).clamp(0.5, 1.5), known)
-    ours = ours.lerp(planes.blurred(ours, 0.08), smoothstep(planes.distance_to(known > 0.5), 0, 0.1))
+    ours = push_pull_inpaint((head.colours + 0.03) / (1 + own * (pattern.exp() - 1)).clamp(0.5, 1.5), known)
+    ours = ours.lerp(planes.blur(ours, 0.08), smoothstep(planes.distance_to(known > 0.5), 0, 0.1))
     gain = own * (ours / their_light).clamp(max=3)
-    return Collage(ours - 0.03 + gain * (0.03 - their_light), [Layer(donor.head.picture, donor.places, gain)])
+    return Composite(ours - 0.03 + gain * (0.03 - their_light), [WarpedLayer(donor.head.picture, donor.places, gain)])

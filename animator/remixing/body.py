@@ -4,17 +4,17 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from animator.curves import saturate, smoothstep
+from animator.ops.affine import pixel_centres
+from animator.ops.curves import smoothstep, soft_clamp
+from animator.ops.inpainting import push_pull_inpaint
 from animator.remixing import backdrop, planes
+from animator.remixing.aligned_donor import AlignedDonor
 from animator.remixing.classes import LABELS_OF, Label
-from animator.remixing.collage import Collage
-from animator.remixing.cuttings import cut
+from animator.remixing.composite import Composite
 from animator.remixing.head import Head
-from animator.remixing.hints import EXTENT, PIXELS_PER_SPAN
-from animator.remixing.lending import Lender
-from animator.remixing.surfaces import CLOTHES, FACE, NECK, sharpened, underneath
-from animator.rendering.layers import spread
-from animator.sampling import pixel_centres
+from animator.remixing.matted_layer import extract_layer
+from animator.remixing.parser_input import EXTENT, PIXELS_PER_SPAN
+from animator.remixing.surfaces import CLOTHES, FACE, NECK, sharpen_shares, surfaces_under
 
 _HEAD = [*FACE, Label.HAIR, Label.HAT, Label.GLASSES, Label.EARRINGS]
 _COARSER = 4  # the warp's grid, beside the canvas
@@ -25,12 +25,14 @@ _WEIGHTS = torch.tensor([1, 0.25])[:, None, None]  # of the body's outline, and 
 
 
 def surfaces(head: Head) -> Tensor:
-    return underneath(head, head.decoded, head.share([Label.HAIR, Label.HAT, Label.EARRINGS]))
+    return surfaces_under(head, head.decoded, head.share([Label.HAIR, Label.HAT, Label.EARRINGS]))
 
 
 def depths(shares: Tensor) -> Tensor:
     """(2, h, w): of the whole figure, and of its clothes."""
-    return torch.stack([planes.depth(shares[CLOTHES:].sum(0) > 0.5), planes.depth(shares[CLOTHES] > 0.5)]).clamp(-1, 1)
+    return torch.stack(
+        [planes.signed_distance(shares[CLOTHES:].sum(0) > 0.5), planes.signed_distance(shares[CLOTHES] > 0.5)]
+    ).clamp(-1, 1)
 
 
 def _room(head: Head, area: Tensor) -> Tensor:
@@ -40,7 +42,7 @@ def _room(head: Head, area: Tensor) -> Tensor:
     return near * smoothstep(planes.distance_to(head.area(_HEAD)), 0, 0.08) * inside
 
 
-def reshaped(head: Head, old: Tensor, new: Tensor) -> tuple[Tensor, Tensor]:
+def register_body(head: Head, old: Tensor, new: Tensor) -> tuple[Tensor, Tensor]:
     """The (h, w, 2) places on the canvas to take pixels from, and the edit mask."""
     mask = _room(head, old[0].maximum(new[0]) > 0)
     old, new, freedom = (functional.avg_pool2d(each, _COARSER) for each in (old, new, mask[None]))
@@ -52,29 +54,31 @@ def reshaped(head: Head, old: Tensor, new: Tensor) -> tuple[Tensor, Tensor]:
     for _ in range(_ROUNDS):
         there = planes.read(torch.cat([old[None], slopes]), centres + moves.permute(1, 2, 0))
         pull = ((new - there[0]).clamp(-_STEP, _STEP) * there[1:] * weights).sum(1) / cell
-        moves = planes.blurred(moves + 0.8 * pull, 1.2 / PIXELS_PER_SPAN) * freedom.sqrt()
+        moves = planes.blur(moves + 0.8 * pull, 1.2 / PIXELS_PER_SPAN) * freedom.sqrt()
     moves = functional.interpolate(moves[None] * _COARSER, mask.shape, mode="bicubic")[0]
-    moves = saturate(moves, _FREE_MOVE, 1.5 * _FREE_MOVE).permute(1, 2, 0)
+    moves = soft_clamp(moves, _FREE_MOVE, 1.5 * _FREE_MOVE).permute(1, 2, 0)
     centres, shown = pixel_centres(*mask.shape), head.share(LABELS_OF["body"])
     mask = mask.minimum(_room(head, shown.maximum(planes.read(shown, centres + moves * mask[..., None])) > 0.5))
     return centres + moves * smoothstep(mask, 0, 0.7)[..., None], mask
 
 
-def dressed(head: Head, donor: Lender, at: Tensor, mask: Tensor) -> tuple[Collage, Tensor]:
+def transfer_clothes(head: Head, donor: AlignedDonor, at: Tensor, mask: Tensor) -> tuple[Composite, Tensor]:
     """The donor's clothes and neck on the reshaped body, and how much of it they cover."""
     neck, clothes = planes.read(head.odds[[Label.NECK, Label.CLOTHES]], at)
     body, free = smoothstep(neck + clothes, 0.3, 0.7), smoothstep(mask, 0, 0.3)
     theirs = _worn(donor)
     cover = body * free * smoothstep(planes.distance_to(donor.known), 0.5, 0.1)
-    skin = backdrop.skin(head, NECK, 0 * mask, donor) * theirs[0]
+    skin = backdrop.fill_skin(head, NECK, 0 * mask, donor) * theirs[0]
     if not theirs[1].max() > 0.5:
         return skin * (cover * neck), cover * neck * theirs[0]
-    lent = donor.bring(cut(donor.head, smoothstep(donor.head.share([Label.CLOTHES]), 0.4, 0.95) * donor.head.on_photo))
+    lent = donor.bring(
+        extract_layer(donor.head, smoothstep(donor.head.share([Label.CLOTHES]), 0.4, 0.95) * donor.head.on_photo)
+    )
     lent = lent.extended((theirs[1] * cover > 0.1) & (lent.opacity < 0.7))
-    return (skin + lent.collage(theirs[1])) * cover, cover
+    return (skin + lent.composite(theirs[1])) * cover, cover
 
 
-def _worn(donor: Lender) -> Tensor:
+def _worn(donor: AlignedDonor) -> Tensor:
     """Neck or clothes, whichever of the donor's is nearer."""
     seen = torch.stack([donor.share([Label.NECK]), donor.share([Label.CLOTHES])])
-    return sharpened(spread(seen, smoothstep(seen.sum(0), 0.5, 0.9)))
+    return sharpen_shares(push_pull_inpaint(seen, smoothstep(seen.sum(0), 0.5, 0.9)))

@@ -5,7 +5,7 @@ from enum import IntEnum
 import torch
 from torch import Tensor
 
-from animator.options import Part
+from animator.core.options import Part
 
 
 class Label(IntEnum):
@@ -62,7 +62,7 @@ LABELS_OF: dict[Part, list[Label]] = {
 PARTS = list(LABELS_OF)
 
 
-def among(labels: Tensor, wanted: list[Label]) -> Tensor:
+def class_mask(labels: Tensor, wanted: list[Label]) -> Tensor:
     table = torch.zeros(256, dtype=torch.bool, device=labels.device)
     table[wanted] = True
     return table[labels.int()]
@@ -76,12 +76,12 @@ def labels_at(labels: Tensor, places: Tensor) -> Tensor:
     return torch.where(inside, labels[y.clamp(0, height - 1), x.clamp(0, width - 1)], UNKNOWN)
 
 
-def overlaps(found: Tensor, truth: Tensor) -> Tensor:
+def intersections_and_unions(found: Tensor, truth: Tensor) -> Tensor:
     """(2, parts): the pixels that both maps give to each part, and those that either does."""
     known = truth != UNKNOWN
-    pairs = [(among(found, labels) & known, among(truth, labels)) for labels in LABELS_OF.values()]
+    pairs = [(class_mask(found, labels) & known, class_mask(truth, labels)) for labels in LABELS_OF.values()]
     return torch.tensor([[(ours & theirs).sum(), (ours | theirs).sum()] for ours, theirs in pairs]).T
 
 
-def coloured(labels: Tensor) -> Tensor:
+def colourise(labels: Tensor) -> Tensor:
     return PALETTE.to(labels.device)[labels.int() * (labels != UNKNOWN)]

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from animator.errors import AnimatorError
-from animator.options import Part
+from animator.core.errors import AnimatorError
+from animator.core.options import Part
 from animator.remixing import shapes
-from animator.remixing.classes import LABELS_OF, Label, among
+from animator.remixing.classes import LABELS_OF, Label, class_mask
 from animator.remixing.head import Head
 
 _LEAST_AREA: dict[Part, float] = {  # in square eye spans
@@ -36,11 +36,11 @@ def donor_of(head: Head, name: str) -> Donor:
     return Donor(name, head.genes, shapes.unflagged(head.codes), head.marks, head)
 
 
-def lack_of(part: Part, labels: Tensor) -> str | None:
+def why_hidden(part: Part, labels: Tensor) -> str | None:
     """Why a frontal label map does not show a part, if it does not."""
 
     def area(wanted: list[Label]) -> float:
-        return float(among(labels, wanted).float().mean() * 4 * torch.det(shapes.FRAME[:, :2]))
+        return float(class_mask(labels, wanted).float().mean() * 4 * torch.det(shapes.FRAME[:, :2]))
 
     if part == "hair" and area([Label.HAT]) > _HAT_AREA:
         return "a hat covers the hair"
@@ -53,5 +53,5 @@ def lack_of(part: Part, labels: Tensor) -> str | None:
 
 
 def check_shown(part: Part, labels: Tensor, name: str, role: str) -> None:
-    if cause := lack_of(part, labels):
+    if cause := why_hidden(part, labels):
         raise AnimatorError(f"{name} shows no {part} to {role}: {cause}. Use another photo, or leave that part out.")

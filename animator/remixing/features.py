@@ -7,18 +7,18 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from animator.curves import interpolated, saturate, smoothstep
-from animator.options import Part
+from animator.core.options import Part
+from animator.face.topology import BROWS, LOWER_LIDS, LOWER_LIP, UPPER_LIDS, UPPER_LIP
+from animator.ops.affine import compose, invert, transform, transform_pixel_centres
+from animator.ops.curves import interp, smoothstep, soft_clamp
+from animator.ops.splines import ThinPlateSpline
 from animator.remixing import planes, shapes
 from animator.remixing.classes import LABELS_OF, PARTS, Label
-from animator.remixing.collage import Collage, Layer
+from animator.remixing.composite import Composite, WarpedLayer
 from animator.remixing.head import Head
-from animator.remixing.hints import PIXELS_PER_SPAN
-from animator.remixing.outlines import outline
-from animator.remixing.upright import chained, grid
-from animator.sampling import invert, map_pixels, transform
-from animator.splines import Spline
-from animator.topology import BROWS, LOWER_LIDS, LOWER_LIP, UPPER_LIDS, UPPER_LIP
+from animator.remixing.outlines import extract_outline
+from animator.remixing.parser_input import PIXELS_PER_SPAN
+from animator.remixing.upright import grid
 
 _EYES = [point for lids in (*UPPER_LIDS, *LOWER_LIDS) for point in lids[0][1::2]] + [33, 133, 362, 263]
 _BROWS = [point for brow in BROWS for point in brow[5::2]]
@@ -36,7 +36,7 @@ _SHUT_GAP, _SHOWN_GAP = 0.006, 0.018  # between lips that meet, and lips that sh
 
 
 @dataclass(frozen=True)
-class Worn:
+class PartOutline:
     """A part as some head has it."""
 
     head: Head
@@ -44,7 +44,7 @@ class Worn:
 
     def spans(self, part: Part) -> Tensor:
         """The outline in the upright view, in eye spans."""
-        window = chained(shapes.FRAME, self.head.windows[PARTS.index(part)])
+        window = compose(shapes.FRAME, self.head.windows[PARTS.index(part)])
         frontal = self.head.frontal
         return transform(invert(frontal.frame), frontal.to_picture(transform(window, self.outline)))
 
@@ -52,24 +52,26 @@ class Worn:
         return _gap(self.spans("mouth"))
 
 
-def worn_by(head: Head, part: Part) -> Worn:
-    return Worn(head, outline(part, head.decoded.layers[PARTS.index(part)], head.marks[PARTS.index(part)]))
+def part_outline(head: Head, part: Part) -> PartOutline:
+    return PartOutline(
+        head, extract_outline(part, head.decoded.layers[PARTS.index(part)], head.marks[PARTS.index(part)])
+    )
 
 
 def _gap(lips: Tensor) -> float:
     return float((lips[2] - lips[1])[2:-2].norm(dim=1).mean())
 
 
-class Reshaping:
+class PartWarp:
     """One part's old and new outline, and a view around them. Both are in eye spans, upright."""
 
-    def __init__(self, part: Part, own: Worn, new: Tensor) -> None:
+    def __init__(self, part: Part, own: PartOutline, new: Tensor) -> None:
         self.part, self.head = part, own.head
         self.old = own.spans(part)
-        move = Worn(own.head, new).spans(part) - self.old
+        move = PartOutline(own.head, new).spans(part) - self.old
         size = move.norm(dim=2, keepdim=True) + 1e-6
         room = 0.7 if part == "face" else 1  # the neck follows the jaw, and would show a step
-        self.new = self.old + move * saturate(size, _FREE_MOVE * room, _MOST_MOVE * room) / size
+        self.new = self.old + move * soft_clamp(size, _FREE_MOVE * room, _MOST_MOVE * room) / size
         self._seen = self.new.isfinite().all(2)
 
         self.zoom = PIXELS_PER_SPAN * (1 if part == "face" else 2)
@@ -78,8 +80,8 @@ class Reshaping:
         both = torch.cat([self.old[self._seen], self.new[self._seen], held])
         first, last = both.amin(0) - 0.25, both.amax(0) + 0.25
         self._grid = grid(first.tolist(), self.zoom)
-        self.view = chained(own.head.frontal.frame, self._grid)
-        self.spans = map_pixels(self._grid[None], *((last - first) * self.zoom).int().flip(0).tolist())[0]
+        self.view = compose(own.head.frontal.frame, self._grid)
+        self.spans = transform_pixel_centres(self._grid[None], *((last - first) * self.zoom).int().flip(0).tolist())[0]
 
     def _inside(self, curves: Tensor) -> Tensor:
         """How much of each pixel the curves enclose, taken two at a time, or one alone."""
@@ -93,7 +95,7 @@ class Reshaping:
     def area(self, curves: Tensor) -> Tensor:
         return self._inside(curves[[0, 3]] if self.part == "mouth" else curves) > 0.5
 
-    def warp(self, picture: Tensor, teeth: Worn | None) -> tuple[Tensor, Tensor]:
+    def warp(self, picture: Tensor, teeth: PartOutline | None) -> tuple[Tensor, Tensor]:
         """The picture with the part reshaped, and the (h, w) area that was worked on."""
         head, whole = self.head, torch.ones(self.spans.shape[:2])
         shown = head.share(LABELS_OF[self.part])
@@ -109,19 +111,19 @@ class Reshaping:
         strength = (1 - distance / planes.REACH).clamp(min=0)
         strength = strength.lerp(smoothstep(strength, 0, 1), 0.5)
         if self.part != "mouth":
-            layers = [Layer(None, self._places(slice(None), strength), whole)]
+            layers = [WarpedLayer(None, self._places(slice(None), strength), whole)]
         else:
             # Lips that part or meet tear the picture, so each has a warp of its own.
             below = self._below(self.new[1:3].mean(0))
             layers = [
-                Layer(None, self._places(lip, strength), gain)
+                WarpedLayer(None, self._places(lip, strength), gain)
                 for lip, gain in ((slice(2), 1 - below), (slice(2, 4), below))
             ]
         cover = (strength > 0).float()
-        collage = Collage(torch.zeros(3, *cover.shape), layers) * cover
+        composite = Composite(torch.zeros(3, *cover.shape), layers) * cover
         if teeth is not None:
-            collage = self._with_teeth(collage, teeth)
-        return collage.over(picture, cover, self.view), strength
+            composite = self._with_teeth(composite, teeth)
+        return composite.over(picture, cover, self.view), strength
 
     def _places(self, curves: slice, strength: Tensor) -> Tensor:
         seen, old, new = self._seen[curves], self.old[curves], self.new[curves]
@@ -131,12 +133,12 @@ class Reshaping:
             ends = [each[:, [0, -1]].mean(0) for each in (self.old, self.new)]
             outwards = ends[1] + torch.tensor([[-0.06, 0], [0.06, 0]])
             known, moves = torch.cat([known, outwards]), torch.cat([moves, 0.8 * (ends[0] - ends[1])])
-        field = Spline(known, moves, STIFFNESS)(self.spans).clamp(-_MOST_MOVE, _MOST_MOVE)
+        field = ThinPlateSpline(known, moves, STIFFNESS)(self.spans).clamp(-_MOST_MOVE, _MOST_MOVE)
         return transform(self.head.frontal.frame, self.spans + field * strength[..., None])
 
     def _below(self, curve: Tensor) -> Tensor:
         x, y = self.spans.unbind(2)
-        level = interpolated(x[0], *curve.T)
+        level = interp(x[0], *curve.T)
         beyond = (curve[0, 0] - x).maximum(x - curve[-1, 0]).clamp(min=0)
         return smoothstep((y - level) / (0.005 + beyond), -1, 1)
 
@@ -146,15 +148,15 @@ class Reshaping:
     def is_open(self) -> bool:
         return self.gap() > _SHUT_GAP
 
-    def _with_teeth(self, lips: Collage, teeth: Worn) -> Collage:
+    def _with_teeth(self, lips: Composite, teeth: PartOutline) -> Composite:
         theirs = teeth.spans("mouth")[1:3]
         opening = self._inside(self.new[1:3]) * float(smoothstep(torch.tensor(self.gap()), _SHUT_GAP, _SHOWN_GAP))
         opening = torch.from_numpy(cv2.GaussianBlur(opening.numpy(), (0, 0), 0.8))
-        places = Spline(self.new[1:3].flatten(0, 1), theirs.flatten(0, 1), 10 * STIFFNESS)(self.spans)
+        places = ThinPlateSpline(self.new[1:3].flatten(0, 1), theirs.flatten(0, 1), 10 * STIFFNESS)(self.spans)
         light = (_skin_colour(self.head) / _skin_colour(teeth.head)).clamp(0.3, 2)
         light = (light.mean() ** 0.3 * (light / light.mean()) ** 0.5 * light.mean().clamp(max=1) ** 0.2)[:, None, None]
-        inside = Layer(teeth.head.picture, transform(teeth.head.frontal.frame, places), opening * light)
-        return lips * (1 - opening) + Collage(0 * lips.paint, [inside])
+        inside = WarpedLayer(teeth.head.picture, transform(teeth.head.frontal.frame, places), opening * light)
+        return lips * (1 - opening) + Composite(0 * lips.paint, [inside])
 
 
 def _skin_colour(head: Head) -> Tensor:

@@ -5,13 +5,13 @@ import functools
 import torch
 from torch import Tensor
 
+from animator.face.fit import FaceFit
+from animator.face.mesh import face_vertices
+from animator.face.topology import OVAL, SKULL
 from animator.models.face import load_face_model
-from animator.motion.puppet import Puppet
+from animator.ops.affine import invert, transform
+from animator.ops.splines import ThinPlateSpline
 from animator.remixing.upright import head_frame
-from animator.rendering.rig import face_vertices
-from animator.sampling import invert, transform
-from animator.splines import Spline
-from animator.topology import OVAL, SKULL
 
 _FEATURES = [70, 105, 107, 336, 334, 300, 33, 133, 362, 263, 168, 2, 64, 294, 61, 291, 0, 17, 205, 425]
 _SKULL_CENTRE = torch.tensor([0, 0.05, 1.0])  # these depths leave the outlines of turned heads centred, on average
@@ -40,12 +40,12 @@ def _opposites() -> Tensor:
     return torch.cdist(anchors * torch.tensor([-1, 1]), anchors).argmin(1)
 
 
-class Frontal:
+class FrontalView:
     def __init__(self, points: Tensor) -> None:
         """`points` are the (478, 3) landmarks in a picture."""
-        puppet = Puppet(points)
-        head, origin = puppet.head, puppet.frontal[0, SKULL].mean(0)
-        self.points = (puppet.frontal[0] - origin)[:, :2]
+        face = FaceFit(points)
+        head, origin = face.head, face.frontal[0, SKULL].mean(0)
+        self.points = (face.frontal[0] - origin)[:, :2]
         self.frame, self.span, self.angles = head_frame(points), float(head.scale), head.angles[0]
 
         # A skull's outline shifts as it turns, but hardly narrows. Shoulders do not even tilt with it.
@@ -55,21 +55,21 @@ class Frontal:
         self._seen, self._front = transform(invert(self.frame), seen), _anchors(self.points)
 
     @functools.cached_property
-    def _posing(self) -> Spline:
-        return Spline(self._front, self._seen)
+    def _posing(self) -> ThinPlateSpline:
+        return ThinPlateSpline(self._front, self._seen)
 
     @functools.cached_property
-    def _unposing(self) -> Spline:
-        return Spline(self._seen, self._front)
+    def _unposing(self) -> ThinPlateSpline:
+        return ThinPlateSpline(self._seen, self._front)
 
     def to_picture(self, places: Tensor) -> Tensor:
         """For (..., 2) places."""
         return transform(self.frame, self._posing(places))
 
-    def onto(self, other: "Frontal", places: Tensor, *, mirrored: bool = False) -> Tensor:
+    def onto(self, other: "FrontalView", places: Tensor, *, mirrored: bool = False) -> Tensor:
         """Places in this picture, as the matching ones in another head's."""
         matching = other._seen[_opposites()] if mirrored else other._seen
-        return transform(other.frame, Spline(self._seen, matching)(transform(invert(self.frame), places)))
+        return transform(other.frame, ThinPlateSpline(self._seen, matching)(transform(invert(self.frame), places)))
 
     def from_picture(self, places: Tensor) -> Tensor:
         return self._unposing(transform(invert(self.frame), places))

@@ -3,17 +3,17 @@
 import torch
 from torch import Tensor
 
-from animator.curves import interpolated, smoothstep
+from animator.ops.affine import invert, transform
+from animator.ops.curves import interp, smoothstep
+from animator.ops.inpainting import push_pull_inpaint
 from animator.remixing import backdrop, planes
+from animator.remixing.aligned_donor import AlignedDonor
 from animator.remixing.classes import Label
-from animator.remixing.collage import Collage
-from animator.remixing.cuttings import Cutting
+from animator.remixing.composite import Composite
 from animator.remixing.head import Head
-from animator.remixing.hints import PIXELS_PER_SPAN
-from animator.remixing.lending import Lender
+from animator.remixing.matted_layer import MattedLayer
+from animator.remixing.parser_input import PIXELS_PER_SPAN
 from animator.remixing.surfaces import BACKGROUND, FACE, NECK, SKIN
-from animator.rendering.layers import spread
-from animator.sampling import invert, transform
 
 _CENTRE = torch.tensor([0, 0.35])
 _ANGLES, _RADII = 129, torch.arange(0.0125, 4, 0.025)
@@ -35,17 +35,17 @@ def colours_of(head: Head) -> Tensor:
 def _without_scraps(opacity: Tensor) -> Tensor:
     """Small pieces that hang in the air were behind something in their own photo."""
     thick = planes.distance_to(opacity < 0.5) > _SCRAP
-    return opacity * planes.widened(planes.joined_to(opacity > 0.4, thick), 0.15, 0.3) if thick.any() else opacity
+    return opacity * planes.dilate(planes.connected_to(opacity > 0.4, thick), 0.15, 0.3) if thick.any() else opacity
 
 
-def lent_hair(head: Head, donor: Lender, cutting: Cutting, under: Tensor) -> tuple[Cutting, Tensor]:
+def donor_hair(head: Head, donor: AlignedDonor, layer: MattedLayer, under: Tensor) -> tuple[MattedLayer, Tensor]:
     """On the receptor's canvas, and its opacity. It goes on where something that was the donor's cut it off."""
-    moved = donor.bring(cutting)
+    moved = donor.bring(layer)
     hiding = donor.share([Label.NECK, Label.CLOTHES]) * under[BACKGROUND] + donor.share([Label.EARRINGS])
     unknown = ~donor.known | (hiding + donor.share([Label.EARS]) * _needs_no_ear(head) > 0.3)
-    mass = planes.continued(moved.opacity > 0.5, unknown, _ragged(head.spans[0]))
+    mass = planes.extend_hair(moved.opacity > 0.5, unknown, _ragged(head.spans[0]))
     added = mass & unknown
-    joined = planes.blurred(mass, 0.025) * planes.widened(added, 0.03, 0.08)
+    joined = planes.blur(mass, 0.025) * planes.dilate(added, 0.03, 0.08)
     return moved.extended(added), _without_scraps(moved.opacity.maximum(smoothstep(joined, 0.1, 0.9)))
 
 
@@ -62,10 +62,10 @@ def _needs_no_ear(head: Head) -> Tensor:
     )
 
 
-def restyled(head: Head, cutting: Cutting, opacity: Tensor, shape: Tensor) -> tuple[Cutting, Tensor]:
+def reshape_hair(head: Head, layer: MattedLayer, opacity: Tensor, shape: Tensor) -> tuple[MattedLayer, Tensor]:
     """Combed out or drawn in to fill the area in which `shape`, a depth, is positive."""
     to = _combed(head, opacity, (shape > 0).float())
-    moved, own = cutting.moved(to), planes.read(opacity, to)
+    moved, own = layer.moved(to), planes.read(opacity, to)
     # Its own soft edge is kept where that lands near the new one.
     result = _without_scraps(own.clamp(smoothstep(shape, -0.01, 0.07), smoothstep(shape, -0.1, -0.01)))
     return moved.extended((result > 0.5) & (moved.opacity < 0.5)), result
@@ -86,9 +86,9 @@ def _combed(head: Head, old: Tensor, new: Tensor) -> Tensor:
     old_reach, new_reach = (_reach(angles, length) for length in (old_length, new_length))
     shared = old_reach.abs().minimum(new_reach.abs()) * torch.tensor([-0.6, 0.6])
     knots = [torch.stack([reach[0] - 4, reach[0], *shared, reach[1], reach[1] + 4]) for reach in (new_reach, old_reach)]
-    source = interpolated(angle, *knots)
-    middle, length = (interpolated(angle, angles, each) for each in (new_middle, new_length))
-    from_middle, from_length = (interpolated(source, angles, each) for each in (old_middle, old_length))
+    source = interp(angle, *knots)
+    middle, length = (interp(angle, angles, each) for each in (new_middle, new_length))
+    from_middle, from_length = (interp(source, angles, each) for each in (old_middle, old_length))
     within = (radius - middle).clamp(-length / 2, length / 2)
     radius = from_middle + within * (from_length + 0.02) / (length + 0.02) + (radius - middle - within)
     return transform(invert(head.grid), _CENTRE + torch.stack([source.sin(), -source.cos()], 2) * radius[..., None])
@@ -97,7 +97,7 @@ def _combed(head: Head, old: Tensor, new: Tensor) -> Tensor:
 def _spans(unrolled: Tensor) -> tuple[Tensor, Tensor]:
     """The middle and the length of the hair along each ray."""
     sums = torch.stack([unrolled.sum(1), unrolled @ _RADII])
-    near, far = (planes.blurred(sums[:, None], sigma / PIXELS_PER_SPAN)[:, 0] for sigma in (1.2, 12))
+    near, far = (planes.blur(sums[:, None], sigma / PIXELS_PER_SPAN)[:, 0] for sigma in (1.2, 12))
     return (near[1] + 0.02 * far[1] + 1e-4) / (near[0] + 0.02 * far[0] + 1e-4), near[0] * (_RADII[1] - _RADII[0])
 
 
@@ -107,14 +107,14 @@ def _reach(angles: Tensor, lengths: Tensor) -> Tensor:
     return torch.stack([(angles * has).min().clamp(max=-0.3), (angles * has).max().clamp(min=0.3)])
 
 
-def replaced(
-    head: Head, old: Tensor, under: Tensor, new: Collage, opacity: Tensor, donor: Lender | None
-) -> tuple[Collage, Tensor, Tensor, Tensor]:
-    """The collage, how much of the photo it covers, the new hair's opacity, and the surfaces' shares behind it."""
+def replace_hair(
+    head: Head, old: Tensor, under: Tensor, new: Composite, opacity: Tensor, donor: AlignedDonor | None
+) -> tuple[Composite, Tensor, Tensor, Tensor]:
+    """The composite, how much of the photo it covers, the new hair's opacity, and the surfaces' shares behind it."""
     hat = head.share([Label.HAT])
     if hat.sum() > 0.3 * PIXELS_PER_SPAN**2:  # it stays on, and hair shows only below it
         y, columns = head.spans[1], (hat > 0.5).any(0)[None].float()
-        brim = planes.blurred(spread(torch.where(hat > 0.5, y, -3).amax(0)[None, None], columns), 0.05)[0]
+        brim = planes.blur(push_pull_inpaint(torch.where(hat > 0.5, y, -3).amax(0)[None, None], columns), 0.05)[0]
         below = smoothstep(y - brim - 2 * planes.distance_to(columns > 0), -0.04, 0.02) * (1 - hat)
         new, opacity = new * below, opacity * below
     # Stray strands and the hair's shadow go with it.
@@ -142,5 +142,5 @@ def replaced(
         )
         under = under + outside * (torch.eye(len(under))[BACKGROUND] - torch.eye(len(under))[SKIN])[:, None, None]
     filling = removed * (1 - opacity)
-    behind = backdrop.backdrop(head, under, removed, filling, donor) * filling
+    behind = backdrop.fill_uncovered(head, under, removed, filling, donor) * filling
     return behind + new, filling + opacity, opacity, under

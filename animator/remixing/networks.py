@@ -10,13 +10,13 @@ import torch
 
 from animator.models.genes import GeneNetwork
 from animator.models.graph import Graph
+from animator.models.mediapipe import load_mediapipe
 from animator.models.parser import ParserNetwork
+from animator.models.registry import REMIX_KINDS, choose_weights, load_network
 from animator.models.transformer import Transformer
-from animator.rendering.painters import REMIX_KINDS, choose_weights, load_network
-from animator.tracking.networks import load_networks
 
 
-class Networks:
+class RemixNetworks:
     """Each is loaded when it is first used. Any of `weights` takes the place of the shipped model of its kind."""
 
     def __init__(self, device: torch.device, dtype: torch.dtype, weights: Sequence[Path] = ()) -> None:
@@ -24,7 +24,7 @@ class Networks:
 
     @functools.cached_property
     def matte(self) -> Graph:
-        return load_networks(self.device).matte
+        return load_mediapipe(self.device).matte
 
     @functools.cached_property
     def parser(self) -> ParserNetwork:

@@ -3,10 +3,10 @@
 import torch
 from torch import Tensor
 
-from animator.curves import interpolated, smoothstep
-from animator.options import Part
+from animator.core.options import Part
+from animator.face.topology import LOWER_LIDS, LOWER_LIP, OVAL, UPPER_LIDS, UPPER_LIP
+from animator.ops.curves import interp, smoothstep
 from animator.remixing import planes
-from animator.topology import LOWER_LIDS, LOWER_LIP, OVAL, UPPER_LIDS, UPPER_LIP
 
 _ALONG = torch.tensor([0.02, 0.15, 0.32, 0.5, 0.68, 0.85, 0.98])  # shares of a part's length
 _DOWN_NOSE = torch.tensor([0.35, 0.55, 0.7, 0.82, 0.93])
@@ -17,7 +17,7 @@ _LIPS = [UPPER_LIP[3], UPPER_LIP[0], LOWER_LIP[0], LOWER_LIP[3]]
 _JAW_DOUBT = 0.025  # of the window
 
 
-def outline(part: Part, layers: Tensor, landmarks: Tensor | None = None) -> Tensor:
+def extract_outline(part: Part, layers: Tensor, landmarks: Tensor | None = None) -> Tensor:
     """(curves, points, 2) in the part's window, from -1 to 1. A curve that cannot be seen is NaN.
 
     Eyes and brows have four curves, an upper and a lower for each. The mouth has the four edges of its lips.
@@ -42,7 +42,7 @@ def outline(part: Part, layers: Tensor, landmarks: Tensor | None = None) -> Tens
     return points * (2 / side) - 1
 
 
-def mirrored(part: Part, points: Tensor) -> Tensor:
+def mirror_outline(part: Part, points: Tensor) -> Tensor:
     """The outline, or a change to it, of the same part seen in a mirror."""
     flipped = (points * torch.tensor([-1, 1])).flip(1)
     return flipped.roll(2, 0) if part in ("eyes", "eyebrows") else flipped
@@ -58,12 +58,12 @@ def _edges(bands: Tensor, shares: Tensor, curves: Tensor | None = None) -> Tenso
     x = (present * centres).sum() / present.sum() + (shares - 0.5) * present.sum()
     if curves is not None:
         x = curves[0, 0, 0].lerp(curves[0, -1, 0], shares)
-    heights = torch.stack([interpolated(x, centres, band.sum(0)) for band in bands])
+    heights = torch.stack([interp(x, centres, band.sum(0)) for band in bands])
     total = heights.sum(0)
-    middle = (interpolated(x, centres, centres @ whole) + 1e-2 * (centres @ whole).sum() / whole.sum()) / (total + 1e-2)
+    middle = (interp(x, centres, centres @ whole) + 1e-2 * (centres @ whole).sum() / whole.sum()) / (total + 1e-2)
     y = torch.cat([(middle - total / 2)[None], heights]).cumsum(0)
     if curves is not None:
-        marked = torch.stack([interpolated(x, curve[:, 0].cummax(0)[0], curve[:, 1]) for curve in curves])
+        marked = torch.stack([interp(x, curve[:, 0].cummax(0)[0], curve[:, 1]) for curve in curves])
         y = marked.cummax(0)[0].lerp(
             y, 0.8 * smoothstep(total / thickness.max(), 0.15, 0.5) * (shares - 0.5).abs().lt(0.45)
         )
@@ -74,7 +74,7 @@ def _nose(layer: Tensor) -> Tensor:
     """One curve, down the left side, along the base and up the right."""
     left, right = _edges(layer.T[None], _DOWN_NOSE).flip(2)
     x, row = left[-2, 0].lerp(right[-2, 0], _ACROSS_NOSE), int(left[-2, 1].nan_to_num())
-    base = row + interpolated(x, torch.arange(len(layer)) + 0.5, layer[row:].sum(0))
+    base = row + interp(x, torch.arange(len(layer)) + 0.5, layer[row:].sum(0))
     return torch.cat([left, torch.stack([x, base], 1), right.flip(0)])[None]
 
 
@@ -84,6 +84,6 @@ def _jaw(layer: Tensor, marks: Tensor | None) -> Tensor:
     lengths = planes.read(layer, centre + rays[:, None] * steps[:, None]).sum(1)
     if marks is not None:
         x, y = (marks[OVAL[3:-2]] - centre).T
-        marked = interpolated(_JAW_ANGLES, torch.pi / 2 - torch.atan2(x, y), x.hypot(y))
+        marked = interp(_JAW_ANGLES, torch.pi / 2 - torch.atan2(x, y), x.hypot(y))
         lengths = marked + 0.6 * (lengths - marked).clamp(-_JAW_DOUBT * len(layer), _JAW_DOUBT * len(layer))
     return (centre + rays * lengths[:, None])[None]

@@ -6,15 +6,16 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from animator.curves import smoothstep
-from animator.remixing.hints import PIXELS_PER_SPAN
-from animator.sampling import pixel_centres, sample
+from animator.ops.affine import pixel_centres
+from animator.ops.curves import smoothstep
+from animator.ops.sampling import sample
+from animator.remixing.parser_input import PIXELS_PER_SPAN
 
 REACH = 0.17  # how far an edit goes past the part's old and new area
 _FAR = 3.0
 
 
-def blurred(planes: Tensor, sigma: float) -> Tensor:
+def blur(planes: Tensor, sigma: float) -> Tensor:
     each = planes.float().reshape(-1, *planes.shape[-2:]).contiguous().numpy()
     width = max(round(sigma * PIXELS_PER_SPAN * 2.45), 1) | 1  # two boxes cost the same at any width
     done = [cv2.blur(cv2.blur(plane, (width, width)), (width, width)) for plane in each]
@@ -28,17 +29,17 @@ def distance_to(area: Tensor, pixels_per_span: float = PIXELS_PER_SPAN) -> Tenso
     return (torch.from_numpy(pixels) / pixels_per_span).clamp(max=_FAR)
 
 
-def depth(area: Tensor) -> Tensor:
+def signed_distance(area: Tensor) -> Tensor:
     """The distance to the area's edge: positive inside, negative outside."""
-    return blurred(distance_to(~area) - distance_to(area), 0.015)
+    return blur(distance_to(~area) - distance_to(area), 0.015)
 
 
-def widened(area: Tensor, solid: float, end: float) -> Tensor:
+def dilate(area: Tensor, solid: float, end: float) -> Tensor:
     """1 up to `solid` from the area, and 0 from `end` on."""
     return smoothstep(distance_to(area), end, solid)
 
 
-def steps_to(area: Tensor) -> Tensor:
+def nearest_offsets(area: Tensor) -> Tensor:
     """(h, w, 2), in pixels: from each pixel to the nearest in the area."""
     centres = pixel_centres(*area.shape)
     if not area.any():
@@ -48,10 +49,10 @@ def steps_to(area: Tensor) -> Tensor:
     return centres[area][torch.from_numpy(numbers) - 1] - centres
 
 
-def mirrored_into(area: Tensor) -> Tensor:
+def mirror_coordinates(area: Tensor) -> Tensor:
     """(h, w, 2) places: pixels outside the area reflected in its edge, and smoothly, so that texture carries on."""
-    steps = steps_to(area).permute(2, 0, 1)
-    steps = blurred(steps, 0.02).lerp(blurred(steps, 0.1), smoothstep(distance_to(area), 0, 0.2))
+    steps = nearest_offsets(area).permute(2, 0, 1)
+    steps = blur(steps, 0.02).lerp(blur(steps, 0.1), smoothstep(distance_to(area), 0, 0.2))
     return pixel_centres(*area.shape) + 2 * steps.permute(1, 2, 0)
 
 
@@ -61,7 +62,7 @@ def read(planes: Tensor, places: Tensor) -> Tensor:
     return values.reshape(*planes.shape[:-2], *places.shape[:2])
 
 
-def joined_to(area: Tensor, seed: Tensor) -> Tensor:
+def connected_to(area: Tensor, seed: Tensor) -> Tensor:
     """The pieces of the area that touch the seed."""
     count, pieces = cv2.connectedComponents(area.byte().numpy())
     touching = torch.zeros(count, dtype=torch.bool)
@@ -69,10 +70,10 @@ def joined_to(area: Tensor, seed: Tensor) -> Tensor:
     return touching[torch.from_numpy(pieces)]
 
 
-def continued(area: Tensor, unknown: Tensor, lengths: Tensor | float = 1) -> Tensor:
+def extend_hair(area: Tensor, unknown: Tensor, lengths: Tensor | float = 1) -> Tensor:
     """Hair that something cuts off, with a rounded end where it cannot be seen. Downwards it hangs on further."""
-    steps = steps_to(~unknown)
-    thickness = blurred(read(distance_to(~area & ~unknown) * area, pixel_centres(*area.shape) + steps), 0.02)
-    hanging = smoothstep(blurred(-functional.normalize(steps, dim=2)[..., 1], 0.05), 0.1, 0.8)
+    steps = nearest_offsets(~unknown)
+    thickness = blur(read(distance_to(~area & ~unknown) * area, pixel_centres(*area.shape) + steps), 0.02)
+    hanging = smoothstep(blur(-functional.normalize(steps, dim=2)[..., 1], 0.05), 0.1, 0.8)
     reach = (0.3 * thickness + 0.04 * (thickness > 0.02)).lerp(((thickness * 0.3).sqrt() - 0.05) * lengths, hanging)
     return torch.where(unknown, distance_to(~unknown) < reach, area)

@@ -8,13 +8,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from animator.models.genes import LAYERS, Config
-from animator.options import Part
+from animator.core.options import Part
+from animator.face.topology import CHIN, OVAL, TEMPLES
+from animator.models.genes import LAYERS, GeneConfig
+from animator.ops.affine import compose, invert, to_opencv_matrix, transform, transform_pixel_centres
+from animator.ops.sampling import crop, remap, sample
 from animator.remixing.classes import LABELS_OF, PARTS, UNKNOWN, Label
-from animator.remixing.frontal import Frontal, average_face
-from animator.remixing.upright import chained
-from animator.sampling import crop, for_opencv, invert, map_pixels, remap, sample, transform
-from animator.topology import CHIN, OVAL, TEMPLES
+from animator.remixing.frontal import FrontalView, average_face
 
 # Windows are matrices from a square that runs from -1 to 1. This one gives eye spans; the others give places in it.
 FRAME = torch.tensor([[1.45, 0, 0], [0, 1.45, 0.15]])
@@ -63,17 +63,17 @@ def windows(points: Tensor) -> Tensor:
         anchors = anchors or OVAL
         centre = points[anchors].mean(0) + (centre - average[anchors].mean(0)) * scale
         matrices.append(torch.cat([(size * scale).diag(), centre[:, None]], 1))
-    return chained(invert(FRAME), torch.stack(matrices))
+    return compose(invert(FRAME), torch.stack(matrices))
 
 
 def in_windows(points: Tensor, part_windows: Tensor) -> Tensor:
     """(parts, 478, 2): frontal landmarks in each part's window."""
-    return transform(invert(chained(FRAME, part_windows)), points)
+    return transform(invert(compose(FRAME, part_windows)), points)
 
 
 def flagged(labels: Tensor, points: Tensor) -> Tensor:
     """A frontal (SIDE, SIDE) label map, with marks that tell the face from the scalp, and where hair hides it."""
-    to_pixels = invert(chained(FRAME, from_pixels(SIDE)))
+    to_pixels = invert(compose(FRAME, from_pixels(SIDE)))
     flags = np.zeros((SIDE, SIDE), np.uint8)
     cv2.fillPoly(flags, [transform(to_pixels, points[OVAL]).int().numpy()], _IN_OVAL)
     flags[: int(to_pixels[1, 1] * _BROW_LINE + to_pixels[1, 2])] += _ABOVE_BROWS
@@ -116,7 +116,7 @@ def _tables() -> np.ndarray:
 
 def seen_through(codes: Tensor, window: Tensor, side: int) -> Tensor:
     """(side, side) of a flagged map."""
-    matrix = for_opencv(chained(invert(from_pixels(SIDE)), chained(window, from_pixels(side))))
+    matrix = to_opencv_matrix(compose(invert(from_pixels(SIDE)), compose(window, from_pixels(side))))
     flags = cv2.INTER_NEAREST | cv2.WARP_INVERSE_MAP
     return torch.from_numpy(cv2.warpAffine(codes.numpy(), matrix, (side, side), None, flags, 0, _OFF_PHOTO))
 
@@ -130,24 +130,24 @@ def layers_of(codes: Tensor, part_windows: Tensor, side: int) -> Tensor:
     return torch.from_numpy(layers).permute(0, 3, 1, 2) / 255
 
 
-def frontal_places(frontal: Frontal) -> Tensor:
+def frontal_places(frontal: FrontalView) -> Tensor:
     """(SIDE, SIDE, 2): where the frontal map's pixels are in the picture."""
-    return frontal.to_picture(map_pixels(chained(FRAME, from_pixels(SIDE))[None], SIDE, SIDE)[0])
+    return frontal.to_picture(transform_pixel_centres(compose(FRAME, from_pixels(SIDE))[None], SIDE, SIDE)[0])
 
 
 def frontal_picture(picture: Tensor, places: Tensor) -> Tensor:
     return remap(picture, places[None])[0]
 
 
-def windows_for(config: Config, points: Tensor) -> Tensor:
+def windows_for(config: GeneConfig, points: Tensor) -> Tensor:
     return windows(points) if config.compact else WHOLE.expand(len(PARTS), 2, 3)
 
 
-def encoder_views(config: Config, codes: Tensor, looking: Tensor, picture: Callable[[], Tensor]) -> Tensor:
+def encoder_views(config: GeneConfig, codes: Tensor, looking: Tensor, picture: Callable[[], Tensor]) -> Tensor:
     """(parts, channels, side, side): what the encoders read, through windows on the frontal view."""
     if config.compact:
         return layers_of(codes, looking, config.side)
-    view = chained(invert(from_pixels(SIDE)), chained(looking[0], from_pixels(config.side)))
+    view = compose(invert(from_pixels(SIDE)), compose(looking[0], from_pixels(config.side)))
     return crop(picture()[None], view[None], config.side, config.side).expand(len(PARTS), -1, -1, -1)
 
 
@@ -158,5 +158,7 @@ def soft_layers(odds: Tensor, codes: Tensor, part_windows: Tensor, side: int) ->
     tables = tables.unflatten(1, (-1, _IN_OVAL))[:, :, :classes].to(odds.device)
     flags = codes[:, None] // _IN_OVAL == torch.arange(tables.shape[1], device=odds.device)[:, None, None]
     layers = torch.einsum("nfchw,pfcl->nplhw", odds[:, None] * flags[:, :, None], tables)
-    views = chained(invert(from_pixels(size)), chained(part_windows.cpu(), from_pixels(side))).flatten(0, 1)
-    return sample(layers.flatten(0, 1), map_pixels(views.to(odds.device), side, side)).unflatten(0, (count, -1))
+    views = compose(invert(from_pixels(size)), compose(part_windows.cpu(), from_pixels(side))).flatten(0, 1)
+    return sample(layers.flatten(0, 1), transform_pixel_centres(views.to(odds.device), side, side)).unflatten(
+        0, (count, -1)
+    )

@@ -3,15 +3,15 @@
 import torch
 from torch import Tensor
 
-from animator.curves import smoothstep
-from animator.options import Part
+from animator.core.options import Part
+from animator.ops.affine import transform
+from animator.ops.curves import smoothstep
+from animator.ops.inpainting import push_pull_inpaint
 from animator.remixing import planes, shapes
+from animator.remixing.aligned_donor import AlignedDonor
 from animator.remixing.classes import PARTS, Label
-from animator.remixing.head import Decoded, Head
-from animator.remixing.hints import PIXELS_PER_SPAN
-from animator.remixing.lending import Lender
-from animator.rendering.layers import spread
-from animator.sampling import transform
+from animator.remixing.head import DecodedGenes, Head
+from animator.remixing.parser_input import PIXELS_PER_SPAN
 
 FACE = [Label.SKIN, Label.NOSE, Label.EYEBROWS, Label.EYES, Label.UPPER_LIP, Label.LOWER_LIP, Label.TEETH, Label.EARS]
 SURFACES = [[Label.BACKGROUND], [Label.CLOTHES], [Label.NECK], FACE]
@@ -24,7 +24,7 @@ def _surfaces_of(odds: Tensor) -> Tensor:
     return torch.stack([odds[labels].sum(0) for labels in SURFACES])
 
 
-def underneath(head: Head, decoded: Decoded, hidden: Tensor, donor: Lender | None = None) -> Tensor:
+def surfaces_under(head: Head, decoded: DecodedGenes, hidden: Tensor, donor: AlignedDonor | None = None) -> Tensor:
     """(surfaces, h, w) shares, as if nothing lay over them. The genes tell; past their frame, the nearest surface."""
     seen = _surfaces_of(head.odds)
     visible = (1 - hidden) * head.on_photo * smoothstep(seen.sum(0), 0.5, 0.9)
@@ -32,7 +32,7 @@ def underneath(head: Head, decoded: Decoded, hidden: Tensor, donor: Lender | Non
         head.posed(decoded.layers[PARTS.index(part)], head.windows[PARTS.index(part)]) for part in _AROUND_HAIR
     )
     in_frame = smoothstep(head.framed.abs().amax(2), 1.05, 0.9)
-    nearest = spread(seen[:SKIN], visible * seen[:SKIN].sum(0))
+    nearest = push_pull_inpaint(seen[:SKIN], visible * seen[:SKIN].sum(0))
     neck, clothes = body[:2] * smoothstep(head.spans[1], 0.4, 0.6)
     told = torch.stack([1 - neck - clothes, clothes, neck])
     if donor is not None:  # real shoulders, which also suit the hair that comes with them
@@ -51,15 +51,15 @@ def underneath(head: Head, decoded: Decoded, hidden: Tensor, donor: Lender | Non
         )
     far = smoothstep(planes.distance_to(visible * seen[:SKIN].sum(0) > 0.5), 0, 0.15)
     nearest = nearest.lerp(torch.eye(SKIN)[BACKGROUND, :, None, None], (1 - figure) * far)
-    around = sharpened(planes.blurred(nearest.lerp(told, 0.8 * in_frame * far), 0.025))
+    around = sharpen_shares(planes.blur(nearest.lerp(told, 0.8 * in_frame * far), 0.025))
     # The landmarks know the jaw best. Above the brows, skin goes up to meet the hair.
     oval, above = head.oval_depth, smoothstep(head.spans[1], 0.1, -0.2)
     scalp = (
-        smoothstep(planes.blurred(hair[0] * smoothstep(oval, -0.25, -0.05) + hair[1], 0.03) + face[0], 0.3, 0.6) * above
+        smoothstep(planes.blur(hair[0] * smoothstep(oval, -0.25, -0.05) + hair[1], 0.03) + face[0], 0.3, 0.6) * above
     )
     skin = smoothstep(oval, -0.02, 0.005).maximum(scalp * in_frame)
     return torch.cat([around * (1 - skin), skin[None]]).lerp(seen / seen.sum(0).clamp(min=1e-6), visible)
 
 
-def sharpened(shares: Tensor) -> Tensor:
+def sharpen_shares(shares: Tensor) -> Tensor:
     return (shares * 14).softmax(0)

@@ -3,23 +3,24 @@
 import torch
 from torch import Tensor
 
-from animator.curves import smoothstep
-from animator.options import Part
+from animator.core.options import Part
+from animator.face.topology import NOSE_TIP
+from animator.ops.affine import invert, transform
+from animator.ops.curves import smoothstep
+from animator.ops.inpainting import push_pull_inpaint
+from animator.ops.sampling import crop
+from animator.ops.splines import ThinPlateSpline
 from animator.remixing import planes
+from animator.remixing.aligned_donor import faces_away
 from animator.remixing.classes import LABELS_OF, Label
-from animator.remixing.collage import Collage, Layer
-from animator.remixing.features import STIFFNESS, Reshaping, Worn
-from animator.remixing.lending import faces_away
-from animator.remixing.outlines import mirrored
-from animator.rendering.layers import spread
-from animator.sampling import crop, invert, transform
-from animator.splines import Spline
-from animator.topology import NOSE_TIP
+from animator.remixing.composite import Composite, WarpedLayer
+from animator.remixing.features import STIFFNESS, PartOutline, PartWarp
+from animator.remixing.outlines import mirror_outline
 
 _RIMS: dict[Part, float] = {"eyebrows": 0.07, "eyes": 0.06, "nose": 0.1, "mouth": 0.04}  # taken with it, in eye spans
 
 
-def textured(picture: Tensor, shape: Reshaping, donor: Worn, amount: float) -> Tensor:
+def transfer_texture(picture: Tensor, shape: PartWarp, donor: PartOutline, amount: float) -> Tensor:
     part, head = shape.part, shape.head
     if part in ("nose", "face"):  # these look too different from another side
         turns = [each.frontal.angles[0].abs() for each in (head, donor.head)]
@@ -28,7 +29,7 @@ def textured(picture: Tensor, shape: Reshaping, donor: Worn, amount: float) -> T
     at, their_at = head.on_canvas(transform(head.frontal.frame, shape.spans)), donor.head.on_canvas(places)
     allowed = [Label.SKIN, *LABELS_OF[part]] + [Label.NOSE] * (part != "face")
     usable = planes.read(head.share(allowed), at) * planes.read(donor.head.share(allowed), their_at)
-    usable = usable * planes.read(planes.widened(head.area(LABELS_OF[part]), 0.1, planes.REACH), at)
+    usable = usable * planes.read(planes.dilate(head.area(LABELS_OF[part]), 0.1, planes.REACH), at)
     inside = shape.area(shape.new)
     if part == "face":
         depth = planes.distance_to(usable < 0.7, shape.zoom)
@@ -40,20 +41,22 @@ def textured(picture: Tensor, shape: Reshaping, donor: Worn, amount: float) -> T
     # The two skins are made equal along the rim, so that no seam shows.
     ours = crop(picture[None], shape.view[None], *cover.shape)[0]
     ratio = ((ours + 0.03) / (planes.read(donor.head.colours, their_at) + 0.03)).log()
-    light = (planes.blurred(spread(ratio, (rim & (usable > 0.7)).float()), 0.04) * (1 - own_colour)).exp()
+    light = (planes.blur(push_pull_inpaint(ratio, (rim & (usable > 0.7)).float()), 0.04) * (1 - own_colour)).exp()
     if part == "eyes":  # whites and irises are not darker on darker skin
-        light = light.lerp(light.mean(0) ** 0.5, planes.blurred(inside, 0.02))
+        light = light.lerp(light.mean(0) ** 0.5, planes.blur(inside, 0.02))
     cover = cover * amount
-    return Collage(0 * ours, [Layer(donor.head.picture, places, light * cover)]).over(picture, cover, shape.view)
+    return Composite(0 * ours, [WarpedLayer(donor.head.picture, places, light * cover)]).over(
+        picture, cover, shape.view
+    )
 
 
-def _matching_places(shape: Reshaping, donor: Worn) -> Tensor:
+def _matching_places(shape: PartWarp, donor: PartOutline) -> Tensor:
     """For each pixel of the view, the same place on the donor's part."""
     ours, theirs, is_mirrored = shape.head.frontal, donor.head.frontal, faces_away(shape.head, donor.head)
     if shape.part == "face":
         return ours.onto(theirs, transform(ours.frame, shape.spans), mirrored=is_mirrored)
     outline = donor.spans(shape.part)
-    outline = mirrored(shape.part, outline) * torch.tensor([-1, 1]) if is_mirrored else outline
+    outline = mirror_outline(shape.part, outline) * torch.tensor([-1, 1]) if is_mirrored else outline
     seen = (shape.new + outline).isfinite().all(2)
     known, wanted = shape.new[seen], outline[seen]
     if shape.part == "nose":  # its tip is inside its outline, and moves with its base
@@ -66,4 +69,4 @@ def _matching_places(shape: Reshaping, donor: Worn) -> Tensor:
         )
     if len(known) < 3:  # each shows only the eye or brow that the other hides
         return transform(theirs.frame, shape.spans)
-    return transform(theirs.frame, shape.spans + Spline(known, wanted - known, 10 * STIFFNESS)(shape.spans))
+    return transform(theirs.frame, shape.spans + ThinPlateSpline(known, wanted - known, 10 * STIFFNESS)(shape.spans))

@@ -3,32 +3,34 @@
 import torch
 from torch import Tensor
 
-from animator.curves import smoothstep
+from animator.ops.compositing import alpha_composite
+from animator.ops.curves import smoothstep
+from animator.ops.inpainting import push_pull_inpaint
+from animator.ops.sampling import crop
 from animator.remixing import planes
 from animator.remixing.classes import Label
-from animator.remixing.collage import Collage
+from animator.remixing.composite import Composite
 from animator.remixing.head import Head
-from animator.rendering.compositing import blend
-from animator.rendering.layers import spread
-from animator.sampling import crop
 
 _GROUND = 200
 
 
-def flattened(picture: Tensor) -> Tensor:
+def remove_alpha(picture: Tensor) -> Tensor:
     if picture.shape[2] == 3:
         return picture.contiguous()
-    return blend(picture[None], torch.full((*picture.shape[:2], 3), _GROUND, dtype=torch.uint8))[0]
+    return alpha_composite(picture[None], torch.full((*picture.shape[:2], 3), _GROUND, dtype=torch.uint8))[0]
 
 
-def with_alpha(result: Tensor, original: Tensor, head: Head) -> Tensor:
+def restore_alpha(result: Tensor, original: Tensor, head: Head) -> Tensor:
     if original.shape[2] == 3:
         return result
     after, alpha = Head(result, head.points, head.networks), original[..., [3, 3, 3]].contiguous()
-    ground = spread(crop(alpha[None], head.view[None], *head.on_photo.shape)[0], head.area([Label.BACKGROUND]).float())
+    ground = push_pull_inpaint(
+        crop(alpha[None], head.view[None], *head.on_photo.shape)[0], head.area([Label.BACKGROUND]).float()
+    )
     solid = (smoothstep(after.share([Label.BACKGROUND, Label.HAIR]), 0.8, 0.2) + after.hair).clamp(max=1)
-    changed = planes.widened((after.colours - head.colours).abs().amax(0) > 0.04, 0.03, 0.08)
-    alpha = (Collage(ground.round() * (1 - solid) + solid) * changed).over(alpha, changed, head.view)[..., :1]
+    changed = planes.dilate((after.colours - head.colours).abs().amax(0) > 0.04, 0.03, 0.08)
+    alpha = (Composite(ground.round() * (1 - solid) + solid) * changed).over(alpha, changed, head.view)[..., :1]
     touched = (result != head.picture).any(2, keepdim=True)
     # The ground's share is taken out of soft edges again.
     colours = _GROUND + (result[touched[..., 0]] - float(_GROUND)) / (alpha[touched[..., 0]] / 255).clamp(min=0.25)

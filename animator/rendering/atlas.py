@@ -9,15 +9,16 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn import functional
 
-from animator.curves import smoothstep
+from animator.face import openness
+from animator.face.fit import FaceFit
+from animator.face.mesh import face_triangles, face_vertices
+from animator.face.topology import LOWER_LIDS, LOWER_LIP, MESH_POINT_COUNT, OVAL, UPPER_LIDS, UPPER_LIP, outline
 from animator.models.face import load_face_model
 from animator.models.skin import SIZE
-from animator.motion import openness
-from animator.motion.puppet import Puppet
-from animator.rendering.raster import rasterise
-from animator.rendering.rig import face_triangles, face_vertices
-from animator.sampling import perpendicular, pixel_centres, remap
-from animator.topology import LOWER_LIDS, LOWER_LIP, MESH_POINT_COUNT, OVAL, UPPER_LIDS, UPPER_LIP, outline
+from animator.ops.affine import perpendicular, pixel_centres
+from animator.ops.curves import smoothstep
+from animator.ops.raster import rasterise
+from animator.ops.sampling import remap
 
 BROAD_FADE = 34
 _NOSE = [197, 129, 98, 2, 327, 358]
@@ -44,7 +45,7 @@ def flatten(picture: Tensor, points: Tensor) -> Tensor:
     vertices = face_vertices(points[None])[0, :, :2]
     factor = int(((vertices.amax(0) - vertices.amin(0)).max() / SIZE).ceil().clamp(2, 8))  # against aliasing
     flat = functional.pad(flat_vertices() * factor, (0, 1))[None]
-    places, outside = carried(flat, vertices, SIZE * factor, SIZE * factor)
+    places, outside = rasterise_face_values(flat, vertices, SIZE * factor, SIZE * factor)
     covered = places[..., :1] < outside
     down, across = torch.gradient(places, dim=(1, 2))
     area = (perpendicular(across) * down).sum(3, keepdim=True)
@@ -53,14 +54,14 @@ def flatten(picture: Tensor, points: Tensor) -> Tensor:
     return functional.avg_pool2d(planes, factor)[0].round().byte()
 
 
-def carried(vertices: Tensor, values: Tensor, height: int, width: int) -> tuple[Tensor, Tensor]:
+def rasterise_face_values(vertices: Tensor, values: Tensor, height: int, width: int) -> tuple[Tensor, Tensor]:
     """(468, 2) values, spread over (count, 468, 3) meshes, and a number that only uncovered pixels exceed."""
     below = values.amax() + 1  # a pixel that is not covered gets its own place, which is above 0
     spread = rasterise(vertices, values - below, face_triangles(), height, width).add_(below)
     return spread, below
 
 
-def states(face: Puppet) -> Tensor:
+def skin_states(face: FaceFit) -> Tensor:
     """(count, STATE_SIZE): what the skin's look depends on, each of the order of 1."""
     gaps = face.lip_gaps[:, 4:5] * 20, face.eye_heights * 25
     return torch.cat([face.model.expression(face.frontal, face.model.mean) / 2, *gaps, face.head.angles * 6], 1)

@@ -8,11 +8,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from animator import topology
-from animator.models.cvae import CVAE, Scheme
-from animator.sampling import crop, invert, perpendicular, pixel_centres, sample, similarity, transform
-from animator.splines import thin_plate
-from animator.topology import LOWER_LIDS, LOWER_LIP, UPPER_LIDS, UPPER_LIP
+from animator.face import topology
+from animator.face.topology import LOWER_LIDS, LOWER_LIP, UPPER_LIDS, UPPER_LIP
+from animator.models.cvae import CVAE, LandmarkScheme
+from animator.ops.affine import invert, perpendicular, pixel_centres, similarity, transform
+from animator.ops.sampling import crop, sample
+from animator.ops.splines import thin_plate_weights
 
 HIDDEN_PART = "opening"  # kept from the appearance encoder: a source with closed lips must still get teeth
 _FILLED_SHARE = 0.8  # of the square, by the average shape
@@ -23,7 +24,7 @@ def _loop(upper: list[int], lower: list[int]) -> list[int]:
     return upper + lower[-2::-1]
 
 
-FACE: Scheme = {
+FACE: LandmarkScheme = {
     "face": [[*topology.OVAL, topology.OVAL[0]]],
     "nose": [[168, 197, 5, 1], [129, 98, 97, 2, 326, 327, 358]],
     "brows": [[*brow[:5], *brow[:4:-1], brow[0]] for brow in topology.BROWS],
@@ -34,7 +35,7 @@ FACE: Scheme = {
 }
 
 
-def used_points(scheme: Scheme) -> list[int]:
+def used_points(scheme: LandmarkScheme) -> list[int]:
     return sorted({point for curves in scheme.values() for curve in curves for point in curve})
 
 
@@ -56,7 +57,7 @@ def average_shape(shapes: Tensor) -> Tensor:
     return (average - (low + high) / 2) * _FILLED_SHARE / (high - low).max() + 0.5
 
 
-class Canvas:
+class BoundaryMapper:
     def __init__(self, network: CVAE) -> None:
         scheme = network.config.scheme
         self.size, self._used = network.config.size, used_points(scheme)
@@ -109,7 +110,7 @@ class Canvas:
 def _spline(network: CVAE) -> Tensor:
     """Each pixel of the average shape's square, at half size, as a mix of any shape's points."""
     half = network.config.size // 2
-    return thin_plate(network.template.cpu(), pixel_centres(half, half).flatten(0, 1) / half)
+    return thin_plate_weights(network.template.cpu(), pixel_centres(half, half).flatten(0, 1) / half)
 
 
 def _draw(

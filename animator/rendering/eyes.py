@@ -4,11 +4,13 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from animator.curves import smoothstep
-from animator.rendering.compositing import Window, lay_over
+from animator.face.topology import IRISES, LOWER_LIDS, UPPER_LIDS, outline
+from animator.ops.affine import invert, pixel_centres, similarity, transform, transform_pixel_centres
+from animator.ops.compositing import Rect, blend_into
+from animator.ops.curves import smoothstep
+from animator.ops.sampling import sample
+from animator.ops.tensors import to_device
 from animator.rendering.openings import Opening
-from animator.sampling import invert, map_pixels, pixel_centres, sample, sent, similarity, transform
-from animator.topology import IRISES, LOWER_LIDS, UPPER_LIDS, outline
 
 # Lengths are in cells of a grid on which the flow is worked out; colours are taken at full size.
 _WIDTH, _HEIGHT = 48, 40
@@ -18,7 +20,7 @@ _LASHES = 2.4  # the strip above the opening that comes down unstretched
 _GRID_CORNERS = torch.tensor([[0.0, 0], [_WIDTH, 0], [0, _HEIGHT], [_WIDTH, _HEIGHT]])
 
 
-class Eye:
+class EyePainter:
     def __init__(self, side: int, picture: Tensor, points: Tensor) -> None:
         self._outline, self._iris = outline(UPPER_LIDS[side][0], LOWER_LIDS[side][0]), IRISES[side]
         self._corners = UPPER_LIDS[side][0][0], UPPER_LIDS[side][0][-1]
@@ -35,12 +37,12 @@ class Eye:
         left, right = (points[:, corner, :2] for corner in self._corners)
         matrix = similarity((left + right) / 2, (right - left) / _EYE_WIDTH)
         matrix[..., 2] = transform(matrix, -matrix.new_tensor([[_WIDTH / 2, _EYE_ROW]]))[:, 0]
-        on_grid = sent(transform(invert(matrix), points[:, [*self._outline, self._iris], :2]), device)
+        on_grid = to_device(transform(invert(matrix), points[:, [*self._outline, self._iris], :2]), device)
         return matrix, on_grid[:, :-1], on_grid[:, -1]
 
     def _lid_skin(self) -> Tensor:
         """(1, 3, 1, columns): the skin above and below the eye, with lashes and creases discounted as dark."""
-        colours = sample(self._colours, map_pixels(self._matrix, _HEIGHT, _WIDTH))
+        colours = sample(self._colours, transform_pixel_centres(self._matrix, _HEIGHT, _WIDTH))
         below_top, above_bottom = self._opening.depths(_HEIGHT)
         near = (-(((below_top + 6) / 3) ** 2)).exp() + 0.4 * (-(((above_bottom + 5) / 2) ** 2)).exp()
         weights = near * (colours.mean(1, keepdim=True) + 1) ** 2
@@ -56,14 +58,14 @@ class Eye:
         ball, lid = self._eyeball(opening, looked), self._lid(opening)
         ball[:, 2] *= 1 if self.is_borrowed else smoothstep(changed, 0.3, 1.2)[:, None, None]
 
-        def spread(planes: Tensor, window: Window) -> tuple[Tensor, Tensor]:
+        def spread(planes: Tensor, window: Rect) -> tuple[Tensor, Tensor]:
             return window.of(frames), sample(planes, window.through(invert(matrix), frames.device))
 
         if not lid.is_cpu or lid[:, 2].any():  # asking a GPU would cost more than drawing
             pixels, lid = spread(lid, _window(matrix, frames))
-            lay_over(pixels, self._photo_at(lid[:, :2]).lerp(lid[:, 4:], lid[:, 3:4]), lid[:, 2:3])
-        pixels, ball = spread(ball, Window.around(points[:, self._outline, :2], frames, margin=1))
-        lay_over(pixels, self._photo_at(ball[:, :2]) * ball[:, 3:], ball[:, 2:3])
+            blend_into(pixels, self._photo_at(lid[:, :2]).lerp(lid[:, 4:], lid[:, 3:4]), lid[:, 2:3])
+        pixels, ball = spread(ball, Rect.around(points[:, self._outline, :2], frames, margin=1))
+        blend_into(pixels, self._photo_at(ball[:, :2]) * ball[:, 3:], ball[:, 2:3])
 
     def _photo_at(self, cells: Tensor) -> Tensor:
         return sample(self._colours, transform(self._matrix[:, None], cells.permute(0, 2, 3, 1)), cubic=True)
@@ -99,5 +101,5 @@ class Eye:
         return torch.cat([grid[..., 0].expand_as(y), y, opacity, plain + lashes * (1 - plain), skin], 1)
 
 
-def _window(matrices: Tensor, pictures: Tensor) -> Window:
-    return Window.around(transform(matrices, _GRID_CORNERS), pictures)
+def _window(matrices: Tensor, pictures: Tensor) -> Rect:
+    return Rect.around(transform(matrices, _GRID_CORNERS), pictures)

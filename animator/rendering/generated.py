@@ -4,17 +4,19 @@ import torch
 from torch import Tensor
 
 from animator.models.cvae import CVAE
-from animator.rendering.boundary import Canvas
-from animator.rendering.compositing import paste
-from animator.sampling import dense, sent
+from animator.ops.compositing import paste
+from animator.ops.tensors import channels_last, to_device
+from animator.rendering.boundary import BoundaryMapper
 
 
 class GeneratedFace:
     def __init__(self, network: CVAE, picture: Tensor, points: Tensor) -> None:
-        self._network, self._canvas = network, Canvas(network)
+        self._network, self._canvas = network, BoundaryMapper(network)
         matrices, shapes = self._canvas.place(points[None])
         patch = self._canvas.patches(picture[None], matrices)
-        self.code = network.encode(dense(self._canvas.appearances(patch, shapes)).to(network.embedding.weight))[0]
+        self.code = network.encode(channels_last(self._canvas.appearances(patch, shapes)).to(network.embedding.weight))[
+            0
+        ]
         # The code gets the skin's colour only roughly, and the face must not stand out from its neck as a mask.
         inside = self._canvas.hulls(shapes, inset=True).to(patch)
         wanted, made = (
@@ -24,8 +26,8 @@ class GeneratedFace:
 
     def generate(self, shapes: Tensor, codes: Tensor) -> Tensor:
         """(count, 3, size, size) from -1 to 1."""
-        boundaries = sent(self._canvas.boundaries(shapes), codes.device).to(self._network.embedding.weight) / 255
-        return self._network.decode(dense(boundaries), codes.to(boundaries)).clamp(-1, 1)
+        boundaries = to_device(self._canvas.boundaries(shapes), codes.device).to(self._network.embedding.weight) / 255
+        return self._network.decode(channels_last(boundaries), codes.to(boundaries)).clamp(-1, 1)
 
     def sample(self, points: Tensor, noise: Tensor, variety: float) -> Tensor:
         """One picture of a (landmarks, 2 or 3) shape for each row of noise. With no `variety`, they are the source."""
@@ -37,6 +39,10 @@ class GeneratedFace:
         matrices, shapes = self._canvas.place(points)
         faces = self.generate(shapes, self.code)
         # A card that overflows in half precision leaves the warp, never a black face.
-        hulls = sent(self._canvas.hulls(shapes, inset=True), faces.device) / 255 * faces.isfinite().all(1, keepdim=True)
+        hulls = (
+            to_device(self._canvas.hulls(shapes, inset=True), faces.device)
+            / 255
+            * faces.isfinite().all(1, keepdim=True)
+        )
         extent = torch.tensor([[[0.0, 0], faces.shape[2:]]])
         paste(frames, ((faces + 1) * self._gain).nan_to_num() * 127.5, hulls, matrices, extent)

@@ -4,13 +4,13 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from animator.curves import smoothstep
+from animator.face.fit import FaceFit
+from animator.face.topology import LOWER_LIDS, MESH_POINT_COUNT, POINT_COUNT, UPPER_LIDS
 from animator.models.glasses import CELL, ROWS, GlassesNetwork
 from animator.models.skin import SIZE
-from animator.motion.puppet import Puppet
+from animator.ops.curves import smoothstep
+from animator.ops.sampling import sample
 from animator.rendering import atlas
-from animator.sampling import sample
-from animator.topology import LOWER_LIDS, MESH_POINT_COUNT, POINT_COUNT, UPPER_LIDS
 
 _LEAST_SHARE = 0.03  # of the answer's cells
 _LID_FREEDOM = torch.tensor([1, 0.6, 0])  # by row, from the opening outwards
@@ -28,10 +28,10 @@ class Glasses:
         held = smoothstep(sample(near, atlas.flat_vertices()[None, None]).flatten(), 0.05, 0.6)
         for lids in (UPPER_LIDS, LOWER_LIDS):
             held[torch.tensor(lids)] *= 1 - _LID_FREEDOM[:, None]
-        self._held, self._source = functional.pad(held, (0, POINT_COUNT - MESH_POINT_COUNT))[:, None], Puppet(points)
+        self._held, self._source = functional.pad(held, (0, POINT_COUNT - MESH_POINT_COUNT))[:, None], FaceFit(points)
 
     def steady(self, points: Tensor) -> Tensor:
         if not self.are_worn:
             return points
-        head = Puppet(points).head
+        head = FaceFit(points).head
         return points.lerp(head.place(self._source.frontal + self._source.model.view_offsets(head.angles)), self._held)

@@ -6,11 +6,11 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from animator.curves import smoothstep
-from animator.models.skin import SIZE, brightness
-from animator.motion.puppet import Puppet
+from animator.face.fit import FaceFit
+from animator.models.skin import SIZE, log_brightness
+from animator.ops.affine import pixel_centres
+from animator.ops.curves import smoothstep
 from animator.rendering import atlas
-from animator.sampling import pixel_centres
 
 _MID_BROWS, _INNER_BROWS = [105, 334, 66, 296, 107, 336], [107, 336, 55, 285]
 _FULL_RAISE, _FULL_FROWN = 0.06, 0.06  # eye spans
@@ -31,7 +31,7 @@ def line_zones() -> Tensor:
 
 def lines_in(atlases: Tensor) -> Tensor:
     """(count, 2, SIZE, SIZE): the horizontal and the vertical lines in atlases from 0 to 1."""
-    grey = brightness(atlases).mean(1, keepdim=True)
+    grey = log_brightness(atlases).mean(1, keepdim=True)
 
     def smoothed(rows: int, columns: int) -> Tensor:
         return functional.avg_pool2d(grey, (rows, columns), 1, (rows // 2, columns // 2), count_include_pad=False)
@@ -41,7 +41,7 @@ def lines_in(atlases: Tensor) -> Tensor:
 
 
 class Lines:
-    def __init__(self, typical: Tensor, flat: Tensor, face: Puppet) -> None:
+    def __init__(self, typical: Tensor, flat: Tensor, face: FaceFit) -> None:
         """`flat` is the source's (1, 3, SIZE, SIZE) atlas, from 0 to 1."""
         own = (lines_in(flat)[0] * line_zones()).clamp(-0.15, 0.15)
         depth = (own.square().sum((1, 2), keepdim=True) / line_zones().square().sum((1, 2), keepdim=True)).sqrt()
@@ -49,7 +49,7 @@ class Lines:
         self.maps, self._brows = torch.cat([lent, own]), _brows(face.frontal)
         self._rest_brows = _brows(face.frontal - face.model.offsets(face.model.guess_expression(face.frontal)))
 
-    def shares(self, face: Puppet, frown: Tensor) -> Tensor:
+    def shares(self, face: FaceFit, frown: Tensor) -> Tensor:
         """(count, maps). `frown` is what the driver's own lines showed."""
         brows = _brows(face.frontal)
         lent = smoothstep(brows - torch.maximum(self._rest_brows, self._brows) - _SLACK, 0, 0.9)

@@ -4,22 +4,23 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from animator.curves import smoothstep
 from animator.models.cvae import CVAE
-from animator.models.replay import replayed
+from animator.ops.compositing import paste
+from animator.ops.cuda_graphs import graphed
+from animator.ops.curves import smoothstep
+from animator.ops.palette import Palette
+from animator.ops.sampling import crop
+from animator.ops.tensors import to_device
 from animator.rendering import mouth_patch
-from animator.rendering.compositing import paste
 from animator.rendering.mouth_patch import HEIGHT, WIDTH
-from animator.rendering.palette import Palette
 from animator.rendering.teeth import Teeth, cued_tones
-from animator.sampling import crop, sent
 
 
-class Mouth:
+class MouthPainter:
     """`teeth` are at first whatever the source shows. Others may take their place."""
 
     def __init__(self, network: CVAE, picture: Tensor, points: Tensor) -> None:
-        self._decode, self._dtype = replayed(network, "decode"), network.embedding.weight.dtype
+        self._decode, self._dtype = graphed(network, "decode"), network.embedding.weight.dtype
         self.teeth = self._own = Teeth.of(picture, points)
         self._palette, self._own_gaps = Palette(self._own.patch), mouth_patch.gaps(self._own.lips).cpu()
         self._code = network.encode(mouth_patch.appearance(self._own.patch).to(self._dtype))[0].to(self._dtype)
@@ -33,8 +34,8 @@ class Mouth:
         if not strength.any():
             return
         reach = torch.stack([lips[:, 0].amin(1) - 4, lips[:, 0].amax(1) + 4], 1)
-        cued, belief = (sent(each, frames.device) for each in cued_tones(cues, lips))
-        lips, strength = sent(lips, frames.device), sent(strength, frames.device)
+        cued, belief = (to_device(each, frames.device) for each in cued_tones(cues, lips))
+        lips, strength = to_device(lips, frames.device), to_device(strength, frames.device)
         warped = guides = crop(frames, matrices, HEIGHT, WIDTH)[:, :3]
         interior, teeth = mouth_patch.interior(lips), self.teeth
         if teeth is not self._own:
@@ -45,7 +46,7 @@ class Mouth:
         light = mouth_patch.surrounding_light(guides, lips)
         modelled = teeth.tones(lips, light)
         tones = modelled.lerp(mouth_patch.measured_tones(guides, lips), same * teeth.are_shown)
-        tones = tones.lerp(teeth.adapted(cued, modelled, sent(cues, frames.device), light), belief)
+        tones = tones.lerp(teeth.adapted(cued, modelled, to_device(cues, frames.device), light), belief)
         structure, mask = mouth_patch.structure(guides, lips, mouth_patch.reference(teeth.patch, visible), tones)
         painted = self._decode(structure.to(self._dtype), self._code)
         # A card that overflows in half precision leaves the warp, never a black mouth.

@@ -4,10 +4,11 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from animator.curves import smoothstep
+from animator.face.topology import EYE_CORNERS, LOWER_LIP, UPPER_LIP, outline
+from animator.ops.affine import invert, perpendicular, transform
+from animator.ops.curves import smoothstep
+from animator.ops.tensors import channels_last
 from animator.rendering.openings import Opening
-from animator.sampling import dense, invert, perpendicular, transform
-from animator.topology import EYE_CORNERS, LOWER_LIP, UPPER_LIP, outline
 
 HEIGHT, WIDTH = 64, 96
 PIXELS_PER_SPAN = WIDTH / 0.92
@@ -101,7 +102,7 @@ def structure(guides: Tensor, lips: Tensor, references: Tensor, tones: Tensor) -
     layout = tones.clamp(-2.5, 1.5) * 2 * interior(lips)[..., MIDDLE].amax(3, keepdim=True) * mask
     guides, references = guides * 2 - 1, references.expand(len(guides), -1, -1, -1)
     planes = torch.cat([guides * (1 - mask), *boundary, references, guides * trust, trust, layout], 1)
-    return dense(planes), mask
+    return channels_last(planes), mask
 
 
 def trust_in(structure: Tensor) -> Tensor:

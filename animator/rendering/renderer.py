@@ -6,29 +6,29 @@ from typing import Literal
 import torch
 from torch import Tensor
 
-from animator.batches import Batch
-from animator.cues import FROWN, unknown
+from animator.core.batches import Batch
+from animator.core.cues import FROWN, unknown
+from animator.face.pose import fit_pose
+from animator.face.topology import MESH_POINT_COUNT
 from animator.models.face import load_face_model
-from animator.motion.pose import align
+from animator.models.mediapipe import load_mediapipe
+from animator.models.registry import RenderNetworks
+from animator.ops.compositing import Rect, alpha_composite
+from animator.ops.raster import rasterise
+from animator.ops.sampling import Texture
 from animator.rendering import atlas, layers
-from animator.rendering.compositing import Window, blend
-from animator.rendering.eyes import Eye
+from animator.rendering.eyes import EyePainter
 from animator.rendering.generated import GeneratedFace
 from animator.rendering.glasses import Glasses
-from animator.rendering.mouth import Mouth
-from animator.rendering.painters import Painters
-from animator.rendering.raster import rasterise
+from animator.rendering.mouth import MouthPainter
 from animator.rendering.rig import Rig
-from animator.rendering.skin import Skin
-from animator.sampling import Texture
-from animator.topology import MESH_POINT_COUNT
-from animator.tracking.networks import load_networks
+from animator.rendering.skin import SkinPainter
 
 Background = Tensor | Literal["own", "none"]
 
 
 @dataclass(frozen=True)
-class Posed(Batch):
+class PosedMesh(Batch):
     points: Tensor
     cues: Tensor
     vertices: Tensor  # the rig's
@@ -46,20 +46,20 @@ class Renderer:
         picture: Tensor,
         points: Tensor,
         device: torch.device,
-        painters: Painters,
+        networks: RenderNetworks,
         *,
         background: Background = "own",
         reused: bool = True,
     ) -> None:
         self._rig = Rig(points)
-        self.window = Window.around(self._rig.rest, picture)
+        self.window = Rect.around(self._rig.rest, picture)
         self._corner = torch.nn.functional.pad(self.window.corner, (0, 1))
         region, behind = self.window.of(picture), None
         if isinstance(background, Tensor):
-            picture, behind = blend(picture[None], background)[0], self.window.of(background)
+            picture, behind = alpha_composite(picture[None], background)[0], self.window.of(background)
         elif background == "own":
-            head = align((points - self._corner)[None], load_face_model().mean)
-            matte, behind = layers.split(region, head, load_networks(picture.device).matte)
+            head = fit_pose((points - self._corner)[None], load_face_model().mean)
+            matte, behind = layers.split_layers(region, head, load_mediapipe(picture.device).matte)
             region = torch.cat([region, matte[..., None]], 2)
 
         self._picture = picture.to(device)
@@ -67,41 +67,43 @@ class Renderer:
         self._person = Texture(region.contiguous().to(device), reused=reused)
         self._origins = (self._rig.rest - self.window.corner).to(device)
         self._skin, self._glasses = None, None
-        if painters.skin is not None:
+        if networks.skin is not None:
             flat = atlas.flatten(picture, points)[None, :3] / 255
-            self._glasses = None if painters.glasses is None else Glasses(painters.glasses, flat, points)
-            self._skin = Skin(painters.skin, flat, points, self._glasses.cover if self._glasses else 0, device)
-        self._face = None if painters.face is None else GeneratedFace(painters.face, self._picture, points)
-        self.eyes = [] if self._face else [Eye(side, self._picture, points) for side in (0, 1)]
-        self.mouth = None if painters.mouth is None else Mouth(painters.mouth, self._picture, points)
+            self._glasses = None if networks.glasses is None else Glasses(networks.glasses, flat, points)
+            self._skin = SkinPainter(networks.skin, flat, points, self._glasses.cover if self._glasses else 0, device)
+        self._face = None if networks.face is None else GeneratedFace(networks.face, self._picture, points)
+        self.eyes = [] if self._face else [EyePainter(side, self._picture, points) for side in (0, 1)]
+        self.mouth = None if networks.mouth is None else MouthPainter(networks.mouth, self._picture, points)
 
     def __call__(self, points: Tensor, cues: Tensor | None = None) -> Tensor:
         """(count, H, W, channels) uint8 frames on the device, for (count, 478, 3) landmarks on the CPU."""
         posed = self.pose(points, cues)
         return self.paint(self.warp(posed), posed)
 
-    def pose(self, points: Tensor, cues: Tensor | None = None) -> Posed:
+    def pose(self, points: Tensor, cues: Tensor | None = None) -> PosedMesh:
         slid = self._skin.slid(points) if self._skin else points
         vertices = self._rig.pose(self._glasses.steady(slid) if self._glasses else slid)
-        return Posed(points, unknown(len(points)) if cues is None else cues, vertices)
+        return PosedMesh(points, unknown(len(points)) if cues is None else cues, vertices)
 
-    def warp(self, posed: Posed) -> Tensor:
+    def warp(self, posed: PosedMesh) -> Tensor:
         frames = self._picture.new_empty(len(posed), *self._picture.shape)
         if self.window.of(self._picture).shape != self._picture.shape:
             frames.flatten(1)[:] = self._picture.flatten()
         self.warp_into(self.window.of(frames), posed)
         return frames
 
-    def warp_into(self, windows: Tensor, posed: Posed) -> None:
+    def warp_into(self, windows: Tensor, posed: PosedMesh) -> None:
         # A CPU does a frame at a time, so that its flow is still in the cache when it is used.
         count, vertices = 1 if windows.is_cpu else len(posed), posed.vertices - self._corner
         for meshes, window in zip(vertices.split(count), windows.split(count), strict=True):
             person = self._person.at(
                 rasterise(meshes, self._origins, self._rig.triangles, self.window.height, self.window.width)
             )
-            window.flatten(2)[:] = (person if self._background is None else blend(person, self._background)).flatten(2)
+            window.flatten(2)[:] = (
+                person if self._background is None else alpha_composite(person, self._background)
+            ).flatten(2)
 
-    def paint(self, frames: Tensor, posed: Posed) -> Tensor:
+    def paint(self, frames: Tensor, posed: PosedMesh) -> Tensor:
         """Finishes the face of warped frames, in place."""
         for eye in self.eyes:
             eye.draw(frames, posed.points)

@@ -7,14 +7,14 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from animator import topology
-from animator.curves import saturate, smoothstep
+from animator.core.state import PosedShape
+from animator.face import topology
+from animator.face.mesh import _silhouette, face_triangles, triangle_strip
+from animator.face.pose import fit_pose
+from animator.face.topology import MESH_POINT_COUNT, OVAL
 from animator.models.face import load_face_model
-from animator.motion.pose import Heads, align
-from animator.rendering.silhouette import Silhouette
-from animator.sampling import perpendicular, similarity, transform
-from animator.topology import MESH_POINT_COUNT, OVAL
-from animator.tracking.networks import load_networks
+from animator.ops.affine import perpendicular, similarity, transform
+from animator.ops.curves import smoothstep, soft_clamp
 
 # Lengths are in eye spans.
 _RINGS = (0.07, 0.16, 0.27, 0.4, 0.55, 0.75, 1.0, 1.3, 1.65, 2.0)  # outside the face's outline; the last holds still
@@ -34,7 +34,7 @@ class Rig:
 
     def __init__(self, points: Tensor) -> None:
         self._template = load_face_model().mean
-        head = align(points[None], self._template)
+        head = fit_pose(points[None], self._template)
         self._silhouette, self._yaw = _silhouette(), head.angles[0, 0]
         points = self._silhouette.unfold(points[None], head.angles[:, 2])[0]
         span, oval = head.scale[0], points[OVAL, :2]
@@ -59,7 +59,7 @@ class Rig:
 
     def pose(self, points: Tensor) -> Tensor:
         """(count, vertices, 3) for (count, 478, 3) landmarks."""
-        head = align(points, self._template)
+        head = fit_pose(points, self._template)
         points = self._silhouette.unfold(self._without_ballooning(points, head), head.angles[:, 2])
         frame = self._skull_frame(head)
         self._make_room_for_lip(points, functional.normalize(frame[:, None, :, 1], dim=2))
@@ -71,14 +71,14 @@ class Rig:
         behind = points[..., 2].amax(1, keepdim=True) + self._depths * head.scale[:, None]
         return torch.cat([points, torch.cat([rings, behind[..., None]], 2)], 1)
 
-    def _without_ballooning(self, points: Tensor, head: Heads) -> Tensor:
+    def _without_ballooning(self, points: Tensor, head: PosedShape) -> Tensor:
         """The photo holds little of a side that it shows edge on, so that side comes round only part of the way."""
         (x, y, z), yaw, roll = self._template.T, head.angles[:, :1], head.angles[:, 2]
         side = (yaw - self._yaw).sign()
         # The jaw's outline is no edge of the head: it rolls over into the neck.
         free = _FREE_REVEAL.lerp(_FREE_AT_JAW, smoothstep(y, y[topology.TEMPLES[0]].item(), 0))
         free = free.lerp(_LEAST_REVEAL, smoothstep(-side * self._yaw, -0.05, _SIDE_HIDDEN_AT))
-        held = (self._yaw + saturate(yaw - self._yaw, free, free + _LEVELLING)).sin() - yaw.sin()
+        held = (self._yaw + soft_clamp(yaw - self._yaw, free, free + _LEVELLING)).sin() - yaw.sin()
         depth = (z - z[topology.EYE_CORNERS[0]] - _FEATURES_DEPTH).clamp(min=0) * (side * x > 0)
         across = torch.stack([roll.cos(), roll.sin(), 0 * roll], 1) * head.scale[:, None]
         return points + (depth * held)[..., None] * across[:, None]
@@ -90,25 +90,10 @@ class Rig:
             points[:, below, :2] += (room - gap).clamp(min=0)[..., None] * down
 
     @staticmethod
-    def _skull_frame(head: Heads) -> Tensor:
+    def _skull_frame(head: PosedShape) -> Tensor:
         roll = head.angles[:, 2]
         centre = head.place(torch.tensor([[_SKULL_CENTRE]]))[:, 0, :2]
         return similarity(centre, torch.stack([roll.cos(), roll.sin()], 1) * head.scale[:, None])
-
-
-@functools.cache
-def _silhouette() -> Silhouette:
-    return Silhouette(load_face_model().mean, load_networks(torch.device("cpu")).triangles)
-
-
-def face_vertices(points: Tensor) -> Tensor:
-    """(count, 468, 3) for (count, 478, 3) landmarks."""
-    return _silhouette().unfold(points, align(points, load_face_model().mean).angles[:, 2])
-
-
-@functools.cache
-def face_triangles() -> Tensor:
-    return torch.cat([load_networks(torch.device("cpu")).triangles, _fillings()])
 
 
 @functools.cache
@@ -116,20 +101,7 @@ def _triangles() -> Tensor:
     return torch.cat([face_triangles(), _ring_triangles()])
 
 
-def _strip(first: list[int], second: list[int]) -> list[tuple[int, int, int]]:
-    triangles = []
-    for (a, b), (c, d) in zip(pairwise(first), pairwise(second), strict=True):
-        triangles += [(a, b, c), (b, d, c)]
-    return [triangle for triangle in triangles if len(set(triangle)) == 3]
-
-
-def _fillings() -> Tensor:
-    """Over the mouth and the eyes."""
-    uppers, lowers = [topology.UPPER_LIP, *topology.UPPER_LIDS], [topology.LOWER_LIP, *topology.LOWER_LIDS]
-    return torch.cat([torch.tensor(_strip(upper[0], lower[0])) for upper, lower in zip(uppers, lowers, strict=True)])
-
-
 def _ring_triangles() -> Tensor:
     numbers = (MESH_POINT_COUNT + torch.arange(len(_RINGS) * len(OVAL))).view(len(_RINGS), -1).tolist()
     loops = [ring + ring[:1] for ring in (OVAL, *numbers)]
-    return torch.cat([torch.tensor(_strip(inner, outer)) for inner, outer in pairwise(loops)])
+    return torch.cat([torch.tensor(triangle_strip(inner, outer)) for inner, outer in pairwise(loops)])

@@ -4,31 +4,33 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from animator.curves import saturate, smoothstep
-from animator.models.skin import SIZE, SkinNetwork, brightness
-from animator.motion.openness import smile
-from animator.motion.pose import rotation
-from animator.motion.puppet import Puppet
+from animator.core.state import rotation_matrices
+from animator.face.fit import FaceFit
+from animator.face.openness import smile
+from animator.face.topology import MESH_POINT_COUNT, POINT_COUNT
+from animator.models.skin import SIZE, SkinNetwork, log_brightness
+from animator.ops.affine import pixel_centres
+from animator.ops.compositing import Rect, masked_blur, multiply_by_gains
+from animator.ops.curves import smoothstep, soft_clamp
+from animator.ops.palette import Palette
+from animator.ops.sampling import sample
+from animator.ops.tensors import channels_last, to_device
 from animator.rendering import atlas
-from animator.rendering.compositing import Window, scale_by, soften
 from animator.rendering.lines import Lines
-from animator.rendering.palette import Palette
-from animator.sampling import dense, pixel_centres, sample, sent
-from animator.topology import MESH_POINT_COUNT, POINT_COUNT
 
 _CREASE_REACH, _FINER_THAN_ATLAS = 0.012, 90  # in eye spans; an eye span in pixels
 _USUAL_CHANGE, _MOST_CHANGE = 0.04, 0.07  # root mean square over the atlas; a real smile has 0.04 to 0.07
 _MOST_TINT, _MOST_ON_LIDS = 0.45, 0.08
 
 
-class Skin:
+class SkinPainter:
     def __init__(
         self, network: SkinNetwork, flat: Tensor, points: Tensor, covered: Tensor | float, device: torch.device
     ) -> None:
         """`flat` is the source's (1, 3, SIZE, SIZE) atlas, from 0 to 1. What is `covered` there does not change."""
-        face, bare = Puppet(points), _bare(flat[0])
+        face, bare = FaceFit(points), _bare(flat[0])
         self._network, self._lines = network, Lines(network.lines, flat, face)
-        learned, colours = network.maps(dense(flat), atlas.inside(atlas.BROAD_FADE))
+        learned, colours = network.maps(channels_last(flat), atlas.inside(atlas.BROAD_FADE))
         on_forehead = smoothstep(pixel_centres(SIZE, SIZE)[..., 1], SIZE * 0.2, SIZE * 0.12)
         learned = learned * atlas.shading_mask() * (1 - covered) * (1 - on_forehead * (1 - 0.5 * bare))
         self._maps = torch.cat([learned[0], self._lines.maps * bare * (1 - covered)]).flatten(1).to(device)
@@ -44,39 +46,39 @@ class Skin:
         span = float(face.head.scale)
         self._reach = round(span * _CREASE_REACH) if span > _FINER_THAN_ATLAS else 0
         if self._reach:
-            creases = functional.max_pool2d(-_ridges(brightness(flat).mean(1, keepdim=True)), 3, 1, 1)
+            creases = functional.max_pool2d(-_ridges(log_brightness(flat).mean(1, keepdim=True)), 3, 1, 1)
             cheeks = functional.avg_pool2d(atlas.cheeks_mask()[None], 2)
             self._ridges = (_ridges(learned) * cheeks * smoothstep(creases, 0.02, 0.05))[0].flatten(1).to(device)
-        self._state, self._smile = atlas.states(face), smile(face.frontal)
+        self._state, self._smile = atlas.skin_states(face), smile(face.frontal)
 
     def slid(self, points: Tensor) -> Tensor:
         """Where the skin goes for these landmarks."""
-        face, flat = Puppet(points), atlas.flat_vertices()[None, None]
-        slides = self._network.slides(self._state, atlas.states(face))
+        face, flat = FaceFit(points), atlas.flat_vertices()[None, None]
+        slides = self._network.slides(self._state, atlas.skin_states(face))
         at_vertices = sample(slides, flat.expand(len(points), -1, -1, -1) * slides.shape[-1] / SIZE)
         at_vertices = (at_vertices * sample(atlas.skin_mask()[None, None], flat))[:, :, 0].mT
         spans = face.model.mean[:MESH_POINT_COUNT, :2].std(0) / flat[0, 0].std(0)  # to a pixel of the atlas
         offsets = functional.pad(-at_vertices * spans, (0, 1, 0, POINT_COUNT - MESH_POINT_COUNT))
-        return points + offsets @ rotation(face.head.angles).mT * face.head.scale[:, None, None]
+        return points + offsets @ rotation_matrices(face.head.angles).mT * face.head.scale[:, None, None]
 
     def draw(self, frames: Tensor, points: Tensor, vertices: Tensor, frown: Tensor) -> None:
         """`vertices` are the face mesh's, as it was drawn. `frown` is what the driver's lines showed."""
-        face = Puppet(points)
-        shares = self._network.shares(self._state, atlas.states(face))
+        face = FaceFit(points)
+        shares = self._network.shares(self._state, atlas.skin_states(face))
         # Beyond the expressions that it was trained on, the network overshoots, and the face turns harsh.
         size = ((shares @ self._overlaps) * shares).sum(1, keepdim=True).clamp(min=1e-12).sqrt()
         room = 1 + 0.9 * smoothstep(self._smile - smile(face.frontal), 0.03, 0.18)[:, None]  # filling folds takes more
-        shares = shares * saturate(size, _USUAL_CHANGE * room, _MOST_CHANGE * room) / size
-        change = sent(torch.cat([shares, self._lines.shares(face, frown)], 1), frames.device) @ self._maps
+        shares = shares * soft_clamp(size, _USUAL_CHANGE * room, _MOST_CHANGE * room) / size
+        change = to_device(torch.cat([shares, self._lines.shares(face, frown)], 1), frames.device) @ self._maps
         change = change.clamp(*self._limits)
-        window = Window.around(vertices[..., :2], frames)
+        window = Rect.around(vertices[..., :2], frames)
         vertices = vertices - functional.pad(window.corner, (0, 1))
-        places = atlas.carried(vertices, self._flat, window.height, window.width)[0]
-        scale_by(window.of(frames), (change.view(-1, SIZE, SIZE, 1) * self._colours).exp(), places)
+        places = atlas.rasterise_face_values(vertices, self._flat, window.height, window.width)[0]
+        multiply_by_gains(window.of(frames), (change.view(-1, SIZE, SIZE, 1) * self._colours).exp(), places)
         if self._reach:
             # A fold that is lightened away leaves its crease, which is too fine for the atlas.
-            ridges = (sent(shares, frames.device) @ self._ridges).view(-1, SIZE // 2, SIZE // 2)
-            soften(window.of(frames), smoothstep(ridges, 0.012, 0.045), places / 2, self._reach)
+            ridges = (to_device(shares, frames.device) @ self._ridges).view(-1, SIZE // 2, SIZE // 2)
+            masked_blur(window.of(frames), smoothstep(ridges, 0.012, 0.045), places / 2, self._reach)
 
 
 def _ridges(planes: Tensor) -> Tensor:
@@ -87,7 +89,7 @@ def _ridges(planes: Tensor) -> Tensor:
 
 def _bare(flat: Tensor) -> Tensor:
     """(SIZE, SIZE): where the colour is that of the nose and cheeks, and not a fringe's or a hat's."""
-    light = brightness(functional.avg_pool2d(flat, 5, 1, 2))
+    light = log_brightness(functional.avg_pool2d(flat, 5, 1, 2))
     usual = light[:, SIZE * 3 // 8 : SIZE * 5 // 8, SIZE // 4 : -SIZE // 4].flatten(1).median(1).values
     difference = light - usual[:, None, None]
     hue = (difference - difference.mean(0)).norm(dim=0)

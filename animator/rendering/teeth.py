@@ -8,12 +8,13 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from animator.cues import GAP, LIGHT, ROWS, TEETH, TONES, TRUST
-from animator.curves import smoothstep
+from animator.core.cues import GAP, LIGHT, ROWS, TEETH, TONES, TRUST
+from animator.ops.affine import pixel_centres
+from animator.ops.curves import smoothstep
+from animator.ops.sampling import crop, sample
 from animator.rendering import mouth_patch
 from animator.rendering.mouth_patch import HEIGHT, WIDTH
 from animator.rendering.openings import Opening
-from animator.sampling import crop, pixel_centres, sample
 
 _SHOWN_FROM = 0.035  # the gap between the lips, in eye spans
 _MOST_ZOOM = 4

@@ -4,8 +4,9 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from animator.sampling import crop, invert, sample, square, transform
-from animator.topology import MESH_POINT_COUNT
+from animator.face.topology import MESH_POINT_COUNT
+from animator.ops.affine import invert, square_crop_matrices, transform
+from animator.ops.sampling import crop, sample
 from animator.tracking.detection import region_around
 
 _PATCH = 48
@@ -17,7 +18,7 @@ _LEAST_JUMP, _JUMP_RATIO = 0.08, 2.5  # the latter over the change a frame earli
 def appearances(picture: Tensor, faces: Tensor) -> Tensor:
     """Return each face's shading and hue at its landmarks, which depend little on its size, pose or exposure."""
     regions = region_around(faces)
-    matrices = square(regions[:, :2], regions[:, 2:], _PATCH)
+    matrices = square_crop_matrices(regions[:, :2], regions[:, 2:], _PATCH)
     patches = crop(picture.expand(len(faces), -1, -1, -1), matrices, _PATCH, _PATCH).cpu()
     places = transform(invert(matrices), faces[:, :MESH_POINT_COUNT, :2])
     colours = (sample(patches, places[:, None]) + _BLACK).log()

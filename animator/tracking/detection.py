@@ -7,7 +7,8 @@ from torch import Tensor
 from torch.nn import functional
 
 from animator.models.graph import Graph
-from animator.sampling import crop, perpendicular, pixel_centres, square, transform
+from animator.ops.affine import perpendicular, pixel_centres, square_crop_matrices, transform
+from animator.ops.sampling import crop
 
 _SIZE = 192
 _GRID = 48
@@ -25,7 +26,7 @@ def detect(detector: Graph, picture: Tensor, *, tiled: bool = False, turns: int 
     views = (_tiles if tiled else _whole_views)(width, height)
     for _ in range(turns):
         views[:, 2:] = perpendicular(views[:, 2:])
-    matrices = square(views[:, :2], views[:, 2:], _SIZE)
+    matrices = square_crop_matrices(views[:, :2], views[:, 2:], _SIZE)
     boxes, logits = (
         each.cpu() for each in detector(crop(picture.expand(len(views), -1, -1, -1), matrices, _SIZE, _SIZE) * 2 - 1)
     )

@@ -6,11 +6,12 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
-from animator.memory import Halving
+from animator.face.topology import IRISES, LOWER_LIDS, MESH_POINT_COUNT, UPPER_LIDS, outline
 from animator.models.graph import Graph
-from animator.models.replay import replayed
-from animator.sampling import crop, square, transform
-from animator.topology import IRISES, LOWER_LIDS, MESH_POINT_COUNT, UPPER_LIDS, outline
+from animator.ops.affine import square_crop_matrices, transform
+from animator.ops.cuda_graphs import graphed
+from animator.ops.sampling import crop
+from animator.runtime.memory import BatchSplitter
 
 _SIZE = 192
 
@@ -20,12 +21,12 @@ def _rough_part(graph: Graph) -> Graph:
     return graph.only(0, -1)
 
 
-class Mesh:
+class MeshEstimator:
     """Pictures are on the network's device. Regions and landmarks are on the CPU."""
 
     def __init__(self, graph: Graph) -> None:
         self._graph, self._rough_graph = graph, _rough_part(graph)
-        self._halving = Halving()
+        self._halving = BatchSplitter()
         # The lips and eyes are predicted again, more finely, for the landmarks that framed their patches.
         steps = graph.program["steps"]
         self._refined = [
@@ -44,7 +45,7 @@ class Mesh:
     def _placed(
         self, network: Callable[[Tensor, Tensor], tuple[Tensor, Tensor]], pictures: Tensor, regions: Tensor
     ) -> tuple[Tensor, Tensor]:
-        matrices = square(regions[:, :2], regions[:, 2:], _SIZE)
+        matrices = square_crop_matrices(regions[:, :2], regions[:, 2:], _SIZE)
         points, presence = network(pictures, matrices)
         depth = points[..., 2:] * regions[:, None, 2:].norm(dim=2, keepdim=True) / _SIZE
         return torch.cat([transform(matrices, points[..., :2]), depth], 2), presence
@@ -53,9 +54,7 @@ class Mesh:
         """The graph's outputs, brought to the CPU in one copy."""
 
         def outputs(frames: slice) -> list[Tensor]:
-            found = [
-                each.flatten(1) for each in replayed(graph)(crop(pictures[frames], matrices[frames], _SIZE, _SIZE))
-            ]
+            found = [each.flatten(1) for each in graphed(graph)(crop(pictures[frames], matrices[frames], _SIZE, _SIZE))]
             return list(torch.cat(found, 1).cpu().split([each.shape[1] for each in found], 1))
 
         return list(map(torch.cat, zip(*self._halving.pieces(outputs, len(matrices)), strict=True)))

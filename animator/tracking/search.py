@@ -5,11 +5,11 @@ from collections.abc import Iterable
 import torch
 from torch import Tensor
 
-from animator.topology import MESH_POINT_COUNT
+from animator.face.topology import MESH_POINT_COUNT
+from animator.models.mediapipe import MediaPipeNetworks
 from animator.tracking.association import SAME_PLACE
 from animator.tracking.detection import detect, region_around, region_distance
-from animator.tracking.mesh import Mesh
-from animator.tracking.networks import Networks
+from animator.tracking.mesh import MeshEstimator
 
 CLOSE_FIT, LOOSE_FIT = 0.025, 0.16  # between a crop and its own landmarks' region
 # The mesh network's log odds. It also fits a face the wrong way up, but is then less sure.
@@ -23,7 +23,7 @@ NOBODY = torch.zeros(0, MESH_POINT_COUNT, 3)
 class FaceSearch:
     """The detector proposes regions, and the mesh network confirms them. Pictures are uint8 RGB."""
 
-    def __init__(self, networks: Networks, mesh: Mesh) -> None:
+    def __init__(self, networks: MediaPipeNetworks, mesh: MeshEstimator) -> None:
         self._detector, self._mesh = networks.detector, mesh
 
     def settle(self, picture: Tensor, region: Tensor, tolerance: float = LOOSE_FIT) -> tuple[Tensor, float]:

@@ -9,15 +9,15 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from animator.batches import Frames, Landmarks, whole_groups
-from animator.sampling import pixel_centres
-from animator.topology import MESH_POINT_COUNT, POINT_COUNT
+from animator.core.batches import Frames, Observations, batch_in_multiples
+from animator.face.topology import MESH_POINT_COUNT, POINT_COUNT
+from animator.models.mediapipe import load_mediapipe
+from animator.ops.affine import pixel_centres
+from animator.tracking.base import BaseTracker, Follower, left_to_right
+from animator.tracking.cue_reader import with_cues
 from animator.tracking.detection import region_around, region_distance
-from animator.tracking.finder import Finder, Follower, left_to_right
-from animator.tracking.mesh import Mesh
-from animator.tracking.networks import load_networks
+from animator.tracking.mesh import MeshEstimator
 from animator.tracking.planner import GROUP, CropPlanner
-from animator.tracking.reading import with_cues
 from animator.tracking.search import NOBODY, FaceSearch
 
 _WELL_FRAMED = 0.08  # a crop further than this from its own landmarks' region is done again
@@ -25,20 +25,20 @@ _STEADYING_SHIFT = 0.007
 
 
 @dataclass(frozen=True)
-class Planned(Frames):
+class FramesWithCrops(Frames):
     """Frames, with where to look for the face in each."""
 
     regions: Tensor  # (frames, 3, 4), to try in turn
-    people: Tensor  # (frames,) as in `Landmarks`
+    people: Tensor  # (frames,) as in `Observations`
 
 
-class Tracker(Finder):
+class Tracker(BaseTracker):
     """The chosen face at first, then that same face for as long as the shot lasts."""
 
     def __init__(self, device: torch.device, face: int | None = None) -> None:
         super().__init__(face)
-        networks = load_networks(device)
-        self._mesh = Mesh(networks.mesh)
+        networks = load_mediapipe(device)
+        self._mesh = MeshEstimator(networks.mesh)
         self._search = FaceSearch(networks, self._mesh)
 
     def locate(self, picture: Tensor) -> Tensor | None:
@@ -81,30 +81,30 @@ class Tracker(Finder):
         regions = region + shifts * region[:, 2:].norm() * _STEADYING_SHIFT
         return self._mesh(picture.expand(len(regions), -1, -1, -1), regions)[0].mean(0)
 
-    def locate_centred(self, pictures: Tensor) -> Landmarks:
+    def locate_centred(self, pictures: Tensor) -> Observations:
         """Faces that roughly fill their square pictures, as in data sets: one batch, and no detection."""
         side = pictures.shape[1]
         guess = torch.tensor([0.5, 0.56, 0.85, 0]) * side
         return self._run(pictures, guess.expand(len(pictures), 3, 4), torch.zeros(len(pictures)))
 
-    def track(self, batches: Iterable[Frames]) -> Iterator[Landmarks]:
+    def track(self, batches: Iterable[Frames]) -> Iterator[Observations]:
         """Landmarks for every frame. Crops depend only on a frame's place in the stream, never on the batch size."""
         return map(self.track_planned, self.plan(batches))
 
-    def plan(self, batches: Iterable[Frames]) -> Iterator[Planned]:
+    def plan(self, batches: Iterable[Frames]) -> Iterator[FramesWithCrops]:
         """The first third of tracking, which can be a stage of its own: where to look in each frame."""
         planner = CropPlanner(self._search, self._face)
-        for frames in whole_groups(batches, GROUP):
+        for frames in batch_in_multiples(batches, GROUP):
             pictures = frames.pixels[..., :3].contiguous()
             plans = [plan for group in torch.split(pictures, GROUP) for plan in planner.plan(group)]
-            yield Planned(pictures, frames.times, *map(torch.cat, zip(*plans, strict=True)))
+            yield FramesWithCrops(pictures, frames.times, *map(torch.cat, zip(*plans, strict=True)))
 
-    def track_planned(self, frames: Planned) -> Landmarks:
+    def track_planned(self, frames: FramesWithCrops) -> Observations:
         """Return the landmarks and cues in the planned crops."""
         landmarks = self._run(frames.pixels, frames.regions, frames.times)
         return with_cues(frames.pixels, replace(landmarks, people=frames.people))
 
-    def _run(self, pictures: Tensor, plans: Tensor, times: Tensor) -> Landmarks:
+    def _run(self, pictures: Tensor, plans: Tensor, times: Tensor) -> Observations:
         points = plans.new_zeros(len(plans), POINT_COUNT, 3)
         found = torch.zeros(len(plans), dtype=torch.bool)
         planned = plans[:, 0, 0].isfinite()
@@ -122,4 +122,4 @@ class Tracker(Finder):
         for _ in range(2):
             own = region_around(points)
             used = attempt(found & (region_distance(used, own) > _WELL_FRAMED), own)
-        return Landmarks(points * found[:, None, None], found, times)
+        return Observations(points * found[:, None, None], found, times)

@@ -15,11 +15,11 @@ from safetensors import SafetensorError
 from torch import Tensor, nn
 
 from animator import media
-from animator.engine.devices import Compute
-from animator.errors import AnimatorError
-from animator.files import atomic_output
+from animator.core.errors import AnimatorError
+from animator.formats.files import atomic_output
 from animator.models import store
-from animator.training.team import ALONE, Team
+from animator.runtime.devices import Compute
+from animator.training.distributed import SINGLE_PROCESS, DistributedContext
 
 _WARM_UP_STEPS = 100
 _DECAY_SHARE = 0.5  # the last part of a run, over which the learning rate falls to zero
@@ -119,7 +119,7 @@ def train(
     steps: int,
     minutes: float | None = None,
     report_every: int = 250,
-    team: Team = ALONE,
+    context: DistributedContext = SINGLE_PROCESS,
 ) -> None:
     """Train until `steps` or for `minutes`, from the folder's checkpoint if it has one.
 
@@ -128,27 +128,27 @@ def train(
     folder.mkdir(parents=True, exist_ok=True)
     run = _Run(task, folder)
     checkpoint = folder / "checkpoint.safetensors"
-    is_resumed = team.leads and checkpoint.exists()
+    is_resumed = context.is_main and checkpoint.exists()
     new = {name: value.cpu() for name, value in run.state.state_dict().items()}, {"step": 0, "cpu_seconds": 0}
     try:
-        run.resume(*team.from_leader(store.read(checkpoint) if is_resumed else new))
+        run.resume(*context.broadcast(store.read(checkpoint) if is_resumed else new))
     except (RuntimeError, IndexError, SafetensorError) as error:
         raise AnimatorError(f"{checkpoint} is damaged, or from another model. Choose another folder.") from error
-    torch.manual_seed(run.step * team.size + team.rank)
+    torch.manual_seed(run.step * context.size + context.rank)
     scaler = torch.GradScaler(compute.device.type, enabled=compute.dtype == torch.float16)
     torch.backends.cudnn.benchmark = True
     left_out, began = 0, time.monotonic()
     history: dict[str, list[Tensor]] = defaultdict(list)
-    for step in track(range(run.step, steps), "Training", console=Console(stderr=True), disable=not team.leads):
+    for step in track(range(run.step, steps), "Training", console=Console(stderr=True), disable=not context.is_main):
         started = time.process_time()
-        time_left = team.from_leader(max(1 - (time.monotonic() - began) / (60 * minutes), 0)) if minutes else 1
+        time_left = context.broadcast(max(1 - (time.monotonic() - began) / (60 * minutes), 0)) if minutes else 1
         share = min(1, (step + 1) / _WARM_UP_STEPS, min(1 - step / steps, time_left) / _DECAY_SHARE)
         run.optimiser.param_groups[0]["lr"] = task.learning_rate * share
         with torch.autocast(compute.device.type, compute.dtype, enabled=compute.dtype != torch.float32):
             losses = task.losses(step)
         run.optimiser.zero_grad()
         torch.autograd.backward(scaler.scale(torch.stack([loss.float() for loss in losses.values()]).sum()))
-        team.average(weight.grad for weight in run.trained.parameters())
+        context.average(weight.grad for weight in run.trained.parameters())
         scaler.unscale_(run.optimiser)
         # One wild batch must not ruin a run. Each network is limited alone, and a batch that overflowed is left out.
         sizes = [nn.utils.clip_grad_norm_(each.parameters(), _LARGEST_GRADIENT) for each in run.trained]
@@ -161,9 +161,9 @@ def train(
         run.step += 1
         run.update_average()
         run.cpu_seconds += time.process_time() - started
-        for name, loss in losses.items() if team.leads else ():
+        for name, loss in losses.items() if context.is_main else ():
             history[name].append(loss.detach().float())
-        if team.leads and (run.step % report_every == 0 or run.step == steps or not time_left):
+        if context.is_main and (run.step % report_every == 0 or run.step == steps or not time_left):
             run.report({name: torch.stack(history.pop(name)).mean().item() for name in list(history)})
             run.save()
         if not time_left:

@@ -11,7 +11,7 @@ from torch.func import functional_call
 from torch.nn import functional
 from torch.nn.utils.parametrizations import weight_norm
 
-from animator.errors import AnimatorError
+from animator.core.errors import AnimatorError
 
 _RESNET = "timm/resnet18.a1_in1k"
 _TRAITS = 16
@@ -29,7 +29,7 @@ def download_resnet() -> Path:
         raise AnimatorError(f"{_RESNET} could not be downloaded from Hugging Face. Check the network.") from error
 
 
-class Perceptual(nn.Module):
+class PerceptualLoss(nn.Module):
     """L1 between the early features of ResNet-18, for pictures from -1 to 1."""
 
     def __init__(self, weights: Path) -> None:
@@ -71,7 +71,7 @@ class Perceptual(nn.Module):
         return torch.stack([(ours - theirs).abs().mean() / theirs.mean() for ours, theirs in pairs]).float().mean()
 
 
-class PatchCritic(nn.Module):
+class PatchDiscriminator(nn.Module):
     """Scores overlapping patches as real or made."""
 
     def __init__(self, channels: int, widths: tuple[int, ...] = (32, 64, 96)) -> None:
@@ -89,12 +89,12 @@ class PatchCritic(nn.Module):
         return scores
 
 
-class ConditionedCritic(nn.Module):
+class ConditionalDiscriminator(nn.Module):
     """For aligned squares: scores each patch by whether it suits its place, and a vector that describes the picture."""
 
     def __init__(self, channels: int, condition_size: int, side: int) -> None:
         super().__init__()
-        self.patches = PatchCritic(channels)
+        self.patches = PatchDiscriminator(channels)
         self.found = nn.Conv2d(self.patches.score.in_channels, _TRAITS, 3, 1, 1)
         self.expected = nn.Linear(condition_size, _TRAITS * (side >> len(self.patches.levels)) ** 2)
 
@@ -105,7 +105,7 @@ class ConditionedCritic(nn.Module):
         return scores + (found * self.expected(condition).view(found.shape)).mean(1, keepdim=True) * 2
 
 
-def adversarial(critic: nn.Module, made: Tensor, real: Tensor, *condition: Tensor) -> tuple[Tensor, Tensor]:
+def adversarial_losses(critic: nn.Module, made: Tensor, real: Tensor, *condition: Tensor) -> tuple[Tensor, Tensor]:
     """Least-squares losses: one that reaches only the generator, and one only the critic.
 
     The last channel of each picture is the mask inside which scores count.
@@ -116,5 +116,7 @@ def adversarial(critic: nn.Module, made: Tensor, real: Tensor, *condition: Tenso
         return ((scores - wanted).square() * weights).sum() / weights.sum()
 
     frozen = {name: value.detach() for name, value in critic.named_parameters()}
-    judging = (error(critic(made.detach(), *condition), 0, made) + error(critic(real, *condition), 1, real)) / 2
-    return error(functional_call(critic, frozen, (made, *condition)), 1, made), judging
+    discriminator_loss = (
+        error(critic(made.detach(), *condition), 0, made) + error(critic(real, *condition), 1, real)
+    ) / 2
+    return error(functional_call(critic, frozen, (made, *condition)), 1, made), discriminator_loss

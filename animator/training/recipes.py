@@ -7,41 +7,31 @@ from typing import Any
 
 import torch
 
-from animator.engine.devices import Compute, choose_compute
-from animator.errors import AnimatorError
-from animator.files import atomic_output, check_input, explain_write_errors
+from animator.core.errors import AnimatorError
+from animator.core.options import Precision, check_choice
+from animator.formats.files import atomic_output, check_input, explain_write_errors
 from animator.models import genes, store, transformer
 from animator.models.cvae import CVAE, PRESETS
 from animator.models.glasses import GlassesNetwork
 from animator.models.parser import ParserNetwork
+from animator.models.registry import kind_of, read_model
 from animator.models.skin import SkinNetwork
-from animator.options import Precision, check_choice
-from animator.remixing.networks import Networks
-from animator.rendering.boundary import FACE, Canvas
-from animator.rendering.painters import kind_of, read_painter
-from animator.training import (
-    action_unit_task,
-    cvae_data,
-    cvae_task,
-    gene_task,
-    glasses_task,
-    mouth_data,
-    parsed,
-    round_trips,
-    skin_data,
-    skin_task,
-)
-from animator.training.face_fit import fit_face_model
-from animator.training.labelled import LABELS, read_labelled
-from animator.training.line_fit import fit_lines
+from animator.remixing.networks import RemixNetworks
+from animator.rendering.boundary import FACE, BoundaryMapper
+from animator.runtime.devices import Compute, choose_compute
+from animator.training.data import cvae_data, mouth_data, parsing, remix_cycles, skin_data
+from animator.training.data.custom_landmarks import LABELS, read_custom_landmarks
+from animator.training.data.takes import Take, load_splits, split_takes
+from animator.training.distributed import init_distributed, local_device
 from animator.training.loop import Task, train
-from animator.training.losses import Perceptual, download_resnet
-from animator.training.mouth_task import MouthTask
+from animator.training.losses import PerceptualLoss, download_resnet
 from animator.training.options import SHIPPED, WITH_PRESETS, ModelName, Preset
-from animator.training.parser_task import ParserTask
-from animator.training.team import join_team, own_device
-from animator.training.tracked import Take, divided, load_divided
-from animator.training.transformer_task import TransformerTask
+from animator.training.tasks import action_unit_task, cvae_task, gene_task, glasses_task, skin_task
+from animator.training.tasks.face_fit import fit_face_model
+from animator.training.tasks.line_fit import fit_lines
+from animator.training.tasks.mouth_task import MouthTask
+from animator.training.tasks.parser_task import ParserTask
+from animator.training.tasks.transformer_task import TransformerTask
 
 _STEPS = {
     "skin": 16000,
@@ -87,17 +77,17 @@ def train_model(
         raise AnimatorError(
             f"{weights[0]} would not be used: only the transformer learns with other models. Try --from."
         )
-    compute, result = choose_compute(own_device(device), precision), folder / "weights.safetensors"
+    compute, result = choose_compute(local_device(device), precision), folder / "weights.safetensors"
     if result.exists() and not (folder / "checkpoint.safetensors").exists():
         raise AnimatorError(f"{result} already exists, and there is no run to resume. Choose another folder.")
     steps = steps or (_FINE_TUNING_STEPS if start else _STEPS.get(model, 0))
     recipe = _Recipe(data, folder / "cache", compute, start, preset or "small", weights, steps)
-    with join_team(compute.device) as team, explain_write_errors(folder):
+    with init_distributed(compute.device) as context, explain_write_errors(folder):
         if model != "face":
-            with team.leader_first():
+            with context.main_first():
                 task = recipe.task(model)
-            train(task, folder, compute, steps=steps, minutes=minutes, team=team)
-        elif team.leads:
+            train(task, folder, compute, steps=steps, minutes=minutes, context=context)
+        elif context.is_main:
             fitted = fit_face_model(recipe.takes()[0])
             with atomic_output(result) as temporary:
                 temporary.write_bytes(store.serialise(asdict(fitted), {}, torch.float32))
@@ -122,7 +112,7 @@ class _Recipe:
         torch.manual_seed(0)
         if model == "action-units":
             return action_unit_task.action_unit_task(self.data, self.cache, self.device, self.start)
-        started = None if self.start is None else read_painter(self.start)
+        started = None if self.start is None else read_model(self.start)
         if started and kind_of(started) != model:
             raise AnimatorError(f"{self.start} holds a {kind_of(started)} model. Start from a {model} model.")
         makers = {"skin": self._skin, "glasses": self._glasses, "mouth": self._mouth, "cvae": self._whole}
@@ -131,7 +121,7 @@ class _Recipe:
 
     def takes(self) -> tuple[list[Take], list[Take]]:
         """For training, and for development."""
-        return self._checked(load_divided(self.data, self.cache))
+        return self._checked(load_splits(self.data, self.cache))
 
     def _checked(self, takes: tuple[list[Take], list[Take]]) -> tuple[list[Take], list[Take]]:
         if not takes[0]:
@@ -156,23 +146,25 @@ class _Recipe:
     def _mouth(self, started: Any) -> Task:
         training, development = map(mouth_data.gather, self.takes())
         network = started or CVAE(PRESETS["mouth"])
-        return MouthTask(network, Perceptual(download_resnet()), training, development, self.device, is_new=not started)
+        return MouthTask(
+            network, PerceptualLoss(download_resnet()), training, development, self.device, is_new=not started
+        )
 
     def _whole(self, started: Any) -> Task:
         if (self.data / LABELS).exists():
-            scheme, labelled = read_labelled(self.data)
-            takes = self._checked(divided(labelled))
+            scheme, labelled = read_custom_landmarks(self.data)
+            takes = self._checked(split_takes(labelled))
         else:
             scheme, takes = FACE, self.takes()
         if started and started.config.scheme != scheme:
             raise AnimatorError(f"{self.start} was trained on other landmarks than {self.data} has. Leave out --from.")
         network = started or cvae_task.untrained(PRESETS[self.preset], scheme, takes[0])
-        training, development = (cvae_data.gather(each, Canvas(network)) for each in takes)
-        perceptual = Perceptual(download_resnet())
-        return cvae_task.WholeTask(network, perceptual, training, development, self.device, is_new=not started)
+        training, development = (cvae_data.gather(each, BoundaryMapper(network)) for each in takes)
+        perceptual = PerceptualLoss(download_resnet())
+        return cvae_task.CVAETask(network, perceptual, training, development, self.device, is_new=not started)
 
-    def _parsed(self) -> list[list[parsed.Parsed]]:
-        return [parsed.gather(self.data, takes) for takes in self.takes()]
+    def _parsed(self) -> list[list[parsing.ParsedPortrait]]:
+        return [parsing.gather(self.data, takes) for takes in self.takes()]
 
     def _parser(self, started: Any) -> Task:
         training, development = self._parsed()
@@ -181,13 +173,13 @@ class _Recipe:
     def _genes(self, started: Any) -> Task:
         training, development = (list(map(gene_task.frontal_view, each)) for each in self._parsed())
         network = started or genes.GeneNetwork(genes.PRESETS[self.preset])
-        return gene_task.GeneTask(network, Perceptual(download_resnet()), training, development, self.device)
+        return gene_task.GeneTask(network, PerceptualLoss(download_resnet()), training, development, self.device)
 
     def _transformer(self, started: Any) -> Task:
-        others = Networks(self.device, self.compute.dtype, self.weights)
-        training, development = round_trips.gather_both(self.takes(), others, self.cache)
+        others = RemixNetworks(self.device, self.compute.dtype, self.weights)
+        training, development = remix_cycles.gather_both(self.takes(), others, self.cache)
         network = started or transformer.Transformer(transformer.PRESETS[self.preset])
         cycle_from = 0 if started else int(self.steps * _SUPERVISED_SHARE)
         return TransformerTask(
-            network, others, Perceptual(download_resnet()), training, development, cycle_from=cycle_from
+            network, others, PerceptualLoss(download_resnet()), training, development, cycle_from=cycle_from
         )

@@ -15,13 +15,13 @@ import torch
 
 import animator
 from animator import media
-from animator.engine.devices import choose_compute
-from animator.engine.drivers import Tracking
-from animator.engine.framing import Framing
-from animator.motion.sliders import SLIDERS
-from animator.options import Progress, TextureOwner
-from animator.remixing.classes import PARTS, coloured
-from animator.sampling import resize
+from animator.core.options import Progress, TextureOwner
+from animator.face.sliders import SLIDERS
+from animator.ops.sampling import resize
+from animator.remixing.classes import PARTS, colourise
+from animator.runtime.devices import choose_compute
+from animator.sources.framing import Framing
+from animator.tracking.setup import TrackerSetup
 
 _PREVIEW_SIDE = 640
 
@@ -41,7 +41,7 @@ class Visit:
 
 class Jobs:
     def __init__(self, folder: Path, compute: dict[str, Any]) -> None:
-        self.folder, self._compute, self._tracking = folder, compute, Tracking(choose_compute(**compute))
+        self.folder, self._compute, self._tracking = folder, compute, TrackerSetup(choose_compute(**compute))
         # Gradio runs each button in a thread, and two threads on MPS at once crash the process.
         self._turn = threading.Lock() if self._tracking.compute.device.type == "mps" else nullcontext()
         self._is_stopping = False
@@ -111,14 +111,16 @@ class Jobs:
             return None
         with self._turn, _explained(source):
             labels = torch.from_numpy(animator.Remixer(**self._compute).parse(source))
-            both = ((media.read_photo(Path(source))[..., :3] * 0.4) + coloured(labels) * 0.6).byte()
+            both = ((media.read_photo(Path(source))[..., :3] * 0.4) + colourise(labels) * 0.6).byte()
         size = Framing(size=min(max(both.shape[:2]), _PREVIEW_SIDE)).fitted(both.shape[1], both.shape[0])
         return {"background": resize(both, *size).numpy(), "layers": [], "composite": None}
 
-    def remix(self, source: str | None, painted: dict[str, Any] | None, texture: TextureOwner, *gifts: Any) -> str:
-        """`gifts` are a donor and an amount for each part in turn."""
+    def remix(self, source: str | None, painted: dict[str, Any] | None, texture: TextureOwner, *transfers: Any) -> str:
+        """`transfers` are a donor and an amount for each part in turn."""
         parts = {
-            part: (donor, amount) for part, donor, amount in zip(PARTS, gifts[::2], gifts[1::2], strict=True) if donor
+            part: (donor, amount)
+            for part, donor, amount in zip(PARTS, transfers[::2], transfers[1::2], strict=True)
+            if donor
         }
         strokes = next((layer for layer in (painted or {}).get("layers", []) if layer[..., 3].any()), None)
         if not source or not (parts or strokes is not None):

@@ -8,8 +8,8 @@ import gradio as gr
 from matplotlib.cbook import get_sample_data
 
 from animator.cli.studio.jobs import Jobs, Visit
-from animator.motion.sliders import SLIDERS
-from animator.options import MOST_STRENGTH
+from animator.core.options import MOST_STRENGTH
+from animator.face.sliders import SLIDERS
 from animator.remixing.classes import PALETTE, PARTS, Label
 
 _HEIGHT = 380
@@ -125,14 +125,14 @@ def _remix_tab(jobs: Jobs, examples: list[str]) -> None:
             label="Colour and texture",
         )
         start = gr.Button("Remix", variant="primary", elem_id="remix")
-    gifts: list[gr.Image | gr.Slider] = []
+    transfers: list[gr.Image | gr.Slider] = []
     with gr.Row():
         for part in PARTS:
             with gr.Column(min_width=150, elem_id=f"donor-{part}"):
-                gifts += [
+                transfers += [
                     _photo(part.capitalize(), 150, upload_only=True),
                     gr.Slider(0, 1, 1, step=0.05, label="Amount"),
                 ]
     gr.Examples([[photo] for photo in examples], source)
     source.change(jobs.label_map, source, painted, concurrency_id="remix")
-    start.click(jobs.remix, [source, painted, texture, *gifts], result, concurrency_id="remix")
+    start.click(jobs.remix, [source, painted, texture, *transfers], result, concurrency_id="remix")

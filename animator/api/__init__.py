@@ -1,0 +1,1 @@
+"""The documented classes and functions, and the options that they take."""

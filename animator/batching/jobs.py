@@ -1,0 +1,129 @@
+"""The list of jobs, from a table or from folders."""
+
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
+from itertools import count, islice, product
+from pathlib import Path
+from typing import Any
+
+from animator import media
+from animator.api.animation import default_output
+from animator.core import parsing
+from animator.core.errors import AnimatorError
+from animator.core.limits import MOST_JOBS
+from animator.core.options import Part, checked_donors
+from animator.formats.files import check_input
+from animator.formats.tables import NOTES, TextTable, normalise_name, parse_flag, parse_number
+
+_PHOTOS = (*media.PHOTO_SUFFIXES, ".heic", ".heif", ".avif", ".bmp")
+_MOVING = (*media.VIDEO_SUFFIXES, ".m4v", ".avi", ".ts", ".mts", ".m2ts", ".mpg", ".gif", ".npz")
+_OPTIONS: dict[str, Callable[[str], Any]] = {
+    **dict.fromkeys(["motion", "renderer", "codec", "texture"], str.lower),
+    **dict.fromkeys(["crop", "side_by_side"], lambda cell: bool(parse_flag(cell))),
+    **dict.fromkeys(["start", "end"], parsing.seconds),
+    **dict.fromkeys(["quality", "driver_face"], int),
+    **dict.fromkeys(["background", "landmarks"], str),
+    "strength": parse_number,
+    "regions": parsing.regions,
+    "face": parsing.face,
+    "size": parsing.size,
+    "remix": lambda cell: parsing.donors(re.split(r"\s*[;\n]\s*(?=[\w, ]+=)", cell)),
+}
+
+
+@dataclass(frozen=True)
+class Job:
+    """One source with one driver, and what the batch has found out about them."""
+
+    source: Path
+    driver: Path
+    output: Path | None = None  # inside the run's folder
+    options: dict[str, Any] = field(default_factory=dict)
+    fault: str = ""  # why it cannot run
+    fingerprint: str = ""  # of its inputs' contents and its options
+    earlier: str = ""  # the checksum of what had the output's name when the run began
+
+    @property
+    def inputs(self) -> list[Path]:
+        named = [self.options.get("landmarks"), self.options.get("background"), *self.options.get("weights", ())]
+        return [
+            self.source,
+            self.driver,
+            *(Path(each) for each in named if each),
+            *(path for path, _ in self.donors.values()),
+        ]
+
+    @property
+    def donors(self) -> dict[Part, tuple[Path, float]]:
+        return checked_donors(self.options.get("remix") or {})
+
+    def located(self, place: Callable[[Path], Path]) -> dict[str, Any]:
+        """Its options, with each file that they name put elsewhere."""
+        files = [name for name in ("landmarks", "background") if Path(self.options.get(name) or "").suffix]
+        moved: dict[str, Any] = {name: place(Path(self.options[name])) for name in files}
+        if self.donors:
+            moved["remix"] = {part: (place(path), amount) for part, (path, amount) in self.donors.items()}
+        return self.options | moved
+
+
+def read_jobs(jobs: Path, drivers: Path | None) -> list[Job]:
+    if drivers is not None:
+        sources, moving = _listed(jobs, _PHOTOS + _MOVING[:-1]), _listed(drivers, _PHOTOS + _MOVING)
+    elif (jobs / "sources").is_dir():
+        return read_jobs(jobs / "sources", jobs / "drivers")
+    elif jobs.is_dir():
+        sources, moving = _listed(jobs, _PHOTOS), _listed(jobs, _MOVING)
+    else:
+        return _from_table(jobs)
+    _check_count(jobs, len(sources) * len(moving))
+    return [Job(*pair) for pair in product(sources, moving)]
+
+
+def _check_count(path: Path, jobs: int) -> None:
+    if jobs > MOST_JOBS:
+        raise AnimatorError(f"{path} makes more than {MOST_JOBS:,} jobs. Split it into several batches.")
+
+
+def _listed(path: Path, suffixes: tuple[str, ...]) -> list[Path]:
+    if not path.is_dir():
+        check_input(path)
+        return [path]
+    if not (found := sorted(each for each in path.glob("[!.]*") if each.suffix.lower() in suffixes)):
+        raise AnimatorError(f"{path} has no files that end in {', '.join(suffixes)}. Check the folder.")
+    return found
+
+
+def _from_table(path: Path) -> list[Job]:
+    rows = TextTable(path, ["source", "driver", "output", *map(normalise_name, _OPTIONS), *NOTES])
+    if not {"source", "driver"} <= rows.places.keys():
+        raise AnimatorError(f"{path} is not a job list. It needs the columns source and driver. Save it as CSV.")
+    if rows.other_columns:
+        choices = f"source, driver, output, {', '.join(_OPTIONS)} or notes"
+        raise AnimatorError(f"{path} has a column {rows.other_columns[0]!r}, which is no option. Use {choices}.")
+    _check_count(path, sum(1 for _ in islice(rows, MOST_JOBS + 1)))
+    if not (jobs := [_from_row(path, line, cells) for line, cells in rows]):
+        raise AnimatorError(f"{path} has no rows under its header. Add one for each job.")
+    return jobs
+
+
+def _from_row(table: Path, line: int, cells: dict[str, str]) -> Job:
+    """Paths count from the table's folder."""
+    options, faults = {}, [f"has no {name}." for name in ("source", "driver") if not cells[name]]
+    for name, parse in _OPTIONS.items():
+        try:
+            if cell := cells.get(normalise_name(name)):
+                options[name] = parse(cell)
+        except ValueError as error:
+            faults.append(f"{name} cannot be read: {error}")
+    source, driver = (table.parent / Path(cells[name]).expanduser() for name in ("source", "driver"))
+    output = Path(cells["output"]) if cells.get("output") else None
+    job = Job(source, driver, output, options, f"{table}, line {line}: {faults[0]}" if faults else "")
+    return replace(job, options=job.located(table.parent.joinpath))
+
+
+def output_names(job: Job) -> Iterator[Path]:
+    """The usual name, then numbered ones for jobs that would share it."""
+    name = default_output(job.source, job.driver, job.options.get("background"), job.options.get("codec"))
+    yield name
+    yield from (name.with_stem(f"{name.stem}-{number}") for number in count(2))

@@ -1,0 +1,142 @@
+"""Plans a batch, runs it and reports on every job."""
+
+import csv
+import tempfile
+from collections.abc import Iterator, Sequence
+from dataclasses import astuple, fields, replace
+from functools import cache
+from pathlib import Path, PurePath, PureWindowsPath
+from typing import Any
+
+from animator.batching.cluster import run_on_ray
+from animator.batching.jobs import Job, output_names, read_jobs
+from animator.batching.records import checksum, fingerprint
+from animator.batching.worker import JobOutcome, Workspace, failed
+from animator.core.errors import AnimatorError
+from animator.core.options import AnyPath, Progress
+from animator.formats.files import atomic_output, explain_write_errors
+from animator.formats.tables import escape_formula
+from animator.sources.opening import as_paths
+
+SUMMARY = "summary.csv"
+_NOT_RUN = "The run stopped before this job."
+_HEADER = [field.name for field in fields(JobOutcome)]
+
+
+def batch(
+    jobs: AnyPath,
+    output: AnyPath,
+    *,
+    drivers: AnyPath | None = None,
+    ray: str | None = None,
+    overwrite: bool = False,
+    progress: Progress | None = None,
+    **options: Any,
+) -> list[JobOutcome]:
+    """Run a CSV file of jobs, or every source in a folder with every driver, into the folder `output`.
+
+    The other options are those of `animate`, for every job that does not set its own. A job that fails does not stop
+    the rest. One that an earlier run finished is skipped, unless its inputs, options or output have changed since.
+    `progress` counts jobs.
+    """
+    folder, options["weights"] = Path(output).absolute(), as_paths(options.get("weights"))
+    listed = [
+        replace(job, options=options | job.options) for job in read_jobs(Path(jobs), Path(drivers) if drivers else None)
+    ]
+    _check_folder(folder, [Path(jobs), *as_paths(drivers)])
+    with explain_write_errors(folder):
+        (records := folder / ".animator").mkdir(parents=True, exist_ok=True)
+    outcomes: dict[int, JobOutcome] = {}
+    with tempfile.TemporaryDirectory(prefix="run-", dir=records, ignore_cleanup_errors=True) as scratch:
+        workspace, waiting = Workspace(folder, records, Path(scratch), overwrite), {}
+        planned = list(_identified(_named(listed), workspace))
+        inputs = list({path for job in planned for path in job.inputs})
+        for index, job in enumerate(planned):
+            outcomes[index] = _settled(job, workspace, inputs) or failed(job, _NOT_RUN)
+            if outcomes[index].message == _NOT_RUN:
+                waiting[job.output] = index
+        ready = sorted((_absolute(planned[index]) for index in waiting.values()), key=lambda job: job.source)
+        try:
+            for job, outcome in run_on_ray(ray, workspace, ready) if ray and ready else _run_here(workspace, ready):
+                index = waiting.pop(job.output)
+                outcomes[index] = replace(outcome, source=planned[index].source, driver=planned[index].driver)
+                if progress:
+                    progress(len(planned) - len(waiting), len(planned))
+        finally:
+            _write_summary(folder / SUMMARY, list(outcomes.values()))
+    return list(outcomes.values())
+
+
+def _check_folder(folder: Path, listings: list[Path]) -> None:
+    if any(each.resolve() == folder.resolve() for each in listings):
+        raise AnimatorError(f"{folder} holds the inputs, and a rerun would take results for drivers. Choose another.")
+    with explain_write_errors(summary := folder / SUMMARY):
+        if summary.exists() and ",".join(_HEADER).encode() not in summary.read_bytes()[:100]:
+            raise AnimatorError(f"{summary} is not an earlier run's, and would be replaced. Choose another folder.")
+
+
+def _named(jobs: Sequence[Job]) -> Iterator[Job]:
+    """Each with an output of its own, even where letter case does not count."""
+    reserved, taken = {str(job.output).casefold() for job in jobs if job.output}, set()
+    for job in jobs:
+        try:
+            output = job.output or next(name for name in output_names(job) if str(name).casefold() not in reserved)
+        except AnimatorError as error:
+            yield replace(job, fault=job.fault or str(error))
+            continue
+        fault = job.fault
+        # A list may be run on any system, and Windows has the most ways to leave a folder.
+        if not _stays_inside(PureWindowsPath(output) if job.output else output):
+            fault = f"{output} is hidden, or outside the output folder. Give a plain name inside it."
+        elif str(output).casefold() in taken:
+            fault = f"{output} is an earlier job's output too. Choose another name."
+        taken.add(str(output).casefold())
+        reserved.add(str(output).casefold())
+        yield replace(job, output=output, fault=fault)
+
+
+def _stays_inside(name: PurePath) -> bool:
+    return bool(name.parts) and not any(part.startswith(".") or type(name)(part).anchor for part in name.parts)
+
+
+def _identified(jobs: Iterator[Job], workspace: Workspace) -> Iterator[Job]:
+    """Each with the hashes of its inputs and its present output. An input that jobs share is read once."""
+    identify = cache(checksum)
+    for job in jobs:
+        if job.fault:
+            yield job
+        else:
+            yield replace(job, fingerprint=fingerprint(job, identify), earlier=checksum(workspace.target(job)))
+
+
+def _settled(job: Job, workspace: Workspace, inputs: list[Path]) -> JobOutcome | None:
+    """The outcome of a job that need not, or must not, run."""
+    if job.fault:
+        return failed(job, job.fault)
+    try:
+        return (
+            None if workspace.needs_running(job, inputs) else JobOutcome(job.source, job.driver, job.output, "skipped")
+        )
+    except AnimatorError as error:
+        return failed(job, error)
+
+
+def _absolute(job: Job) -> Job:
+    """Workers elsewhere have other working folders."""
+    options = job.located(Path.absolute) | {"weights": [path.absolute() for path in job.options["weights"]]}
+    return replace(job, source=job.source.absolute(), driver=job.driver.absolute(), options=options)
+
+
+def _run_here(workspace: Workspace, jobs: Sequence[Job]) -> Iterator[tuple[Job, JobOutcome]]:
+    faults: dict[Path, str] = {}
+    for job in jobs:
+        if (motion := workspace.motion_of(job)) not in faults:
+            faults[motion] = workspace.track(job)
+        yield job, workspace.run(job, faults[motion])
+
+
+def _write_summary(path: Path, outcomes: list[JobOutcome]) -> None:
+    with atomic_output(path) as partial, partial.open("w", encoding="utf-8-sig", errors="replace", newline="") as file:
+        csv.writer(file).writerows(
+            [_HEADER, *([escape_formula(str(cell or "")) for cell in astuple(each)] for each in outcomes)]
+        )

@@ -1,0 +1,1 @@
+"""Typed batches, the face's state, options, errors and limits."""

@@ -1,0 +1,91 @@
+"""The typed batches that stages hand to each other."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, fields
+from itertools import groupby
+from typing import Self, TypeVar
+
+import torch
+from torch import Tensor
+
+from animator.core.cues import unknown
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Tensors whose first dimension counts frames."""
+
+    def tensors(self) -> list[Tensor]:
+        return [getattr(self, each.name) for each in fields(self)]
+
+    def map(self, function: Callable[[Tensor], Tensor]) -> Self:
+        return type(self)(*map(function, self.tensors()))
+
+    def __len__(self) -> int:
+        return len(self.tensors()[0])
+
+    def __getitem__(self, frames: slice | Tensor) -> Self:
+        return self.map(lambda tensor: tensor[frames])
+
+    @classmethod
+    def join(cls, batches: Sequence[Self]) -> Self:
+        if len(batches) == 1:
+            return batches[0]
+        return cls(*map(torch.cat, zip(*(batch.tensors() for batch in batches), strict=True)))
+
+
+@dataclass(frozen=True)
+class Frames(Batch):
+    pixels: Tensor  # (frames, height, width, 3 or 4) uint8: sRGB, then straight alpha
+    times: Tensor  # (frames,) float64 seconds, on the file's own clock
+
+
+@dataclass(frozen=True)
+class Observations(Batch):
+    points: Tensor  # (frames, 478, 3) float32 pixels: x right, y down, z away; 0.5 is the first pixel's centre
+    found: Tensor  # (frames,) bool; points mean nothing where it is False
+    times: Tensor  # (frames,) float64 seconds
+    cues: Tensor = field(default_factory=lambda: unknown(0))  # (frames, cues.COUNT); unknown if left out
+    # (frames,) int64: whose face it is, from 0 in order of first appearance; all 0 if left out
+    people: Tensor = field(default_factory=lambda: torch.zeros(0, dtype=torch.int64))
+
+    def __post_init__(self) -> None:
+        if not len(self.cues):
+            object.__setattr__(self, "cues", unknown(len(self.points)))
+        if not len(self.people):
+            object.__setattr__(self, "people", torch.zeros(len(self.points), dtype=torch.int64))
+
+
+def by_person(batches: Iterable[Observations]) -> Iterator[tuple[int, Iterator[Observations]]]:
+    """Yield each unbroken stretch of one person's frames, after that person's number, as `groupby` does."""
+
+    def pieces() -> Iterator[Observations]:
+        for batch in batches:
+            start = 0
+            for count in batch.people.unique_consecutive(return_counts=True)[1].tolist():
+                yield batch[start : (start := start + count)]
+
+    return groupby(pieces(), lambda piece: int(piece.people[0]))
+
+
+AnyBatch = TypeVar("AnyBatch", bound=Batch)
+
+
+def batch_in_multiples(batches: Iterable[AnyBatch], size: int) -> Iterator[AnyBatch]:
+    """The same frames, as soon as they make multiples of `size`; only the last batch may be shorter."""
+    waiting: list[AnyBatch] = []
+    for batch in batches:
+        waiting.append(batch)
+        if (count := sum(map(len, waiting))) >= size:
+            joined = type(batch).join(waiting)
+            whole = count - count % size
+            yield joined[:whole]
+            waiting = [joined[whole:]] if whole < count else []
+    if sum(map(len, waiting)):
+        yield type(waiting[0]).join(waiting)
+
+
+def rebatch(batches: Iterable[AnyBatch], size: int) -> Iterator[AnyBatch]:
+    """The same frames in batches of `size`; only the last may be shorter."""
+    for batch in batch_in_multiples(batches, size):
+        yield from (batch[start : start + size] for start in range(0, len(batch), size))

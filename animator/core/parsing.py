@@ -1,0 +1,56 @@
+"""Options as people type them, on the command line or in a table."""
+
+import os
+import re
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any, Literal, get_args
+
+from animator.core.options import REGIONS, SIDES, Part, Region, checked_donors
+
+
+def seconds(text: str) -> float:
+    if not re.fullmatch(r"(\d+:){0,2}(\d+[.,]?\d*|[.,]\d+)s?", text := str(text)):
+        raise ValueError(f"{text} is not a time. Give seconds, as 75.5, or minutes and seconds, as 1:15.5.")
+    parts = text.rstrip("s").replace(",", ".").split(":")
+    return float(sum(float(part) * 60**place for place, part in enumerate(reversed(parts))))
+
+
+def size(text: str) -> tuple[int, int]:
+    match = re.fullmatch(r"(\d+)(?:\s*[x\N{MULTIPLICATION SIGN}:]\s*(\d+))?", text.lower())
+    if not match or not all(SIDES[0] <= int(side) <= SIDES[1] for side in match.groups(match[1])):
+        raise ValueError(f"{text} is not a size. Give 1024 or 1280x720, from {SIDES[0]} to {SIDES[1]}.")
+    return int(match[1]), int(match[2] or match[1])
+
+
+def face(text: str) -> int | Literal["all"]:
+    if not re.fullmatch(r"0*[1-9]\d*|all", text.lower()):
+        raise ValueError(f"{text} is not a face. Count from 1, from the left, or give all.")
+    return int(text) if text.isdigit() else "all"
+
+
+def regions(text: str) -> tuple[Region, ...]:
+    named = set(re.findall(r"[^\s,;+]+", text.lower()))
+    if not (named and named <= set(REGIONS)):
+        raise ValueError(f"{text} is not a list of regions. Choose from {', '.join(REGIONS)}.")
+    return tuple(region for region in REGIONS if region in named)
+
+
+def donors(texts: Iterable[str]) -> dict[Part, tuple[Path, float]]:
+    """From PART=DONOR or PART=DONOR:AMOUNT. Several parts can share a donor, as in eyes,nose=DONOR."""
+    found: dict[Any, tuple[Path, float]] = {}
+    for text in texts:
+        names, _, donor = text.partition("=")
+        if not (donor and (parts := re.findall(r"[^\s,;+]+", names.lower()))):
+            raise ValueError(f"{text} is not a part and a donor. Give them as hair=donor.jpg, or hair=donor.jpg:0.5.")
+        match = re.fullmatch(r"(.+):\s*(-?\d*[.,]?\d+)(%?)", donor)
+        amount = 1.0
+        if match and not os.path.lexists(donor):  # a file's own name can end like an amount
+            donor, amount = match[1], float(match[2].replace(",", ".")) / (100 if match[3] else 1)
+        for part in parts:
+            if part not in get_args(Part):
+                raise ValueError(f"{part} is not a part. Choose from {', '.join(get_args(Part))}.")
+            if part in found:
+                raise ValueError(f"{part} has two donors. Leave one out.")
+            found[part] = Path(os.path.expanduser(donor)), amount  # shells do not expand a ~ after =
+    return checked_donors(found)

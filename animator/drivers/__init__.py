@@ -1,0 +1,1 @@
+"""What makes a face move, one file for each kind."""

@@ -1,1 +1,0 @@
-"""The streaming pipeline, and the devices that it runs on."""

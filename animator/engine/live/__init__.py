@@ -1,1 +1,0 @@
-"""A portrait that follows a camera."""

@@ -1,0 +1,1 @@
+"""The face's topology, pose and shape, and the actions that change it."""

@@ -1,0 +1,120 @@
+"""All 478 landmarks from fewer: the 68 of iBUG, or a handful of named points."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from animator.face import openness
+from animator.face.topology import IRISES, LOWER_LIDS, LOWER_LIP, UPPER_LIDS, UPPER_LIP
+from animator.models.face import load_face_model
+from animator.ops.affine import perpendicular
+from animator.ops.splines import thin_plate_weights
+
+Place = int | tuple[int, int]  # a landmark, or halfway between two
+
+# fmt: off
+IBUG: list[Place] = [
+    127, 234, (93, 132), (132, 58), (58, 172), 136, 149, (176, 148), 152,
+    (400, 377), 378, 365, (288, 397), (361, 288), (323, 361), 454, 356,
+    (70, 46), 63, (105, 52), (66, 65), (107, 55), (336, 285), (296, 295), (334, 282), 293, (300, 276),
+    168, 197, 5, 4, 75, 97, 2, 326, 305,
+    33, 160, 158, 133, 153, 144, 362, 385, 387, 263, 373, 380,
+    61, 39, 37, 0, 267, 269, 291, 405, 314, 17, 84, 181, 78, 82, 13, 312, 308, 317, 14, 87,
+]
+NAMED: dict[str, Place] = {  # left and right are the picture's
+    "left_eye_outer": 33, "left_eye_inner": 133, "right_eye_inner": 362, "right_eye_outer": 263,
+    "mouth_left": 61, "mouth_right": 291, "chin": 152,
+    "left_eye_top": 159, "left_eye_bottom": 145, "right_eye_top": 386, "right_eye_bottom": 374,
+    "left_pupil": 468, "right_pupil": 473, "left_brow": (105, 52), "right_brow": (334, 282),
+    "nose_tip": 4, "upper_lip": 13, "lower_lip": 14, "left_cheek": 234, "right_cheek": 454, "forehead": 10,
+}
+# fmt: on
+REQUIRED = list(NAMED)[:7]
+
+_ENOUGH_FOR_A_TURN = 40  # points; with fewer, a cartoon's proportions would be read as a pose
+
+
+class Densifier:
+    """Poses the average face, opens its lids and lips as far as the points show, and bends it through them."""
+
+    def __init__(self, places: Sequence[Place]) -> None:
+        self._model = model = load_face_model()
+        self._pairs = torch.tensor([place if isinstance(place, tuple) else (place, place) for place in places])
+        self._lips = _facing(places, UPPER_LIP[0], LOWER_LIP[0])
+        self._lids = [_facing(places, upper[0], lower[0]) for upper, lower in zip(UPPER_LIDS, LOWER_LIDS, strict=True)]
+        self._has_pupils = all(iris in places for iris in IRISES)
+        # With the lips apart, each follows its own points.
+        self._opened = openness.with_lip_gaps(model.mean[None], 0.2 * openness.LIP_PROFILE, model.jaw)
+        self._spline = thin_plate_weights(self._at(self._opened)[0, :, :2], self._opened[0, :, :2])
+
+    def __call__(self, given: Tensor) -> Tensor:
+        """(count, 478, 3) from (count, places, 2)."""
+        shape = self._model.mean.expand(len(given), -1, -1)
+        for _ in range(2):
+            axes = self._camera(self._at(shape), given)
+            heights = (given @ axes[:, :2, 1:2])[..., 0] / axes[:, :2, 1].square().sum(1, keepdim=True)
+            shape = self._opened_like(heights)
+        points = shape @ axes.mT
+        points[..., :2] += self._spline @ (given - self._at(points)[..., :2])
+        for upper, lower, facing in zip(UPPER_LIDS, LOWER_LIDS, self._lids, strict=True):
+            if len(facing) == 1:
+                _round_off(points, upper)
+                _round_off(points, lower)
+        if not self._has_pupils:
+            for iris, upper, lower in zip(IRISES, UPPER_LIDS, LOWER_LIDS, strict=True):
+                middle = points[:, [upper[0][0], upper[0][-1], upper[0][4], lower[0][4]], :2].mean(1)
+                points[:, iris : iris + 5, :2] += (middle - points[:, iris, :2])[:, None]
+        return points
+
+    def _at(self, shapes: Tensor) -> Tensor:
+        return shapes[:, self._pairs].mean(2)
+
+    def _camera(self, known: Tensor, seen: Tensor) -> Tensor:
+        """(count, 3, 3): a rotation times a scale."""
+        known, seen = known - known.mean(1, keepdim=True), seen - seen.mean(1, keepdim=True)
+        if len(self._pairs) >= _ENOUGH_FOR_A_TURN:
+            affine = torch.linalg.solve(known.mT @ known, known.mT @ seen).mT
+            left, strengths, right = torch.linalg.svd(affine, full_matrices=False)
+            rows, scale = left @ right, strengths.mean(1)
+        else:
+            flat = known[..., :2]
+            axis = torch.stack([(seen * each).sum((1, 2)) for each in (flat, perpendicular(flat))], 1)
+            across, scale = functional.normalize(axis, dim=1), axis.norm(dim=1) / flat.square().sum((1, 2))
+            rows = functional.pad(torch.stack([across, perpendicular(across)], 2), (0, 1))
+        axes: Tensor = torch.cat([rows, torch.linalg.cross(rows[:, :1], rows[:, 1:])], 1) * scale[:, None, None]
+        return axes
+
+    def _opened_like(self, heights: Tensor) -> Tensor:
+        """The average face, for the (count, places) heights of the given points in the head's frame."""
+
+        def ratio(facing: Tensor, shape: Tensor) -> Tensor:
+            usual = self._at(shape)[:, facing, 1].diff(dim=2).sum()
+            return heights[:, facing].diff(dim=2).sum(1).clamp(min=0) / usual
+
+        mean = self._model.mean[None]
+        shape, lids = mean.expand(len(heights), -1, -1), openness.lid_gaps(mean).repeat(len(heights), 1, 1)
+        if len(self._lips):
+            gaps = openness.lip_gaps(self._opened) * ratio(self._lips, self._opened)
+            shape = openness.with_lip_gaps(shape, gaps, self._model.jaw)
+        for side, facing in enumerate(self._lids):
+            if len(facing):
+                lids[:, side] *= ratio(facing, mean)
+        return openness.with_lid_gaps(shape, lids)
+
+
+def _round_off(points: Tensor, rows: list[list[int]]) -> None:
+    """A lid that is given by its middle alone is half an ellipse, as drawn eyes are."""
+    lid = points[:, rows[0], :2]
+    centre, half = (lid[:, :1] + lid[:, -1:]) / 2, (lid[:, -1:] - lid[:, :1]) / 2
+    down = functional.normalize(perpendicular(half), dim=2)
+    along, height = ((lid - centre) * half).sum(2) / half.square().sum(2), ((lid - centre) * down).sum(2)
+    arc = (1 - along.square()).clamp(min=0).sqrt()
+    points[:, rows, :2] += ((arc * height[:, 4:5] / arc[:, 4:5] - height)[..., None] * down)[:, None]
+
+
+def _facing(places: Sequence[Place], upper: list[int], lower: list[int]) -> Tensor:
+    """(pairs, 2): which of the places face each other across an opening."""
+    pairs = zip(upper[1:-1], lower[1:-1], strict=True)
+    return torch.tensor([list(map(places.index, pair)) for pair in pairs if set(pair) <= set(places)])

@@ -1,0 +1,66 @@
+"""A source's face, and the few controls that reshape it. Drivers, sliders and keyframes all work through these."""
+
+import functools
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from animator.face import openness
+from animator.face.pose import fit_pose
+from animator.face.topology import LOWER_LIP
+from animator.models.face import load_face_model
+from animator.ops.curves import smoothstep, soft_clamp
+
+WIDEST_EYE = 1.3  # times its height in the photo, which holds no more of an eye than it shows
+MOST_GAZE = torch.tensor([0.06, 0.025])
+
+# Yaw, pitch and roll away from the source's own: followed exactly, and never passed.
+_FREE_TURN, _MOST_TURN = torch.tensor([[30.0, 20, 25], [40, 28, 40]]).deg2rad()
+_TURNED_SOURCE_COST = torch.tensor([0.6, 0.3, 0])
+_SPEECH_GAP = 0.08  # between the lips; any wider, and the whole jaw must drop
+_CHIN_SHARE = 0.8
+
+
+class FaceFit:
+    """One face for all frames, or one for each."""
+
+    def __init__(self, points: Tensor) -> None:
+        self.model = load_face_model()
+        self.head = fit_pose(points.reshape(-1, *self.model.mean.shape), self.model.mean)
+        self.frontal = self.head.shape - self.model.view_offsets(self.head.angles)
+        self.lip_gaps = openness.lip_gaps(self.head.shape)
+        self.eye_heights = openness.eye_heights(self.frontal)
+        self.gaze = openness.gaze(self.head.shape)
+
+    def turned(self, turn: Tensor) -> Tensor:
+        """The angles after a turn, which levels off where the photo has no more to show."""
+        wrapped = (turn + torch.pi) % (2 * torch.pi) - torch.pi
+        # A source that is already turned shows little of its far side, and so has less room either way.
+        room = 1 - _TURNED_SOURCE_COST * smoothstep(self.head.angles.abs(), 0.15, 0.75)
+        return self.head.angles + soft_clamp(wrapped, room * _FREE_TURN, room * _MOST_TURN)
+
+    def shape(self, angles: Tensor, offsets: Tensor, lip_gaps: Tensor, eye_heights: Tensor, looked: Tensor) -> Tensor:
+        """`offsets` move the skin, and `looked` the irises. Gaps and heights are set outright."""
+        shape = self.frontal + offsets + self.model.view_offsets(angles)
+        beyond_speech = (lip_gaps[:, 4] - self.lip_gaps[:, 4].clamp(min=_SPEECH_GAP)).clamp(min=0)
+        shape = shape + beyond_speech[:, None, None] * _chin_drop()
+        shape = openness.with_lip_gaps(shape, lip_gaps.maximum(self.lip_gaps.clamp(max=0)), self.model.jaw)
+        own = self.eye_heights.clamp(min=1e-3)[..., None]
+        scaled = (eye_heights[..., None].clamp(min=0) / own).clamp(max=WIDEST_EYE)
+        # Lids that are nearly shut have no shape of their own to enlarge.
+        beyond = (eye_heights[..., None] - own * WIDEST_EYE).clamp(min=0) * openness.LID_PROFILE
+        shape = openness.with_lid_gaps(shape, openness.lid_gaps(self.head.shape) * scaled + beyond)
+        return openness.with_gaze(shape, self.gaze + looked)
+
+    def within_photo(self, eye_heights: Tensor) -> Tensor:
+        return eye_heights.minimum(self.eye_heights.clamp(min=0) * WIDEST_EYE)
+
+
+@functools.cache
+def _chin_drop() -> Tensor:
+    """(478, 3), for a unit of gap. In a shout the tracker's chin lags behind the lip, and so does the model's jaw."""
+    model = load_face_model()
+    x, y, _ = (model.mean - model.mean[LOWER_LIP[0][5]]).T
+    lacking = (_CHIN_SHARE - model.jaw[:, 1] / openness.lip_gaps(model.jaw[None])[0, 4]).clamp(min=0)
+    return functional.pad((lacking * smoothstep(y, 0, 0.16) * smoothstep(x.abs(), 0.85, 0.2))[:, None], (1, 1))

@@ -1,0 +1,1 @@
+"""Motion, gene and landmark files, tables, and writes that are whole or absent."""

@@ -1,0 +1,38 @@
+"""More or less of a performance, region by region."""
+
+from collections.abc import Mapping
+
+import torch
+from torch import Tensor
+
+from animator.core.options import REGIONS, Region
+from animator.core.state import PosedShape
+from animator.face.fit import MOST_GAZE, WIDEST_EYE, FaceFit
+from animator.models.face import BROW_COMPONENTS
+from animator.ops.curves import soft_clamp
+
+_WHOLE_BLINKS_FROM = 0.5  # strength; a half-shut eye would only look sleepy
+
+
+def scale_motion(source: FaceFit, targets: Tensor, strengths: Mapping[Region, float]) -> Tensor:
+    """The source's landmarks, taken part of the way to (count, 478, 3) targets of the same face, or past them."""
+    eyes, brows, mouth, pose = (strengths[region] for region in REGIONS)
+    if eyes == brows == mouth == pose == 1:
+        return targets
+    model, target = source.model, FaceFit(targets)
+    change = model.expression(target.frontal, source.frontal)
+    scaled = torch.cat([change[:, :-BROW_COMPONENTS] * mouth, change[:, -BROW_COMPONENTS:] * brows], 1)
+    most = model.limits.maximum(change.abs())
+    turn = (target.head.angles - source.head.angles + torch.pi) % (2 * torch.pi) - torch.pi
+    angles = source.head.angles + turn * pose if pose <= 1 else source.turned(turn * pose)
+    heights = source.eye_heights.lerp(target.eye_heights, min(eyes / _WHOLE_BLINKS_FROM, max(eyes, 1)))
+    shape = source.shape(
+        angles,
+        model.offsets(scaled.clamp(-most, most)),
+        source.lip_gaps.lerp(target.lip_gaps, mouth),
+        heights.minimum(target.eye_heights.maximum(source.eye_heights * WIDEST_EYE)),
+        soft_clamp((target.gaze - source.gaze) * eyes, MOST_GAZE, 1.2 * MOST_GAZE),
+    )
+    moved = min(pose, 1)  # the shoulders do not follow
+    position, scale = source.head.position.lerp(target.head.position, moved), source.head.scale
+    return PosedShape(shape, angles, position, scale.lerp(target.head.scale, moved)).points()

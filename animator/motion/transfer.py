@@ -1,0 +1,150 @@
+"""Puts a driver's expression and pose on the source's own face."""
+
+from abc import ABC, abstractmethod
+from dataclasses import replace
+
+import torch
+from torch import Tensor
+
+from animator.core.batches import Observations
+from animator.core.cues import FROWN
+from animator.core.state import PosedShape
+from animator.face import openness
+from animator.face.actions import ACTIONS, skin_offsets
+from animator.face.fit import MOST_GAZE, WIDEST_EYE, FaceFit
+from animator.face.pose import fit_pose
+from animator.face.rest import RestFace, estimate_rest
+from animator.face.topology import EYE_CORNERS, UPPER_LIP
+from animator.motion.cueing import Cueing
+from animator.ops.curves import smoothstep, soft_clamp
+
+_FREE_SHIFT, _MOST_SHIFT = 0.06, 0.2  # of the neck, in eye spans; the shoulders do not follow it
+_FREE_SHIFT_ABSOLUTE, _MOST_SHIFT_ABSOLUTE = 1.5, 2.5
+_FORGET_SECONDS = 1.5  # a driver who has moved over, or nearer, soon counts as being at rest there
+_SHUT, _AJAR = 0.28, 0.65  # of an open eye's height; the tracker leaves a gap between shut lids
+# The tracker reads less than a face does, and a warp shows less again; these make up for it.
+_SMILE_GAIN, _LIP_GAP_GAIN, _TURN_GAIN = 1.3, 1.1, torch.tensor([1.1, 1, 1])
+_CORNERS = [UPPER_LIP[3][0], UPPER_LIP[3][-1]]
+_NOISE = 0.006  # in eye spans: where no point moves further, nothing has moved
+
+
+class MotionTransfer(ABC):
+    """The parts that both modes share."""
+
+    def __init__(self, source: Tensor, cueing: Cueing) -> None:
+        self.face, self.cueing = FaceFit(source), cueing
+        self.model, self.source = self.face.model, self.face.head
+        self.source_rest = estimate_rest(self.source, self.model)
+
+    @abstractmethod
+    def __call__(self, driver: Observations) -> Tensor:
+        """The source's (count, 478, 3) landmarks for consecutive frames that all have a face."""
+
+    def _without_noise(self, points: Tensor, unmoved: Tensor) -> Tensor:
+        """`unmoved` is what the source driving itself would give."""
+        distance = (points - unmoved)[..., :2].norm(dim=2).topk(8).values.mean(1) / self.source.scale
+        return self.source.points().lerp(points, smoothstep(distance, _NOISE, 3 * _NOISE)[:, None, None])
+
+
+def _closing(opened: Tensor, gain: Tensor | float = 1) -> Tensor:
+    """The openness to show for a measured one. `gain` scales small changes; shut is always shut."""
+    near_rest = 1 + gain * (opened.clamp(min=_AJAR) - 1)
+    return soft_clamp(near_rest * ((opened - _SHUT) / (_AJAR - _SHUT)).clamp(0, 1), 1.1, WIDEST_EYE)
+
+
+def _in_step(opened: Tensor, yaw: Tensor) -> Tensor:
+    """Lids move together unless they clearly differ. In a turn the far eye is misread, so the near one leads."""
+    right = smoothstep(yaw, -0.6, 0.6)
+    together = opened[:, :1].lerp(opened[:, 1:], right)
+    wink = smoothstep(opened.diff(dim=1).abs(), 0.2, 0.45) * smoothstep(yaw.abs(), 0.6, 0.35)
+    return together.lerp(opened, wink)
+
+
+class RelativeTransfer(MotionTransfer):
+    """Expression as coefficients of the face model, and pose as a change from the driver's rest."""
+
+    def __init__(self, source: Tensor, driver_rest: RestFace, cueing: Cueing, *, still: bool) -> None:
+        super().__init__(source, cueing)
+        # Of the driver's usual poses, the one most like the source's stands for it. A photo has only one.
+        yaw = self.source.angles[:, :1].clamp(*driver_rest.usual_yaws)
+        self._rest_angles = self.source.angles if still else torch.cat([yaw, driver_rest.head.angles[:, 1:]], 1)
+        self._turn_gain = 1 if still else _TURN_GAIN
+        if still:
+            driver_rest = replace(driver_rest, gaze=self.source_rest.gaze)
+        self.driver_rest = driver_rest
+        self._own_expression = self.model.expression(self.face.frontal, self.source_rest.head.shape)
+        self._unmoved = replace(self.source, shape=self._shape(self.source, self.source_rest, self.source.angles))
+        self._anchor = _placement(driver_rest.head)[0]
+        self._time: float | None = None
+
+    def __call__(self, driver: Observations) -> Tensor:
+        heads = fit_pose(driver.points, self.model.mean)
+        angles = self.face.turned((heads.angles - self._rest_angles) * self._turn_gain)
+        moved = self._movement(heads, driver.times)
+        shift = soft_clamp(moved[:, :3] / heads.scale[:, None], _FREE_SHIFT, _MOST_SHIFT)
+        scale = self.source.scale * soft_clamp(moved[:, 3] / 2, 0.02, 0.06).exp()
+        position = self.source.position + shift * torch.tensor([1, 1, 0]) * self.source.scale
+        # The tracker's brows hardly move in a frown, so its lines move them.
+        frown = self.cueing(driver.cues)[:, FROWN, None, None] * skin_offsets()[list(ACTIONS).index("AU04")]
+        posed = PosedShape(self._shape(heads, self.driver_rest, angles) + frown, angles, position, scale)
+        return self._without_noise(posed.points(), self._unmoved.points())
+
+    def _movement(self, heads: PosedShape, times: Tensor) -> Tensor:
+        moved = []
+        for placement, time in zip(_placement(heads), times.tolist(), strict=True):
+            elapsed = 0 if self._time is None else max(time - self._time, 0)
+            self._anchor, self._time = self._anchor.lerp(placement, min(elapsed / _FORGET_SECONDS, 1)), time
+            moved.append(placement - self._anchor)
+        return torch.stack(moved)
+
+    def _shape(self, heads: PosedShape, rest: RestFace, angles: Tensor) -> Tensor:
+        model = self.model
+        seen = heads.shape - model.view_offsets(heads.angles)
+        expression = soft_clamp(model.expression(seen, rest.head.shape), 0.7 * model.limits, model.limits)
+        offsets, corners = model.offsets(expression - self._own_expression), model.offsets(expression)[:, _CORNERS, 0]
+        not_puckered = smoothstep(corners.diff(dim=1), -0.15, -0.03)  # a pucker is strong enough as it is
+        widened = smoothstep(offsets[:, _CORNERS, 0].diff(dim=1), -0.25, 0)  # a smile taken away would look pinched
+        offsets[..., 0] *= 1 + (_SMILE_GAIN - 1) * not_puckered * (0.4 + 0.6 * widened)
+
+        # A narrow-eyed driver's flutter is not enlarged on wide eyes.
+        gain = (rest.eye_heights / self.source_rest.eye_heights).mean().clamp(max=1.3)
+        opened = _closing(_in_step(openness.eye_heights(seen) / rest.eye_heights, heads.angles[:, :1]), gain)
+        heights = self.face.within_photo(opened * self.source_rest.eye_heights)
+
+        looked = soft_clamp(openness.gaze(seen) - rest.gaze, 0.6 * MOST_GAZE, MOST_GAZE)
+        # Irises cannot be seen under lowered lids.
+        trust = smoothstep(opened.mean(1, keepdim=True), 0.2, 0.7)
+        return self.face.shape(angles, offsets, _LIP_GAP_GAIN * openness.lip_gaps(heads.shape), heights, looked * trust)
+
+
+def _placement(heads: PosedShape) -> Tensor:
+    return torch.cat([heads.position, heads.scale.log()[:, None]], 1)
+
+
+class AbsoluteTransfer(MotionTransfer):
+    """The driver's landmarks as they are, moved and scaled so that its first face lies on the source's."""
+
+    def __init__(self, source: Tensor, driver_rest: RestFace, cueing: Cueing, first: Tensor) -> None:
+        super().__init__(source, cueing)
+        self.driver_rest = driver_rest
+        # Where the source is the driver's own frame, lining the two up would only add the tracker's noise.
+        is_in_place = (first - source).norm(dim=1).mean() < 3 * _NOISE * self.source.scale
+        self._first = self.source if is_in_place else fit_pose(first[None], self.model.mean)
+        self._eyes = self.model.mean[EYE_CORNERS, :].mean(0)[None, None]
+
+    def __call__(self, driver: Observations) -> Tensor:
+        heads = fit_pose(driver.points, self.model.mean)
+        shift = (heads.place(self._eyes) - self._first.place(self._eyes))[:, 0] / self._first.scale
+        shift = soft_clamp(shift, _FREE_SHIFT_ABSOLUTE, _MOST_SHIFT_ABSOLUTE)
+        opened = (openness.eye_heights(heads.shape) / self.driver_rest.eye_heights).clamp(min=1e-3)
+        gaps = (
+            openness.lid_gaps(heads.shape).clamp(min=0)
+            * (_closing(opened.clamp(max=1)) / opened.clamp(max=1))[..., None]
+        )
+        posed = PosedShape(
+            openness.with_lid_gaps(heads.shape, gaps) - self._eyes,
+            self.face.turned(heads.angles - self.source.angles),
+            self.source.place(self._eyes)[:, 0] + shift * self.source.scale,
+            self.source.scale * soft_clamp((heads.scale / self._first.scale).log(), 0.2, 0.4).exp(),
+        )
+        return self._without_noise(posed.points(), self.source.points())

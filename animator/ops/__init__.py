@@ -1,0 +1,1 @@
+"""Sampling, rasterising, blending and filling. Only these tell a CPU from a GPU."""

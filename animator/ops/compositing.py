@@ -1,0 +1,137 @@
+"""Laying one picture over another."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Self
+
+import cv2
+import numba
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+from torch.nn import functional
+
+from animator.ops.affine import invert, pixel_centres, transform
+from animator.ops.sampling import sample
+from animator.ops.tensors import to_device, to_uint8
+
+_STRIP_PIXELS = 250_000
+
+
+@dataclass(frozen=True)
+class Rect:
+    """A rectangle of whole pixels inside a picture."""
+
+    left: int
+    top: int
+    width: int
+    height: int
+
+    @classmethod
+    def around(cls, points: Tensor, picture: Tensor, margin: float = 0) -> Self:
+        """The part of a (..., H, W, channels) picture that holds (..., 2) points. It is never empty."""
+        flat, size = points.reshape(-1, 2), torch.tensor([picture.shape[-2], picture.shape[-3]])
+        low = (flat.amin(0) - margin).floor().long().clamp(min=0).minimum(size - 1)
+        high = (flat.amax(0) + margin).ceil().long().minimum(size).maximum(low + 1)
+        return cls(*low.tolist(), *(high - low).tolist())
+
+    @property
+    def corner(self) -> Tensor:
+        return torch.tensor([self.left, self.top])
+
+    def of(self, pictures: Tensor) -> Tensor:
+        return pictures[..., self.top : self.top + self.height, self.left : self.left + self.width, :]
+
+    def strips(self) -> Iterator["Rect"]:
+        """Its rows, few enough at a time that a huge photo takes little memory."""
+        rows, bottom = max(_STRIP_PIXELS // self.width, 1), self.top + self.height
+        return (Rect(self.left, top, self.width, min(rows, bottom - top)) for top in range(self.top, bottom, rows))
+
+    def within(self, other: "Rect") -> "Rect | None":
+        left, top = max(self.left, other.left), max(self.top, other.top)
+        width = min(self.left + self.width, other.left + other.width) - left
+        height = min(self.top + self.height, other.top + other.height) - top
+        return Rect(left, top, width, height) if min(width, height) > 0 else None
+
+    def through(self, matrices: Tensor, device: torch.device) -> Tensor:
+        """(count, height, width, 2): where each matrix sends its pixels."""
+        return transform(to_device(matrices, device), self.centres(device)).unflatten(1, (self.height, -1))
+
+    def centres(self, device: torch.device) -> Tensor:
+        """(height * width, 2) coordinates of its pixels."""
+        return pixel_centres(self.height, self.width, device).flatten(0, 1) + to_device(self.corner, device)
+
+
+def blend_into(pictures: Tensor, colours: Tensor, opacity: Tensor) -> None:
+    """Blend float (count, 3, H, W) colours, from 0 to 255, into uint8 (count, H, W, 3 or 4) pictures."""
+    pictures[..., :3] = to_uint8(pictures[..., :3].permute(0, 3, 1, 2).float().lerp(colours, opacity))
+
+
+def paste(pictures: Tensor, colours: Tensor, opacity: Tensor, matrices: Tensor, extent: Tensor) -> None:
+    """Lay patches over pictures, through matrices from patch to picture, between (count, 2, 2) corners of each."""
+    corners = torch.cat([extent, torch.stack([extent[..., 0], extent[..., 1].flip(1)], 2)], 1)
+    window = Rect.around(transform(matrices, corners), pictures, margin=1)
+    places, size = (
+        window.through(invert(matrices), pictures.device),
+        to_device(torch.tensor(opacity.shape[:1:-1]), pictures.device),
+    )
+    on_patch = ((places >= 0) & (places <= size)).all(3)[:, None]
+    blend_into(window.of(pictures), sample(colours, places, cubic=True), sample(opacity, places) * on_patch)
+
+
+def multiply_by_gains(pictures: Tensor, gains: Tensor, places: Tensor) -> None:
+    """Multiply uint8 (count, H, W, 3 or 4) pictures by (count, h, w, 3) gains, sampled at (count, H, W, 2) places."""
+    if not pictures.is_cpu:
+        pictures[..., :3] = to_uint8(pictures[..., :3].permute(0, 3, 1, 2) * sample(gains.permute(0, 3, 1, 2), places))
+        return
+    gains = functional.pad(gains, (0, pictures.shape[3] - 3), value=1).contiguous()
+    for picture, gain, place in zip(pictures.numpy(), gains.numpy(), (places - 0.5).numpy(), strict=True):
+        spread = cv2.remap(gain, place, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+        picture[:] = cv2.multiply(picture, spread, dtype=cv2.CV_8U)
+
+
+def masked_blur(pictures: Tensor, amounts: Tensor, places: Tensor, reach: int) -> None:
+    """Blur uint8 pictures by (count, h, w) amounts from 0 to 1, sampled at (count, H, W, 2) places."""
+    side = 2 * reach + 1
+    if not pictures.is_cpu:
+        blurred = functional.avg_pool2d(pictures[..., :3].permute(0, 3, 1, 2).float(), side, 1, reach, False, False)
+        return blend_into(pictures, blurred, sample(amounts[:, None], places))
+    for picture, amount, place in zip(pictures.numpy(), amounts.numpy(), places.numpy(), strict=True):
+        if amount.any():
+            spread = cv2.remap(amount, place - 0.5, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+            left, top, width, height = cv2.boundingRect((spread > 0).view(np.uint8))
+            box = np.s_[max(top - reach, 0) : top + height + reach, max(left - reach, 0) : left + width + reach]
+            part, share = picture[box], spread[box]
+            part[..., :3] = cv2.blendLinear(cv2.blur(part, (side, side)), part, share, 1 - share)[..., :3]
+
+
+def alpha_composite(front: Tensor, back: Tensor) -> Tensor:
+    """uint8 (count, H, W, channels + 1) pictures, whose last channel is their matte, over one uint8 background."""
+    if not front.is_cpu:
+        return back.float().lerp(front[..., :-1].float(), front[..., -1:] / 255).round().byte()
+    result = front.new_empty((len(front), *back.shape))
+    for picture, blended in zip(front.contiguous().numpy(), result.numpy(), strict=True):
+        _blend(picture.ravel(), back.contiguous().numpy().ravel(), blended.ravel(), back.shape[2])
+    return result
+
+
+@numba.njit(cache=True, nogil=True)
+def _blend(front: NDArray[np.uint8], back: NDArray[np.uint8], result: NDArray[np.uint8], channels: int) -> None:
+    # Fixed strides and narrow integers let the compiler vectorise each loop.
+    if channels == 3:
+        for pixel in range(len(back) // 3):
+            for channel in range(3):
+                at = 3 * pixel + channel
+                result[at] = _mixed(front[4 * pixel + channel], back[at], front[4 * pixel + 3])
+    else:
+        for pixel in range(len(back) // 4):
+            for channel in range(4):
+                at = 4 * pixel + channel
+                result[at] = _mixed(front[5 * pixel + channel], back[at], front[5 * pixel + 4])
+
+
+@numba.njit(inline="always")
+def _mixed(front: np.uint8, back: np.uint8, opacity: np.uint8) -> np.uint8:
+    total = np.uint16(np.uint16(front) * opacity + np.uint16(back) * np.uint8(255 - opacity) + 128)
+    return np.uint8(np.uint16(total + (total >> 8)) >> 8)  # exactly total / 255, rounded

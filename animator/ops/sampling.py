@@ -1,0 +1,116 @@
+"""Resampling of pictures: OpenCV on the CPU, torch elsewhere.
+
+Coordinates are continuous pixels, (x, y), with the first pixel's centre at 0.5. Edges are repeated outwards.
+"""
+
+from itertools import groupby
+from typing import Any
+
+import cv2
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+from torch.nn import functional
+
+from animator.ops.affine import (
+    to_opencv_matrix,
+    transform_pixel_centres,
+)
+from animator.ops.tensors import to_device, to_uint8
+
+_MOST_SUPERSAMPLING = 4
+_MOST_BYTES_TO_ENLARGE = 12_000_000
+
+
+def sample(planes: Tensor, coordinates: Tensor, *, cubic: bool = False) -> Tensor:
+    """Float (count or 1, channels, H, W) at (count, h, w, 2) coordinates, differentiably."""
+    height, width = planes.shape[-2:]
+    grid = torch.stack([coordinates[..., 0] * (2 / width), coordinates[..., 1] * (2 / height)], -1) - 1
+    planes = planes.expand(len(grid), -1, -1, -1)
+    mode = "bicubic" if cubic else "bilinear"
+    return functional.grid_sample(planes, grid, mode=mode, padding_mode="border", align_corners=False)
+
+
+class Texture:
+    """A uint8 (H, W, channels) picture to resample."""
+
+    def __init__(self, picture: Tensor, *, reused: bool) -> None:
+        self._picture = picture
+        # Bilinear samples of a bicubic enlargement are as sharp as bicubic ones, at a fifth of the cost.
+        # An odd factor keeps every original pixel.
+        self._enlarged = None
+        if reused and picture.is_cpu and picture.shape[2] <= 4 and picture.numel() <= _MOST_BYTES_TO_ENLARGE:
+            self._enlarged = cv2.resize(picture.numpy(), None, fx=3, fy=3, interpolation=cv2.INTER_CUBIC)
+
+    def at(self, coordinates: Tensor) -> Tensor:
+        """At (count, h, w, 2) coordinates."""
+        if self._enlarged is None:
+            return remap(self._picture, coordinates)
+        return _remap_array(self._enlarged, coordinates, 3, cv2.INTER_LINEAR)
+
+
+def remap(picture: Tensor, coordinates: Tensor) -> Tensor:
+    """One uint8 (H, W, channels) picture, bicubically, at (count, h, w, 2) coordinates."""
+    return (remap_opencv if picture.is_cpu else remap_torch)(picture, coordinates)
+
+
+def remap_opencv(picture: Tensor, coordinates: Tensor) -> Tensor:
+    if picture.shape[2] > 4:  # more than OpenCV takes at once
+        return torch.cat([remap_opencv(part.contiguous(), coordinates) for part in picture.chunk(2, 2)], 3)
+    return _remap_array(picture.numpy(), coordinates, 1, cv2.INTER_CUBIC)
+
+
+def _remap_array(picture: NDArray[Any], coordinates: Tensor, zoom: int, interpolation: int) -> Tensor:
+    result = torch.empty((*coordinates.shape[:3], picture.shape[2]), dtype=torch.uint8)
+    for places, frame in zip(coordinates.numpy(), result.numpy(), strict=True):
+        indices = cv2.addWeighted(places, zoom, places, 0, -0.5)
+        cv2.remap(picture, indices, None, interpolation, frame, cv2.BORDER_REPLICATE)
+    return result
+
+
+def remap_torch(picture: Tensor, coordinates: Tensor) -> Tensor:
+    return to_uint8(sample(picture.permute(2, 0, 1)[None].float(), coordinates, cubic=True))
+
+
+def resize(picture: Tensor, width: int, height: int) -> Tensor:
+    """One uint8 picture on the CPU."""
+    if picture.shape[:2] == (height, width):
+        return picture
+    interpolation = cv2.INTER_AREA if width < picture.shape[1] else cv2.INTER_CUBIC
+    return torch.from_numpy(cv2.resize(picture.contiguous().numpy(), (width, height), interpolation=interpolation))
+
+
+def crop(pictures: Tensor, matrices: Tensor, height: int, width: int) -> Tensor:
+    """Patches of uint8 (count, H, W, channels), as float (count, channels, height, width) from 0 to 1.
+
+    Each matrix, on the CPU, maps patch to picture. Strong reductions are averaged, so noise does not alias.
+    """
+    return (crop_opencv if pictures.is_cpu else crop_torch)(pictures, matrices, height, width)
+
+
+def _supersampling(matrices: Tensor) -> Tensor:
+    return (matrices[:, :, 0].norm(dim=1) / 2).ceil().clamp(1, _MOST_SUPERSAMPLING).long()
+
+
+def crop_opencv(pictures: Tensor, matrices: Tensor, height: int, width: int) -> Tensor:
+    patches = pictures.new_empty((len(matrices), height, width, pictures.shape[3]))
+    for index, factor in enumerate(_supersampling(matrices).tolist()):
+        matrix = to_opencv_matrix(matrices[index], factor)
+        size, flags = (width * factor, height * factor), cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+        fine = cv2.warpAffine(pictures[index].numpy(), matrix, size, None, flags, cv2.BORDER_REPLICATE)
+        cv2.resize(fine, (width, height), patches[index].numpy(), interpolation=cv2.INTER_AREA)
+    return patches.permute(0, 3, 1, 2).float().div_(255)
+
+
+def crop_torch(pictures: Tensor, matrices: Tensor, height: int, width: int) -> Tensor:
+    planes, patches, first = pictures.permute(0, 3, 1, 2), [], 0
+    for factor, run in groupby(_supersampling(matrices).tolist()):
+        chosen = slice(first, first := first + len(list(run)))
+        finer = to_device(matrices[chosen] / torch.tensor([factor, factor, 1]), pictures.device)
+        shown = planes[:1] if pictures.stride(0) == 0 else planes[chosen]  # one picture may stand for all
+        patches.append(
+            functional.avg_pool2d(
+                sample(shown.float(), transform_pixel_centres(finer, height * factor, width * factor)), factor
+            )
+        )
+    return torch.cat(patches) / 255

@@ -1,0 +1,29 @@
+"""Moving tensors between devices, layouts and types."""
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+
+def to_device(values: Tensor, device: torch.device) -> Tensor:
+    """Geometry is worked out on the CPU. An ordinary copy to a CUDA device would wait for all work queued there."""
+    if device.type == "cuda" and values.is_cpu:
+        return values.pin_memory().to(device, non_blocking=True)
+    return values.to(device)
+
+
+def to_uint8(planes: Tensor) -> Tensor:
+    """Float (count, channels, H, W) from 0 to 255, as uint8 (count, H, W, channels)."""
+    return planes.round().clamp_(0, 255).to(torch.uint8).permute(0, 2, 3, 1)
+
+
+def channels_last(planes: Tensor) -> Tensor:
+    """The layout in which convolutions are fastest."""
+    return planes.contiguous(memory_format=torch.channels_last)
+
+
+def make_grid(planes: Tensor, columns: int) -> Tensor:
+    """(count, 3, H, W) pictures from -1 to 1, as one uint8 sheet. A short last row ends in white."""
+    planes = functional.pad(planes, (0, 0, 0, 0, 0, 0, 0, -len(planes) % columns), value=1)
+    sheet = torch.cat([torch.cat(list(row), 2) for row in planes.split(columns)], 1)
+    return to_uint8((sheet[None] + 1) * 127.5)[0]

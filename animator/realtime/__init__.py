@@ -1,0 +1,1 @@
+"""The live session, its window and its outputs."""

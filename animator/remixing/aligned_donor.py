@@ -1,0 +1,50 @@
+"""A donor's photo, matched to the receptor's head."""
+
+from dataclasses import dataclass, replace
+
+import torch
+from torch import Tensor
+
+from animator.remixing import planes
+from animator.remixing.classes import Label
+from animator.remixing.head import Head
+from animator.remixing.matted_layer import MattedLayer
+
+_UNLIKE_TURN = 0.3  # radians
+
+
+@dataclass(frozen=True)
+class AlignedDonor:
+    """A donor, seen from the receptor's canvas."""
+
+    head: Head
+    places: Tensor  # (h, w, 2) in its picture
+    at: Tensor  # the same on its canvas
+    known: Tensor  # where those are on its photo
+
+    def share(self, labels: list[Label]) -> Tensor:
+        return planes.read(self.head.share(labels), self.at) * self.known
+
+    def bring(self, layer: MattedLayer) -> MattedLayer:
+        moved = layer.moved(self.at)
+        return replace(moved, places=self.places, opacity=moved.opacity * self.known)
+
+
+def faces_away(head: Head, donor: Head) -> bool:
+    ours, theirs = (float(each.frontal.angles[0]) for each in (head, donor))
+    return abs(ours - theirs) - abs(ours + theirs) > _UNLIKE_TURN
+
+
+def align_donor(head: Head, donor: Head, like: Head) -> AlignedDonor:
+    """A donor turned the other way from `like` is mirrored. One turned much further lends its near side twice."""
+    ours, theirs = (float(each.frontal.angles[0]) for each in (like, donor))
+    is_mirrored = faces_away(like, donor)
+    is_folded = abs(theirs) - abs(ours) > _UNLIKE_TURN
+    places = head.frontal.onto(donor.frontal, head.places, mirrored=is_mirrored)
+    if is_folded:
+        other = head.frontal.onto(donor.frontal, head.places, mirrored=not is_mirrored)
+        far_side = head.framed[..., :1] * (theirs if is_mirrored else -theirs) > 0
+        places = torch.where(far_side, other, places)
+    at = donor.on_canvas(places)
+    on_canvas = ((at > 1) & (at < torch.tensor(donor.on_photo.shape[::-1]) - 1)).all(2)
+    return AlignedDonor(donor, places, at, donor.holds(places) & on_canvas)

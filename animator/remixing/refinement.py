@@ -1,0 +1,49 @@
+"""The label-to-face transformer's part: it repaints drafts inside their edit masks."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from animator.models.transformer import MULTIPLE
+from animator.ops.sampling import crop
+from animator.remixing.composite import Composite
+from animator.remixing.drafting import Draft
+from animator.remixing.networks import RemixNetworks
+
+_CONTEXT = 24  # pixels around the mask that the transformer sees
+
+
+def refine(drafts: Sequence[Draft], networks: RemixNetworks) -> list[Tensor]:
+    """The pictures. All go through the network as one batch."""
+    boxes = [_box(draft.mask) for draft in drafts]
+    shown = [_planes(draft)[:, :, rows, columns] for draft, (rows, columns) in zip(drafts, boxes, strict=True)]
+    height, width = (-(-max(each.shape[axis] for each in shown) // MULTIPLE) * MULTIPLE for axis in (2, 3))
+    padded = [
+        functional.pad(each, (0, width - each.shape[3], 0, height - each.shape[2]), "replicate") for each in shown
+    ]
+    changes = networks.transformer(*torch.cat(padded).to(networks.device).split([3, 3, 1, 1], 1)).cpu()
+    changes = changes.nan_to_num(0, 0, 0)  # a card that overflows in half precision leaves the draft
+    pictures = []
+    for draft, (rows, columns), change in zip(drafts, boxes, changes, strict=True):
+        paint = torch.zeros_like(draft.labels)
+        paint[:, rows, columns] = change[:, : rows.stop - rows.start, : columns.stop - columns.start] / 2
+        pictures.append((Composite(paint) * draft.mask).over(draft.picture, 0 * draft.mask, draft.head.view))
+    return pictures
+
+
+def _planes(draft: Draft) -> Tensor:
+    face = crop(draft.picture[None], draft.head.view[None], *draft.mask.shape)[0]
+    return torch.cat(
+        [face * 2 - 1, draft.labels * 2 - 1, draft.unsure[None], (draft.mask * draft.head.on_photo)[None]]
+    )[None]
+
+
+def _box(mask: Tensor) -> tuple[slice, slice]:
+    """It starts on the network's coarsest grid, so that a video's frames are all seen alike."""
+    ends = []
+    for used in (mask.any(1), mask.any(0)):
+        first, last = used.nonzero()[[0, -1], 0].tolist() if used.any() else (0, 0)
+        ends.append(slice(max(first - _CONTEXT, 0) // MULTIPLE * MULTIPLE, min(last + _CONTEXT, len(used))))
+    return ends[0], ends[1]

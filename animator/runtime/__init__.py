@@ -1,0 +1,1 @@
+"""Threads, devices, streams and memory."""

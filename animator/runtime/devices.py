@@ -1,0 +1,63 @@
+"""Which device and precision to use."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import torch
+
+from animator.core.errors import AnimatorError
+from animator.core.options import Precision, check_choice
+
+_BYTES_A_PIXEL = 1000  # about twice what the rasteriser's fragments take
+_DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
+
+
+@dataclass(frozen=True)
+class Compute:
+    device: torch.device
+    dtype: torch.dtype  # of the painting networks; tracking and geometry are always fp32
+    overlaps: bool = True  # whether copies to and from a CUDA device run beside its work
+    most_frames: int | None = None  # in a batch, in place of what suits the device
+
+    @property
+    def card(self) -> int | None:
+        """The NVIDIA card whose video engines can be used."""
+        return self.device.index if self.device.type == "cuda" else None
+
+    def batch_size(self, width: int, height: int) -> int:
+        """Fewer frames as they get larger, so that memory stays bounded. Always a power of two."""
+        most_frames, most_pixels = 32, 8_400_000
+        if self.device.type == "cuda":
+            most_frames, most_pixels = 128, min(torch.cuda.mem_get_info(self.device)[0] // _BYTES_A_PIXEL, 34_000_000)
+        return min(1 << max(most_pixels // (width * height), 1).bit_length() - 1, self.most_frames or most_frames)
+
+
+def choose_compute(device: str = "auto", precision: Precision = "auto") -> Compute:
+    check_choice("precision", precision, Precision)
+    chosen = _device(device)
+    if chosen.type == "cuda":
+        torch.backends.cudnn.allow_tf32 = False  # or fp32 convolutions keep only ten bits, and landmarks jitter
+    if precision == "auto":
+        precision = _best_precision(chosen)
+    return Compute(chosen, _DTYPES[precision])
+
+
+def _device(name: str) -> torch.device:
+    if name == "auto":
+        name = "cuda" if torch.cuda.is_available() else "cpu"
+    present = ["cpu", *(f"cuda:{index}" for index in range(torch.cuda.device_count()))]
+    present += ["mps"] * torch.backends.mps.is_available()
+    exact = "cuda:0" if name == "cuda" else name
+    if exact not in present:
+        raise AnimatorError(f"Device {name}: is not available here. Choose from auto, {', '.join(present)}.")
+    return torch.device(exact)
+
+
+def _best_precision(device: torch.device) -> Literal["fp32", "bf16", "fp16"]:
+    if device.type == "cuda":
+        # Before Volta half precision is slow, and GTX 16 cards return NaN from half-precision convolutions.
+        safe = torch.cuda.get_device_capability(device) >= (7, 0) and "GTX 16" not in torch.cuda.get_device_name(device)
+        return "fp16" if safe else "fp32"
+    if device.type == "mps":
+        return "fp16"
+    return "bf16" if torch.cpu._is_avx512_bf16_supported() else "fp32"

@@ -1,0 +1,38 @@
+"""Files taken from pinned wheels, through pip, so that the user's index and proxy settings apply."""
+
+import hashlib
+import subprocess
+import sys
+import tempfile
+import zipfile
+from collections.abc import Sequence
+from pathlib import Path
+
+from animator.core.errors import AnimatorError
+
+# A fixed target makes pip choose the same file on every system.
+_TARGET = ("--no-deps", "--only-binary=:all:", "--python-version", "3.11", "--platform", "manylinux_2_28_x86_64")
+
+
+def download_command(requirement: str) -> str:
+    """What a user types to get the wheel by hand."""
+    return " ".join(["pip", "download", *_TARGET, requirement])
+
+
+def wheel_members(requirement: str, sha256: str, members: Sequence[str]) -> dict[str, bytes]:
+    """Download a wheel without installing it, and return the named files."""
+    with tempfile.TemporaryDirectory() as folder:
+        # -P: a `pip.py` in the working folder must not run.
+        command = [sys.executable, "-P", "-m", "pip", "download", "--quiet", *_TARGET, "--dest", folder, requirement]
+        finished = subprocess.run(command, capture_output=True, text=True, errors="replace", stdin=subprocess.DEVNULL)
+        if finished.returncode:
+            cause = finished.stderr.strip().rpartition("\n")[2]
+            raise AnimatorError(f"{requirement}: could not be downloaded ({cause}). Check the network and try again.")
+        return read_wheel(next(Path(folder).glob("*.whl")), sha256, members)
+
+
+def read_wheel(wheel: Path, sha256: str, members: Sequence[str]) -> dict[str, bytes]:
+    if hashlib.sha256(wheel.read_bytes()).hexdigest() != sha256:
+        raise AnimatorError(f"{wheel.name}: is not the expected file (its SHA-256 differs). Download it again.")
+    with zipfile.ZipFile(wheel) as archive:
+        return {member: archive.read(member) for member in members}

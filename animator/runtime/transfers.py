@@ -1,0 +1,73 @@
+"""Moves frames to and from a CUDA device while it computes. On a CPU, frames pass straight through.
+
+Copies have a stream each and go through pinned memory; tracking has a third, and rendering the default one.
+"""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import nullcontext
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+
+from animator.core.batches import Frames
+from animator.ops.tensors import to_device
+from animator.runtime.devices import Compute
+from animator.runtime.pipeline import Pipeline
+
+Stage = Callable[[Iterable[Any]], Iterator[Any]]
+
+
+@dataclass(frozen=True)
+class PendingCopy:
+    """Frames whose copy may not have finished."""
+
+    frames: Frames
+    copied: torch.cuda.Event | None = None
+
+    def arrive(self) -> Frames:
+        pixels = self.frames.pixels
+        if self.copied is not None and pixels.is_cuda:
+            compute = torch.cuda.current_stream(pixels.device)
+            compute.wait_event(self.copied)
+            pixels.record_stream(compute)
+        elif self.copied is not None:
+            self.copied.synchronize()
+        return self.frames
+
+
+class Transfers:
+    def __init__(self, compute: Compute) -> None:
+        self._device, self._overlaps = compute.device, compute.device.type == "cuda" and compute.overlaps
+        if self._overlaps:
+            self._up, self._down, self._aside = (torch.cuda.Stream(self._device) for _ in range(3))
+
+    def through(self, stages: Mapping[str, Stage], frames: Iterable[Frames], pipeline: Pipeline) -> Iterator[Any]:
+        """Starts decoding and uploading, and then each of the stages that read the frames."""
+        pipeline.run_on(self._device)
+        items: Iterator[Any] = map(PendingCopy.arrive, pipeline.stage("decode", map(self.upload, frames)))
+        for name, stage in stages.items():
+            items = pipeline.stage(name, self._on_own_stream(stage(items)))
+        return items
+
+    def _on_own_stream(self, items: Iterable[Any]) -> Iterator[Any]:
+        """So that waiting for them is not waiting for the renderer."""
+        with torch.cuda.stream(self._aside) if self._overlaps else nullcontext():
+            yield from items
+
+    def upload(self, frames: Frames) -> PendingCopy:
+        if not self._overlaps:
+            return PendingCopy(Frames(frames.pixels.to(self._device), frames.times))
+        with torch.cuda.stream(self._up):
+            pixels = to_device(frames.pixels, self._device)
+        return PendingCopy(Frames(pixels, frames.times), self._up.record_event())
+
+    def download(self, frames: Frames) -> PendingCopy:
+        if not self._overlaps:
+            return PendingCopy(Frames(frames.pixels.cpu(), frames.times))
+        pinned = torch.empty(frames.pixels.shape, dtype=frames.pixels.dtype, pin_memory=True)
+        self._down.wait_event(torch.cuda.current_stream(self._device).record_event())
+        frames.pixels.record_stream(self._down)
+        with torch.cuda.stream(self._down):
+            pinned.copy_(frames.pixels, non_blocking=True)
+        return PendingCopy(Frames(pinned, frames.times), self._down.record_event())

@@ -1,0 +1,1 @@
+"""What is animated: a photo or a video."""

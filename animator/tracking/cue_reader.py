@@ -1,0 +1,68 @@
+"""Reads the cues from a few hundred places around the landmarks."""
+
+from dataclasses import replace
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from animator.core import cues
+from animator.core.batches import Observations
+from animator.face.topology import ABOVE_LIPS, BELOW_LIPS, EYE_CORNERS, LOWER_LIP, UPPER_LIP
+from animator.ops.affine import pixel_centres, similarity, transform
+from animator.ops.curves import smoothstep
+from animator.ops.tensors import to_device
+
+_AROUND_MOUTH = UPPER_LIP[3] + LOWER_LIP[3][1:-1] + LOWER_LIP[2][3:-3] + ABOVE_LIPS[0] + BELOW_LIPS[0]
+_BRIDGE = [133, 362, 168, 6]
+_BROW_ROWS, _BROW_COLUMNS = 14, 44
+_BROWS = pixel_centres(_BROW_ROWS, _BROW_COLUMNS).view(-1, 2) * torch.tensor([0.018, 0.036]) - torch.tensor(
+    [0.396, 0.48]
+)
+_BLACK = 0.03
+_TRUSTED_SPANS = 20, 36  # pixels
+
+
+def with_cues(pictures: Tensor, faces: Observations) -> Observations:
+    """`faces` were found in these uint8 pictures."""
+    if not faces.found.any():
+        return faces
+    points = faces.points[..., :2]
+    eyes = faces.points[:, EYE_CORNERS[1]] - faces.points[:, EYE_CORNERS[0]]
+    span = eyes.norm(dim=1, keepdim=True).clamp(min=1)
+    upper, lower = (
+        functional.interpolate(points[:, lip[0][4:7]].mT, 5, mode="linear", align_corners=True).mT
+        for lip in (UPPER_LIP, LOWER_LIP)
+    )
+    rows = upper[:, None].lerp(lower[:, None], (torch.arange(cues.ROWS)[:, None, None] + 0.5) / cues.ROWS)
+    brows = transform(similarity(points[:, _BRIDGE].mean(1), functional.normalize(eyes[:, :2]) * span), _BROWS)
+    places = rows.flatten(1, 2), points[:, _AROUND_MOUTH], brows
+    inside, around, between = _green(pictures, torch.cat(places, 1)).split([each.shape[1] for each in places], 1)
+
+    read = cues.unknown(len(faces))
+    light = (around.mean(1, keepdim=True) + _BLACK).log()
+    read[:, cues.TONES] = (inside.view(len(faces), cues.ROWS, -1).mean(2) + _BLACK).log() - light
+    read[:, cues.LIGHT] = light[:, 0]
+    read[:, cues.GAP] = (lower - upper).mean(1).norm(dim=1) / span[:, 0]
+    read[:, cues.FROWN] = _upright_lines(between.view(-1, 1, _BROW_ROWS, _BROW_COLUMNS))
+    read[:, cues.TRUST] = smoothstep(span[:, 0], *_TRUSTED_SPANS)
+    return replace(faces, cues=read * faces.found[:, None])
+
+
+def _upright_lines(brows: Tensor) -> Tensor:
+    """Their contrast between the brows, over that of the whole region, which light and focus change alike."""
+    light = functional.avg_pool2d((brows + _BLACK).log(), 2, 1)
+    across, down = light.diff(dim=3).abs(), light.diff(dim=2).abs()
+    return across[..., 2:9, 17:25].mean((1, 2, 3)) / (across.mean((1, 2, 3)) + down.mean((1, 2, 3)) / 2 + 0.007)
+
+
+def _green(pictures: Tensor, places: Tensor) -> Tensor:
+    """Bilinear samples from 0 to 1, on the CPU. Lips are dark in green, and teeth are light."""
+    count, height, width = pictures.shape[:3]
+    places = (places - 0.5).clamp(min=0).minimum(torch.tensor([width, height]) - 1.001)
+    corner, share = places.long(), places.frac()
+    first = (torch.arange(count)[:, None] * height + corner[..., 1]) * width + corner[..., 0]
+    indices = to_device(first + torch.tensor([[0, 1], [width, width + 1]])[..., None, None], pictures.device)
+    upper, lower = pictures[..., 1].take(indices).cpu() / 255
+    left, right = upper.lerp(lower, share[..., 1])
+    return left.lerp(right, share[..., 0])

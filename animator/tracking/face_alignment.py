@@ -1,0 +1,66 @@
+"""The face-alignment library's 68 points as a tracker."""
+
+import functools
+import warnings
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
+
+import cv2
+import numpy as np
+import torch
+from torch import Tensor
+
+from animator.core.batches import Frames, Observations
+from animator.core.errors import AnimatorError
+from animator.face.densify import IBUG, Densifier
+from animator.face.topology import POINT_COUNT
+from animator.tracking.base import BaseTracker, left_to_right
+from animator.tracking.cue_reader import with_cues
+
+_LONGEST_SIDE = 640  # of the picture that its detector sees, whose memory grows with the pixels
+
+
+class FaceAlignmentTracker(BaseTracker):
+    def __init__(self, device: torch.device, face: int | None = None) -> None:
+        super().__init__(face)
+        self._library, self._densify = _load(str(device)), Densifier(IBUG)
+
+    def locate_all(self, picture: Tensor) -> Tensor:
+        pixels = np.ascontiguousarray(picture[..., :3].numpy(force=True))
+        zoom = min(_LONGEST_SIDE / max(pixels.shape), 1)
+        small = cv2.resize(pixels, None, fx=zoom, fy=zoom, interpolation=cv2.INTER_AREA)
+        with warnings.catch_warnings(action="ignore"):
+            boxes = [np.asarray(box[:4]) / zoom for box in self._library.face_detector.detect_from_image(small)]
+            faces = self._library.get_landmarks_from_image(pixels, detected_faces=boxes)
+        if not faces:
+            return torch.zeros(0, POINT_COUNT, 3)
+        # It rounds down to whole pixels.
+        return left_to_right(self._densify(torch.from_numpy(np.stack(faces)).float() + 0.5))
+
+    def stages(self) -> dict[str, Callable[[Iterable[Any]], Iterator[Any]]]:
+        return {"track": self._track}
+
+    def _track(self, batches: Iterable[Frames]) -> Iterator[Observations]:
+        follow = self.follower()
+        for frames in batches:
+            points, people = torch.zeros(len(frames), POINT_COUNT, 3), torch.zeros(len(frames), dtype=torch.int64)
+            for index, picture in enumerate(frames.pixels):
+                if (face := follow(picture)) is not None:
+                    points[index] = face
+                people[index] = follow.person()
+            yield with_cues(frames.pixels, Observations(points, points.flatten(1).any(1), frames.times, people=people))
+
+
+@functools.cache
+def _load(device: str) -> Any:
+    try:
+        from face_alignment import FaceAlignment, LandmarksType
+    except ImportError as error:
+        install = 'In animator\'s folder, run: pip install ".[face-alignment]"'
+        raise AnimatorError(f"The face-alignment tracker cannot be imported ({error}). {install}") from error
+    try:
+        # Compiling, its default, needs a C++ compiler and takes longer than most clips.
+        return FaceAlignment(LandmarksType.TWO_D, device=device, flip_input=False, compile=False)
+    except OSError as error:
+        remedy = "Check that www.adrianbulat.com can be reached, or use the built-in tracker."
+        raise AnimatorError(f"face-alignment's weights could not be fetched ({error}). {remedy}") from error

@@ -1,0 +1,60 @@
+"""A tracker, a device and a choice of face, applied to photos and to streams of frames."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import torch
+from torch import Tensor
+
+from animator.core.batches import Frames, Observations
+from animator.core.errors import AnimatorError
+from animator.core.options import TrackerName
+from animator.runtime.devices import Compute
+from animator.runtime.pipeline import Pipeline
+from animator.runtime.transfers import Transfers
+from animator.tracking import BaseTracker, choose_tracker
+
+
+@dataclass(frozen=True)
+class TrackerSetup:
+    """Which face to find, and with what."""
+
+    compute: Compute
+    tracker: TrackerName = "built-in"
+    face: int | None = None  # counted from 1, from the left; by default the largest
+
+    def of_face(self, face: int | None) -> "TrackerSetup":
+        return replace(self, face=face)
+
+    def finder(self) -> BaseTracker:
+        return choose_tracker(self.tracker, self.compute.device, self.face)
+
+    def _for_photo(self, picture: Tensor) -> tuple[BaseTracker, Tensor]:
+        """A fraction of a pixel can change a photo's matte, so the built-in tracker reads it on the CPU everywhere."""
+        device = torch.device("cpu") if self.tracker == "built-in" else self.compute.device
+        return choose_tracker(self.tracker, device, self.face), picture.to(device)
+
+    @torch.no_grad()
+    def locate(self, picture: Tensor, name: Path | str) -> Tensor:
+        finder, picture = self._for_photo(picture)
+        if (points := finder.locate(picture)) is None:
+            raise no_face_error(name, self.face)
+        return points
+
+    @torch.no_grad()
+    def locate_all(self, picture: Tensor, name: Path | str) -> Tensor:
+        finder, picture = self._for_photo(picture)
+        if not len(faces := finder.locate_all(picture)):
+            raise no_face_error(name)
+        return faces
+
+    def track(self, frames: Iterable[Frames], pipeline: Pipeline) -> Iterator[Observations]:
+        """Starts the decoding and tracking stages."""
+        return Transfers(self.compute).through(self.finder().stages(), frames, pipeline)
+
+
+def no_face_error(name: Path | str, number: int | None = None) -> AnimatorError:
+    if number and number > 1:
+        return AnimatorError(f"{name} shows fewer than {number} faces. They are counted from 1, from the left.")
+    return AnimatorError(f"{name} shows no face that could be found. Use one with a clear, upright, well-lit face.")

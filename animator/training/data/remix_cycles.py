@@ -1,0 +1,145 @@
+"""The transformer's data: each portrait drafted towards a stranger's part, and then back to its own."""
+
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import safetensors.torch
+import torch
+from rich.console import Console
+from rich.progress import track
+from torch import Tensor
+from torch.nn import functional
+
+from animator.core.batches import Batch
+from animator.core.errors import AnimatorError
+from animator.formats.files import atomic_output
+from animator.ops.affine import compose, invert, transform, transform_pixel_centres
+from animator.ops.sampling import crop, sample
+from animator.ops.tensors import to_uint8
+from animator.remixing import parser_input, shapes
+from animator.remixing.classes import PARTS
+from animator.remixing.donors import Donor, donor_of, why_hidden
+from animator.remixing.drafting import Draft, Drafter
+from animator.remixing.gene_mix import GeneMix, PartTransfer
+from animator.remixing.head import Head
+from animator.remixing.networks import RemixNetworks
+from animator.remixing.upright import grid
+from animator.training.data.takes import Take
+
+SIZE, COARSE = 224, 28  # the side of a picture, and of a warp
+_VIEW = grid((-1.4, -1.25), parser_input.PIXELS_PER_SPAN)
+_ODDS = torch.tensor([24.0, 1, 1, 1, 3, 2, 2])  # of each part; the others' warps leave little to paint
+_MOST_TURN = 0.5  # radians
+_CHUNK = 50
+
+
+@dataclass(frozen=True)
+class RemixCycles(Batch):
+    """Pictures are uint8 (count, SIZE, SIZE, channels). A draft's are its colours, labels, doubt and mask."""
+
+    original: Tensor  # and the parser's hints
+    there: Tensor
+    back: Tensor
+    part: Tensor
+    genes: Tensor  # the original's
+    donated: Tensor  # the stranger's
+    codes: Tensor  # the original's flagged frontal map, at the decoder's size
+    windows: Tensor
+    frontal: Tensor  # (count, 2, COARSE, COARSE): where the genes' frame lies in the picture, from -1 to 1
+    framed: Tensor  # and the reverse
+
+
+def _planes(draft: Draft, view: Tensor) -> Tensor:
+    places = draft.head.on_canvas(transform_pixel_centres(view[None], SIZE, SIZE))
+    known = sample(
+        torch.cat([draft.labels, draft.unsure[None], (draft.mask * draft.head.on_photo)[None]])[None], places
+    )
+    return to_uint8(torch.cat([crop(draft.picture[None], view[None], SIZE, SIZE), known], 1) * 255)
+
+
+def _trip(head: Head, donor: Donor, number: int) -> RemixCycles:
+    part = PARTS[number]
+
+    def drafted(receptor: Head, giver: Donor, has_photo: bool, texture: str) -> Draft:
+        giver = giver if has_photo else replace(giver, head=None)
+        drafter = Drafter(receptor, "", "donor" if has_photo and texture == "donor" else "receptor", lambda same: same)
+        return drafter(receptor, GeneMix(receptor, {part: PartTransfer(giver, 1)}))
+
+    first, second, third = torch.rand(3).tolist()
+    there = drafted(head, donor, first > 0.15, "donor" if second < 0.3 else "receptor")
+    returns_pixels = third > 0.2 or second < 0.3
+    back = drafted(Head(there.picture, head.points, head.networks), donor_of(head, ""), returns_pixels, "donor")
+    view, square = compose(head.frontal.frame, _VIEW), shapes.from_pixels(COARSE)[None]
+    whole = compose(view, invert(shapes.from_pixels(SIZE)))
+    frontal = transform(
+        invert(whole), head.frontal.to_picture(transform(shapes.FRAME, transform_pixel_centres(square, COARSE, COARSE)))
+    )
+    framed = transform(
+        invert(shapes.FRAME),
+        head.frontal.from_picture(transform(whole, transform_pixel_centres(square, COARSE, COARSE))),
+    )
+    person = parser_input.person_probability(head.picture, head.points, head.networks.matte)
+    return RemixCycles(
+        to_uint8((parser_input.parser_planes(head.picture, person, head.points, view, SIZE, SIZE) + 1) * 127.5),
+        _planes(there, view),
+        _planes(back, view),
+        torch.tensor([number]),
+        head.genes[None],
+        donor.genes[None],
+        functional.interpolate(head.codes[None, None], head.networks.genes.config.map_side, mode="nearest-exact")[0],
+        head.windows[None],
+        frontal.permute(0, 3, 1, 2),
+        framed.permute(0, 3, 1, 2),
+    )
+
+
+@torch.no_grad()
+def _trips(takes: list[Take], networks: RemixNetworks) -> list[RemixCycles]:
+    heads = [Head(take.pictures()[0].contiguous(), take.points[0], networks) for take in takes]
+    donors = [donor_of(head, "") for head in heads if head.frontal.angles[0].abs() < _MOST_TURN]
+    made = []
+    for receptor, donor in zip(donors, donors[1:] + donors[:1], strict=True):
+        shown = torch.tensor([not any(why_hidden(part, each.labels) for each in (receptor, donor)) for part in PARTS])
+        if shown.any() and receptor.head:
+            with suppress(AnimatorError):  # too little hair to comb
+                made.append(_trip(receptor.head, donor, int(torch.multinomial(_ODDS * shown, 1))))
+    return made
+
+
+def gather_both(
+    takes: tuple[list[Take], list[Take]], networks: RemixNetworks, cache: Path
+) -> tuple[RemixCycles, RemixCycles]:
+    """For training, and for development. Each photo takes about a megabyte of memory, so their number is limited."""
+    return _gather(takes[0], networks, cache / "trips-training", 3500), _gather(
+        takes[1], networks, cache / "trips-development", 100
+    )
+
+
+def _gather(takes: list[Take], networks: RemixNetworks, cache: Path, most: int) -> RemixCycles:
+    """Each chunk is made once, and kept in the folder `cache`."""
+    photos = [take for take in takes if take.is_sharp_photo]
+    order = torch.randperm(len(photos), generator=torch.Generator().manual_seed(0))[:most]
+    chunks = []
+    cache.mkdir(parents=True, exist_ok=True)
+    for number, chosen in enumerate(track(order.split(_CHUNK), "Drafting remixes", console=Console(stderr=True))):
+        if not (path := cache / f"{number}.safetensors").exists():
+            torch.manual_seed(number)
+            if not (made := _trips([photos[index] for index in chosen], networks)):
+                continue
+            with atomic_output(path) as temporary:
+                temporary.write_bytes(safetensors.torch.save(vars(RemixCycles.join(made).map(Tensor.contiguous))))
+        chunks.append(RemixCycles(**safetensors.torch.load_file(path)))
+    if not chunks:
+        raise AnimatorError("The transformer needs several photos of people who face the camera.")
+    return RemixCycles.join(chunks)
+
+
+def apply_warp(warp: Tensor, planes: Tensor, side: int) -> Tensor:
+    """Planes read through one of a trip's coarse warps."""
+    # Its cells' centres stop short of the edge, so the straight part is taken out before enlarging.
+    straight = [
+        transform_pixel_centres(shapes.from_pixels(each)[None], each, each).to(warp.device) for each in (COARSE, side)
+    ]
+    bent = functional.interpolate(warp - straight[0].permute(0, 3, 1, 2), side, mode="bilinear")
+    return sample(planes, (bent.permute(0, 2, 3, 1) + straight[1] + 1) * (planes.shape[-1] / 2))

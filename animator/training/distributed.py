@@ -1,0 +1,71 @@
+"""The processes that `torchrun` starts. Without it, the context is this process alone."""
+
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import TypeVar
+
+import torch
+from torch import Tensor, distributed
+
+Value = TypeVar("Value")
+
+_PATIENCE = timedelta(hours=12)  # the others wait while the leader tracks the data
+
+
+@dataclass(frozen=True)
+class DistributedContext:
+    rank: int = 0
+    size: int = 1
+
+    @property
+    def is_main(self) -> bool:
+        return self.rank == 0
+
+    def broadcast(self, value: Value) -> Value:
+        shared = [value]
+        if self.size > 1:
+            distributed.broadcast_object_list(shared, device=torch.device("cpu"))
+        return shared[0]
+
+    def average(self, gradients: Iterable[Tensor | None]) -> None:
+        if self.size > 1:
+            present = [gradient for gradient in gradients if gradient is not None]
+            flat = torch.cat([gradient.flatten() for gradient in present]) / self.size
+            distributed.all_reduce(flat)
+            for gradient, mean in zip(present, flat.split([each.numel() for each in present]), strict=True):
+                gradient.copy_(mean.view(gradient.shape))
+
+    @contextmanager
+    def main_first(self) -> Iterator[None]:
+        """For work that fills a cache."""
+        if not self.is_main:
+            self.broadcast(None)
+        yield
+        if self.is_main:
+            self.broadcast(None)
+
+
+SINGLE_PROCESS = DistributedContext()
+
+
+def local_device(device: str) -> str:
+    """Each process on a machine takes its own card."""
+    shares_cards = device in ("auto", "cuda") and "LOCAL_RANK" in os.environ and torch.cuda.is_available()
+    return f"cuda:{os.environ['LOCAL_RANK']}" if shares_cards else device
+
+
+@contextmanager
+def init_distributed(device: torch.device) -> Iterator[DistributedContext]:
+    if not distributed.is_available() or not distributed.is_torchelastic_launched():
+        yield SINGLE_PROCESS
+        return
+    if device.type == "cuda":
+        torch.cuda.set_device(device)
+    distributed.init_process_group("cpu:gloo,cuda:nccl" if device.type == "cuda" else "gloo", timeout=_PATIENCE)
+    try:
+        yield DistributedContext(distributed.get_rank(), distributed.get_world_size())
+    finally:
+        distributed.destroy_process_group()

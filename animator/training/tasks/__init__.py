@@ -1,0 +1,1 @@
+"""Each model's losses and evaluation."""

@@ -1,0 +1,93 @@
+"""Teaches the C-VAE to draw a whole picture from an appearance and a boundary map."""
+
+from dataclasses import replace
+
+import torch
+from torch import Tensor
+
+from animator.models.cvae import CVAE, CVAEConfig, LandmarkScheme
+from animator.ops.tensors import channels_last, make_grid
+from animator.rendering.boundary import FACE, BoundaryMapper, average_shape, used_points
+from animator.training.data.cvae_data import AlignedPictures, CVAEExamples, draw, varied_faces
+from animator.training.data.prefetch import endless_batches
+from animator.training.data.takes import Take
+from animator.training.losses import PerceptualLoss
+from animator.training.tasks.painter_task import PainterTask
+
+_BATCH, _JUDGED, _HELD_OUT = 12, 6, 192  # only the judged go through the loss networks, which cost most
+_SPREAD_SAMPLES = 768
+_SURROUNDINGS = 0.3  # how much an error outside the landmarks counts
+_CRITIC_STARTS = 5000  # steps into a new network's training
+_WEIGHTS = {"pixels": 3.0, "perceptual": 1.0, "divergence": 0.005, "generator_loss": 0.06}
+
+
+def untrained(preset: CVAEConfig, scheme: LandmarkScheme, takes: list[Take]) -> CVAE:
+    """A network whose template and prior fit the takes' shapes."""
+    used = used_points(scheme)
+    network = CVAE(replace(preset, scheme=scheme, shape_size=2 * len(used)))
+    points = torch.cat([take.points[:1] for take in takes])
+    # In half precision already, so that it is the same once shipped.
+    network.template.copy_(average_shape(points[:, used, :2]).half())
+    network.prior.cluster(BoundaryMapper(network).place(points)[1].flatten(1))
+    return network
+
+
+class CVAETask(PainterTask):
+    learning_rate = 7e-4
+
+    def __init__(
+        self,
+        network: CVAE,
+        perceptual: PerceptualLoss,
+        training: AlignedPictures,
+        development: AlignedPictures,
+        device: torch.device,
+        *,
+        is_new: bool,
+    ) -> None:
+        super().__init__(network, perceptual, device, _CRITIC_STARTS * is_new)
+        self.training, self.held_out = training, draw(development, device, _HELD_OUT)
+        self._supply = endless_batches(self._draw, _BATCH * self.scale, device)
+
+    def _draw(self, count: int) -> CVAEExamples:
+        examples = draw(self.training, self.device, count)
+        return varied_faces(examples, self.network.template) if self.network.config.scheme == FACE else examples
+
+    def losses(self, step: int) -> dict[str, Tensor]:
+        examples, judged = next(self._supply), _JUDGED * self.scale
+        made, divergence = self.generate(self.network, examples, noise=1)
+        real, counted = channels_last(examples.truth), examples.hull.clamp(min=_SURROUNDINGS)
+        losses = {
+            "pixels": ((made - real).abs() * counted).mean(),
+            "perceptual": self.perceptual(channels_last(real.lerp(made, counted)[:judged]), real[:judged]),
+            "divergence": divergence,
+        }
+        losses |= self.judged(step, made[:judged], real[:judged], examples.hull[:judged])
+        return {name: loss * _WEIGHTS.get(name, 1) for name, loss in losses.items()}
+
+    def generate(self, network: CVAE, examples: CVAEExamples, *, noise: float) -> tuple[Tensor, Tensor]:
+        mean, log_variance = network.encode(channels_last(examples.appearance))
+        made = network.decode(
+            channels_last(examples.boundary), mean + noise * torch.randn_like(mean) * (log_variance / 2).exp()
+        )
+        return made, network.divergence(mean, log_variance, examples.shape.flatten(1))
+
+    def evaluate(self, network: CVAE) -> tuple[dict[str, float], Tensor]:
+        """Also refits the spread of the codes, which sampling draws from."""
+        known = draw(self.training, self.device, _SPREAD_SAMPLES * self.scale)
+        network.prior.fit_spread(network.encode(channels_last(known.appearance))[0], known.shape.flatten(1))
+        self.network.prior.spread.copy_(network.prior.spread)
+        examples = self.held_out
+        made, divergence = self.generate(network, examples, noise=0)
+        figures = {
+            "development_l1": (
+                ((made - examples.truth).abs() * examples.hull).mean() / examples.hull.mean() / 2
+            ).item(),
+            "development_perceptual": self.perceptual(examples.truth.lerp(made, examples.hull), examples.truth).item(),
+            "development_divergence": divergence.item(),
+        }
+        shown = examples[:10]
+        noise = torch.randn(len(shown), network.config.code_size, device=self.device)
+        sampled = network.decode(shown.boundary, network.prior.sample(shown.shape.flatten(1), noise))
+        rows = torch.cat([shown.truth, shown.boundary * 2 - 1, made[: len(shown)], sampled])
+        return figures, make_grid(rows, len(shown)).cpu()

@@ -1,0 +1,143 @@
+"""Teaches the genes' encoders and decoders, by regression to colour maps."""
+
+from collections.abc import Collection
+from dataclasses import asdict, dataclass
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from animator.models.genes import LAYERS, MAP_CLASSES, GeneNetwork
+from animator.ops.affine import compose
+from animator.ops.tensors import channels_last, make_grid
+from animator.remixing import shapes
+from animator.remixing.classes import PALETTE, PARTS, UNKNOWN, colourise, intersections_and_unions, labels_at
+from animator.remixing.frontal import FrontalView
+from animator.training.data.parsing import ParsedPortrait
+from animator.training.loop import Task
+from animator.training.losses import PatchDiscriminator, PerceptualLoss, adversarial_losses
+
+# Cross-entropy is our addition: under L1 alone a small class that the softmax has dropped never comes back.
+WEIGHTS = {"l1": 1, "perceptual": 0.1, "adversarial": 0.01, "classes": 1}
+_BATCH, _WHOLE_BATCH = 16, 4
+_NOISE = 0.05  # on genes, so that those between two faces' decode well too
+_JUDGED = 160
+
+
+@dataclass(frozen=True)
+class FrontalLabels:
+    """A portrait in the frontal view."""
+
+    codes: Tensor  # its flagged label map
+    windows: Tensor
+    portrait: ParsedPortrait
+
+    def picture(self) -> Tensor:
+        return shapes.frontal_picture(self.portrait.picture, shapes.frontal_places(FrontalView(self.portrait.points)))
+
+
+def frontal_view(portrait: ParsedPortrait) -> FrontalLabels:
+    frontal = FrontalView(portrait.points)
+    codes = shapes.flagged(labels_at(portrait.labels, shapes.frontal_places(frontal)), frontal.points)
+    return FrontalLabels(codes, shapes.windows(frontal.points), portrait)
+
+
+class GeneTask(Task):
+    network: GeneNetwork
+    critic: PatchDiscriminator
+    learning_rate = 3e-3
+    betas = (0.8, 0.99)
+    weight_decay = 0.05
+
+    def __init__(
+        self,
+        network: GeneNetwork,
+        perceptual: PerceptualLoss,
+        training: list[FrontalLabels],
+        development: list[FrontalLabels],
+        device: torch.device,
+        terms: Collection[str] = WEIGHTS,
+    ) -> None:
+        self.network, self.critic, self.perceptual = network, PatchDiscriminator(4, (16, 32, 48)), perceptual
+        self.settings, self.device = {"kind": "genes", "config": asdict(network.config)}, device
+        self.training, self.development, self._terms = training, development[:_JUDGED], terms
+        for module in (self.network, self.critic, self.perceptual):
+            module.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self._colours = PALETTE.to(device) / 127.5 - 1
+        self._part_colours = self._colours[functional.pad(shapes.LAYER_LABELS, (1, 0))]
+
+    def _example(self, shaped: FrontalLabels, change: Tensor, over: FrontalLabels | None = None) -> tuple[Tensor, ...]:
+        """What the encoders read, each part's layers, the whole map, and the windows."""
+        config = self.network.config
+        windows = shaped.windows if config.compact else shapes.WHOLE.expand(len(PARTS), 2, 3)
+        flipped = change[0, 0].sign()
+        placed = windows.clone()
+        placed[:, 0, 2] *= flipped
+        looking = compose(change, placed)
+        read = layers = shapes.layers_of(shaped.codes, looking, config.side)
+        if not config.compact:
+            read = shapes.encoder_views(config, shaped.codes, looking, shaped.picture)
+        elif over is not None:  # so that genes hold what hair hides
+            read = shapes.layers_of(shapes.under_hair(shaped.codes, over.codes), looking, config.side)
+            read[0] = layers[0]
+        return read, layers, shapes.unflagged(shapes.seen_through(shaped.codes, change, config.map_side)), placed
+
+    def _varied(self) -> tuple[Tensor, ...]:
+        shaped, other = (self.training[index] for index in torch.randint(len(self.training), (2,)))
+        change = shapes.WHOLE + torch.randn(2, 3) * torch.tensor([[0.04, 0.02, 0.006], [0.02, 0.04, 0.006]])
+        change[0] *= 1 - 2 * (torch.rand(()) < 0.5)
+        return self._example(shaped, change, other if torch.rand(()) < 0.3 else None)
+
+    def losses(self, step: int) -> dict[str, Tensor]:
+        with torch.autocast("cpu", enabled=False):
+            examples = zip(*(self._varied() for _ in range(_BATCH)), strict=True)
+            read, layers, whole, windows = (torch.stack(each).to(self.device) for each in examples)
+        genes = self.network.encode(read)
+        genes = genes + _NOISE * torch.randn_like(genes)
+        parts = self.network.decode_parts(genes).float().log_softmax(2)
+        seen, own = 1 - layers[:, :, LAYERS:], layers[:, :, :LAYERS]
+        wanted = torch.cat([seen - own.sum(2, keepdim=True), own], 2)
+
+        # As in the paper, the overall decoder does not change the genes.
+        count = _WHOLE_BATCH if self.network.config.compact else _BATCH
+        maps = self.network.decode(genes[:count].detach(), parts[:count, :, 1:].detach().exp(), windows[:count])
+        known = whole[:count, None] < MAP_CLASSES
+        wanted_maps = (whole[:count, None] == torch.arange(MAP_CLASSES, device=self.device)[:, None, None]).float()
+        of_parts = self._compared(parts, wanted, seen, self._part_colours)
+        of_maps = self._compared(
+            maps.log_softmax(1)[:, None],
+            wanted_maps[:, None],
+            known[:, None].float(),
+            self._colours[None, :MAP_CLASSES],
+        )
+        return {name: of_parts[name] * 4 + of_maps[name] for name in of_parts}
+
+    def _compared(self, logs: Tensor, wanted: Tensor, seen: Tensor, colours: Tensor) -> dict[str, Tensor]:
+        """For (count, maps, classes, h, w) log probabilities, and (maps, classes, 3) colours."""
+        with torch.autocast(self.device.type, enabled=False):
+            made, real = (
+                (colours.mT @ each.flatten(3)).unflatten(3, logs.shape[3:]) for each in (logs.exp() * seen, wanted)
+            )
+        terms = {"l1": (made - real).abs().mean(), "classes": -(logs * wanted).mean() * logs.shape[2]}
+        if "perceptual" in self._terms:  # the costly terms judge one example
+            terms["perceptual"] = self.perceptual(channels_last(made[0]), channels_last(real[0]))
+        losses = {name: term * WEIGHTS[name] for name, term in terms.items() if name in self._terms}
+        if "adversarial" in self._terms:
+            generator_loss, discriminator_loss = adversarial_losses(
+                self.critic, *(channels_last(torch.cat([each[0], seen[0]], 1)) for each in (made, real))
+            )
+            losses |= {"generator_loss": generator_loss * WEIGHTS["adversarial"], "critic": discriminator_loss}
+        return losses
+
+    def evaluate(self, network: GeneNetwork) -> tuple[dict[str, float], Tensor]:
+        examples = zip(*(self._example(each, shapes.WHOLE) for each in self.development), strict=True)
+        read, _, whole, windows = (torch.stack(each).to(self.device) for each in examples)
+        genes = network.encode(read)
+        maps = network.decode(genes, network.decode_parts(genes).softmax(2)[:, :, 1:], windows)
+        found, whole = maps.max(1)[1].cpu(), whole.cpu()
+        counts = intersections_and_unions(found, torch.where(whole < MAP_CLASSES, whole, UNKNOWN))
+        ious = counts[0] / counts[1].clamp(min=1)
+        figures = {"development_iou": ious.mean().item()} | dict(zip(PARTS, ious.tolist(), strict=True))
+        made = torch.einsum("nchw,ck->nkhw", maps[:16].softmax(1), self._colours[:MAP_CLASSES]).cpu()
+        real = colourise(whole[:16]).permute(0, 3, 1, 2) / 127.5 - 1
+        return figures, make_grid(torch.stack([real, made], 1).flatten(0, 1), 8)

@@ -1,0 +1,90 @@
+"""Teaches a small network to outline glasses, from portraits that have CelebAMask-HQ's labels."""
+
+from pathlib import Path
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from animator.core.errors import AnimatorError
+from animator.media import decode_classes
+from animator.models.glasses import CELL, ROWS, GlassesNetwork
+from animator.ops.affine import transform_pixel_centres
+from animator.ops.sampling import resize, sample
+from animator.ops.tensors import channels_last, make_grid
+from animator.rendering import atlas
+from animator.training.data import corpus
+from animator.training.data.takes import Take
+from animator.training.loop import Task
+
+_GLASSES, _EYES = 3, (4, 5)  # classes; eyes that show through a lens keep theirs
+_WITH, _WITHOUT = 12, 20  # in a batch
+
+
+def gather(root: Path, takes: list[Take]) -> Tensor:
+    """(count, 4, SIZE, SIZE) uint8: each atlas, and where it shows glasses."""
+    labels, examples = corpus.label_maps(root), []
+    for take in (take for take in takes if take.name in labels and not take.name.startswith("facesynthetics")):
+        picture, classes = take.pictures()[0], decode_classes(labels[take.name], take.name)
+        worn = (classes == _GLASSES) | (torch.isin(classes, torch.tensor(_EYES)) & (classes == _GLASSES).any())
+        worn = resize((worn.byte() * 255)[..., None].repeat(1, 1, 3), picture.shape[1], picture.shape[0])
+        examples.append(
+            torch.cat([atlas.flatten(picture, take.points[0])[:3], atlas.flatten(worn, take.points[0])[:1]])
+        )
+    if len({bool(each[3].any()) for each in examples}) < 2:
+        raise AnimatorError(f"{root} needs portraits with and without glasses, each with its KEY.labels.png.")
+    return torch.stack(examples)
+
+
+class GlassesTask(Task):
+    network: GlassesNetwork
+    learning_rate = 3e-3
+    betas = (0.9, 0.99)
+    weight_decay = 0.1
+
+    def __init__(self, network: GlassesNetwork, training: Tensor, development: Tensor, device: torch.device) -> None:
+        self.network, self.settings, self.device = network, {"kind": "glasses"}, device
+        self.training, self.development = training, development
+        self.wears = training[:, 3].flatten(1).any(1).float()
+        network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+    def losses(self, step: int) -> dict[str, Tensor]:
+        chosen = [
+            torch.multinomial(odds, count, True) for odds, count in ((self.wears, _WITH), (1 - self.wears, _WITHOUT))
+        ]
+        with torch.autocast("cpu", enabled=False):
+            planes = _varied(self.training[torch.cat(chosen)] / 255).to(self.device)
+        return {
+            "outline": functional.binary_cross_entropy_with_logits(
+                self.network(channels_last(planes[:, :3])), _cells(planes)
+            )
+        }
+
+    def evaluate(self, network: GlassesNetwork) -> tuple[dict[str, float], Tensor]:
+        planes = self.development.to(self.device) / 255
+        found, truth = network(planes[:, :3]) > 0, _cells(planes) > 0.5
+        wears, said = truth.flatten(1).any(1), found.float().mean((1, 2, 3)) > 0.03
+        figures = {
+            "development_iou": (found & truth).sum() / (found | truth).sum(),
+            "development_found": said[wears].float().mean(),
+            "development_false_alarms": said[~wears].float().mean(),
+        }
+        shown = wears.float().argsort(descending=True, stable=True)[:24]
+        tinted = planes[shown, :3, :ROWS] * (1 - functional.interpolate(found[shown].float(), scale_factor=CELL) / 2)
+        return {name: value.item() for name, value in figures.items()}, make_grid(tinted * 2 - 1, 6).cpu()
+
+
+def _cells(planes: Tensor) -> Tensor:
+    return functional.avg_pool2d(planes[:, 3:, :ROWS], CELL)
+
+
+def _varied(planes: Tensor) -> Tensor:
+    count, size = len(planes), planes.shape[3]
+    planes = torch.where(torch.rand(count, 1, 1, 1) < 0.5, planes.flip(3), planes)
+    matrices = torch.eye(2, 3) + torch.randn(count, 2, 3) * torch.tensor([0.03, 0.02, 2])
+    colours, worn = sample(planes, transform_pixel_centres(matrices, ROWS, size)).split(3, 1)
+    colours = colours.mean(1, keepdim=True).lerp(colours, torch.rand(count, 1, 1, 1).mul(2).clamp(max=1.2))
+    colours = (colours * (0.1 * torch.randn(count, 3, 1, 1)).exp()).clamp(1e-3, 1) ** (
+        0.3 * torch.randn(count, 1, 1, 1)
+    ).exp()
+    return torch.cat([colours, worn], 1)

@@ -1,0 +1,154 @@
+"""Teaches the skin network to change a face's expression.
+
+Pairs of pictures show how, but of few people. So a critic also judges lone portraits that imitate each other.
+"""
+
+from functools import partial
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from animator.models.skin import SIZE, SkinNetwork, log_brightness
+from animator.ops.affine import pixel_centres
+from animator.ops.curves import smoothstep
+from animator.ops.sampling import sample
+from animator.ops.tensors import channels_last, make_grid
+from animator.rendering import atlas
+from animator.training.data.prefetch import batch_scale, endless_batches
+from animator.training.data.skin_data import (
+    Atlases,
+    PairSampler,
+    PortraitAtlases,
+    SkinExamples,
+    UnpairedExamples,
+    draw_imitations,
+)
+from animator.training.loop import Task
+from animator.training.losses import ConditionalDiscriminator, adversarial_losses
+
+_SOURCES, _IMITATIONS, _HELD_OUT, _SHOWN = 6, 10, 160, 12
+_CRITIC_WARM_UP = 200
+_WEIGHTS = {"pixels": 10.0, "folds": 15.0, "contrast": 30.0, "edge": 1.0, "generator_loss": 1.5, "restraint": 0.3}
+
+
+class SkinTask(Task):
+    network: SkinNetwork
+    learning_rate = 1e-3
+    betas = (0.6, 0.99)
+    weight_decay = 0.1
+
+    def __init__(
+        self,
+        network: SkinNetwork,
+        training: list[Atlases],
+        development: list[Atlases],
+        portraits: PortraitAtlases | None,
+        device: torch.device,
+    ) -> None:
+        self.network, self.settings, self.device = network, {"kind": "skin"}, device
+        self.mask, self._shading, self._inside = (
+            each.to(device) for each in (atlas.skin_mask(), atlas.shading_mask(), atlas.inside(atlas.BROAD_FADE))
+        )
+        self._edge = 1 - atlas.inside(22).to(device)
+        # The critic must not see teeth or eyeballs, which the skin cannot change, nor lips, which it would stain.
+        self._judged = smoothstep(-functional.max_pool2d(-atlas.around_lips()[None], 3, 1, 1), 0.1, 0.9).to(device)
+        torch.manual_seed(0)
+        self.held_out, scale = PairSampler(development, device).draw(_HELD_OUT), batch_scale(device)
+        self._pairs, self._shown = endless_batches(PairSampler(training, device).draw, _SOURCES * scale, device), None
+        if portraits is not None:
+            self._imitations = endless_batches(partial(draw_imitations, portraits, device), _IMITATIONS * scale, device)
+            self._shown = draw_imitations(portraits, device, _HELD_OUT)
+            self.critic = ConditionalDiscriminator(5, self._shown.wanted.shape[1], SIZE)
+        for module in filter(None, (network, self.critic)):
+            module.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+    def losses(self, step: int) -> dict[str, Tensor]:
+        losses = self._compared(next(self._pairs))
+        if self.critic:
+            losses |= self._criticised(self.critic, next(self._imitations), step)
+        return {name: loss * _WEIGHTS.get(name, 1) for name, loss in losses.items()}
+
+    def _compared(self, examples: SkinExamples) -> dict[str, Tensor]:
+        shaded, change = self._shaded(self.network, examples)
+        made = sample(shaded.flatten(0, 1), self._places(self.network, examples))
+        truth = examples.pictures[:, 1:].flatten(0, 1)
+        counted = self._counted(examples).flatten(0, 1)
+        ours, theirs = _folds(made), _folds(truth)
+        # Where a fold will lie is unsure, and the safest guess would wash the face out.
+        contrasts = [functional.avg_pool2d(folds.abs() * counted, 8) for folds in (ours, theirs)]
+        errors = {
+            "pixels": ((made - truth) * counted, 0.05),
+            "folds": ((ours - theirs) * counted, 0.03),
+            "contrast": (contrasts[0] - contrasts[1], 0.005),
+            "edge": (change * self._edge, 0.02),  # the skin beyond does not change, so this would show as a mask
+        }
+        return {
+            name: functional.smooth_l1_loss(error, torch.zeros_like(error), beta=softness)
+            for name, (error, softness) in errors.items()
+        }
+
+    def _criticised(self, critic: torch.nn.Module, examples: UnpairedExamples, step: int) -> dict[str, Tensor]:
+        shaded, change = self._shaded(self.network, examples)
+        with torch.no_grad():
+            places = self._places(self.network, examples)
+            # The real ones are resampled as much, or the critic would only learn to see blur.
+            real = sample(examples.pictures[:, 1], places.lerp(places.roll(1, 0), 0.5))
+        mask = self._judged * examples.seen.amin(1)
+        made, real = (_for_critic(each, mask) for each in (sample(shaded[:, 0], places), real))
+        generator_loss, discriminator_loss = adversarial_losses(critic, made, real, examples.wanted)
+        return {
+            "critic": discriminator_loss,
+            "generator_loss": generator_loss * (step >= _CRITIC_WARM_UP),
+            "restraint": change.abs().mean(),
+        }
+
+    def _counted(self, examples: SkinExamples) -> Tensor:
+        return self.mask * examples.seen[:, 1:] * examples.seen[:, :1].clamp(min=0.3)
+
+    def _shaded(self, network: SkinNetwork, examples: SkinExamples) -> tuple[Tensor, Tensor]:
+        sources, states = examples.pictures[:, 0], examples.states
+        maps, colours = network.maps(channels_last(sources), self._inside)
+        with torch.autocast(self.device.type, enabled=False):
+            change = (network.shares(states[:, :1], states[:, 1:]) @ maps.flatten(2)).view(len(maps), -1, 1, SIZE, SIZE)
+        change = change * self._shading
+        return (sources[:, None] * (change.clamp(*network.limits) * colours[:, None]).exp()).clamp(max=1), change
+
+    def _places(self, network: SkinNetwork, examples: SkinExamples) -> Tensor:
+        with torch.autocast(self.device.type, enabled=False):
+            slides = network.slides(examples.states[:, :1], examples.states[:, 1:])
+        slides = functional.interpolate(slides, SIZE, mode="bilinear") * self.mask
+        return pixel_centres(SIZE, SIZE, self.device) + slides.permute(0, 2, 3, 1)
+
+    def _moved(self, network: SkinNetwork, examples: SkinExamples) -> Tensor:
+        shaded = self._shaded(network, examples)[0]
+        return sample(shaded.flatten(0, 1), self._places(network, examples)).view_as(shaded)
+
+    def evaluate(self, network: SkinNetwork) -> tuple[dict[str, float], Tensor]:
+        pictures, counted = self.held_out.pictures, self._counted(self.held_out)
+        made = self._moved(network, self.held_out)
+        before, after = (
+            ((each - pictures[:, 1:]).square() * counted).mean((1, 2, 3, 4)) + 1e-9 for each in (pictures[:, :1], made)
+        )
+        ours, theirs = ((_folds(each[:, 0]).abs() * counted[:, 0]).mean() for each in (made, pictures))
+        figures = {"development_gain_db": 10 * (before / after).log10().mean(), "development_contrast": ours / theirs}
+        rows = [self._most_changed(network, each) for each in (self.held_out, self._shown) if each]
+        return {name: value.item() for name, value in figures.items()}, make_grid(torch.cat(rows) * 2 - 1, _SHOWN).cpu()
+
+    def _most_changed(self, network: SkinNetwork, examples: SkinExamples) -> Tensor:
+        shown = examples[(examples.states[:, 1, -6] - examples.states[:, 0, -6]).abs().topk(_SHOWN)[1]]
+        return torch.cat([shown.pictures[:, 0], self._moved(network, shown)[:, 0], shown.pictures[:, 1]])
+
+
+def _folds(pictures: Tensor) -> Tensor:
+    """Without the broad light, which drifts for reasons that no expression explains."""
+    grey = pictures.mean(1, keepdim=True)
+    return grey - functional.interpolate(functional.avg_pool2d(grey, 8), scale_factor=8, mode="bilinear")
+
+
+def _for_critic(pictures: Tensor, mask: Tensor) -> Tensor:
+    """Relative to the skin's own colour, and with the folds made plain."""
+    light = log_brightness(pictures)
+    light = light - (light * mask).sum((2, 3), keepdim=True) / mask.sum((2, 3), keepdim=True).clamp(min=1)
+    planes = torch.cat([light * 2, (_folds(light) * 4).tanh() * 3], 1)
+    return channels_last(torch.cat([planes * mask, mask], 1))
