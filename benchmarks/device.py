@@ -6,16 +6,20 @@ from collections import deque
 from collections.abc import Callable
 from contextlib import nullcontext
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import click
 import torch
 
 from animator import media
-from animator.core.batches import Observations, rebatch
+from animator.api.outputs import deliver
+from animator.core.batches import rebatch
 from animator.core.options import Encoding, RetargetOptions
-from animator.drivers.video import open_driver
+from animator.core.state import GroupState
+from animator.drivers.opening import open_driver
 from animator.models.registry import load_render_networks
+from animator.motion.retargeter import Retargeter
 from animator.ops.cuda_graphs import use_cuda_graphs
 from animator.runtime.devices import Compute, choose_compute
 from animator.runtime.pipeline import Pipeline
@@ -42,21 +46,21 @@ def figures(compute: Compute, source: Path, driver: Path, output: Path) -> dict[
     tracking, picture = TrackerSetup(compute), media.read_photo(source)
     painters = load_render_networks("hybrid", compute.device, compute.dtype)
     portrait = PhotoSource(picture, tracking.locate(picture, source)[None], "", compute, painters, Framing(size=512))
+    opened = open_driver(driver, tracking)
     with Pipeline() as pipeline:
-        targets = Observations.join(list(portrait.targets(open_driver(driver, pipeline, tracking), RetargetOptions())))
+        targets = GroupState.join(list(Retargeter(portrait.faces, RetargetOptions())(opened.start(pipeline))))
 
     def on_device() -> None:
-        deque(portrait.on_device(rebatch([targets], compute.batch_size(512, 512))), 0)
+        deque(map(portrait.renderer, rebatch([targets], compute.batch_size(512, 512))), 0)
 
     def file_to_file() -> None:
         with Pipeline() as pipeline:
-            opened = open_driver(driver, pipeline, tracking)
-            frames = portrait.perform(opened, RetargetOptions(), pipeline)
-            media.Destination(output, Encoding(card=compute.card)).write(frames, opened.frame_rate)
+            frames = portrait.animate(opened.start(pipeline), RetargetOptions(), pipeline)
+            deliver(frames, media.Destination(output, Encoding(card=compute.card), overwrite=True), None)
 
     def one_frame(graphs: bool) -> float:
         with use_cuda_graphs() if graphs else nullcontext():
-            each = (lambda points=points: portrait.draw(points) for points in targets.points[:_LIVE_FRAMES].split(1))
+            each = (partial(portrait.draw, state) for state in rebatch([targets[:_LIVE_FRAMES]], 1))
             return statistics.median(seconds_of(draw, compute.device) for draw in each) * 1000
 
     rates = {

@@ -1,5 +1,6 @@
 """The parser's and the genes' accuracy, and for each part: the shape reached, the pixels left alone, and identity."""
 
+import functools
 import random
 from collections import defaultdict
 from contextlib import suppress
@@ -19,7 +20,12 @@ from animator.face.topology import EYE_CORNERS
 from animator.models.genes import MAP_CLASSES
 from animator.remixing import planes
 from animator.remixing.classes import LABELS_OF, PARTS, UNKNOWN, class_mask, intersections_and_unions, labels_at
-from animator.remixing.head import Head
+from animator.remixing.genes import decode_genes, genes_of
+from animator.remixing.head import ParsedHead
+from animator.remixing.networks import RemixNetworks
+from animator.remixing.parsing import label_map, parse_head
+from animator.runtime.devices import choose_compute
+from animator.tracking.setup import TrackerSetup
 from animator.training.data import corpus, parsing
 from benchmarks.judge import Face, TruthCache, embed, face_in_result
 from benchmarks.options import SETTINGS, data_options
@@ -37,14 +43,24 @@ _SHOWN = 24
 class Person:
     path: Path
     picture: Tensor
-    head: Head
+    head: ParsedHead
     face: Face
     labels: Tensor | None  # the true ones
 
 
-def decoded_labels(head: Head, genes: Tensor) -> Tensor:
+@functools.cache
+def networks() -> RemixNetworks:
+    return RemixNetworks(torch.device("cpu"), torch.float32)
+
+
+def parsed(path: Path) -> ParsedHead:
+    picture = media.read_photo(path)
+    return parse_head(picture, TrackerSetup(choose_compute("cpu")).locate(picture, path), networks())
+
+
+def decoded_labels(head: ParsedHead, genes: Tensor) -> Tensor:
     """On the head's canvas."""
-    labels = head.posed(head.decode(genes).logits).max(0)[1].byte()
+    labels = head.posed(decode_genes(genes, head, networks()).logits).max(0)[1].byte()
     return torch.where((head.framed.abs().amax(2) < 1) & head.on_photo, labels, UNKNOWN)
 
 
@@ -53,10 +69,10 @@ def accuracy(people: list[Person]) -> dict[str, dict[str, float]]:
     for person in people:
         if person.labels is not None:
             decoded, truth = (
-                decoded_labels(person.head, person.head.genes),
+                decoded_labels(person.head, genes_of(person.head, networks()).values),
                 labels_at(person.labels, person.head.places),
             )
-            counts["parser"] += intersections_and_unions(person.head.label_map(), person.labels)
+            counts["parser"] += intersections_and_unions(label_map(person.head, networks()), person.labels)
             counts["genes"] += intersections_and_unions(decoded, torch.where(decoded < MAP_CLASSES, truth, UNKNOWN))
     ious = {name: both[0] / both[1] for name, both in counts.items()}
     return {
@@ -64,11 +80,12 @@ def accuracy(people: list[Person]) -> dict[str, dict[str, float]]:
     }
 
 
-def others_kept(part: Part, receptor: Head, donor: Head) -> float:
+def others_kept(part: Part, receptor: ParsedHead, donor: ParsedHead) -> float:
     """The mean IoU of the other parts in the decoded map, outside the part's old and new area, widened."""
-    genes = receptor.genes.clone()
-    genes[PARTS.index(part)] = donor.genes[PARTS.index(part)]
-    before, after = (decoded_labels(receptor, each) for each in (receptor.genes, genes))
+    own, theirs = (genes_of(each, networks()).values for each in (receptor, donor))
+    genes = own.clone()
+    genes[PARTS.index(part)] = theirs[PARTS.index(part)]
+    before, after = (decoded_labels(receptor, each) for each in (own, genes))
     edited = (
         planes.distance_to(class_mask(before, LABELS_OF[part]) | class_mask(after, LABELS_OF[part])) <= planes.REACH
     )
@@ -81,7 +98,9 @@ def judged(part: Part, receptor: Person, donor: Person, truth: TruthCache) -> tu
     result, head = remixer.remix(receptor.path), receptor.head
     face = face_in_result(result, receptor.face)
     distance = float(np.linalg.norm(embed(result, face) - truth.embedding(receptor.picture.numpy(), receptor.face)))
-    maps = head.label_map(), Head(torch.from_numpy(result), head.points, head.networks).label_map()
+    maps = [
+        label_map(each, networks()) for each in (head, parse_head(torch.from_numpy(result), head.points, networks()))
+    ]
     span = float(head.points[EYE_CORNERS, :2].diff(dim=0).norm())
     outside = planes.distance_to(class_mask(torch.stack(maps), LABELS_OF[part]).any(0), span) > _WIDENING
     change = (torch.from_numpy(result).int() - receptor.picture).abs().amax(2)
@@ -105,7 +124,9 @@ def judged(part: Part, receptor: Person, donor: Person, truth: TruthCache) -> tu
         gaps = map_gaps(
             part,
             *ours,
-            from_front(part, donor.head.label_map() if donor.labels is None else donor.labels, donor.head.points),
+            from_front(
+                part, label_map(donor.head, networks()) if donor.labels is None else donor.labels, donor.head.points
+            ),
         )
         row |= {f"{part} before": gaps[0], f"{part} after": gaps[1]}
     pictures = receptor.picture.numpy(), donor.picture.numpy(), result
@@ -126,7 +147,7 @@ def summary(rows: list[dict[str, float]]) -> dict[str, float]:
 
 
 def _people(data: Path, split: corpus.Split, folder: Path, truth: TruthCache) -> dict[str, list[Person]]:
-    remixer, maps, sets = animator.Remixer(), corpus.label_maps(data), defaultdict(list)
+    maps, sets = corpus.label_maps(data), defaultdict(list)
     for photo in sorted(corpus.portraits(data, split), key=lambda each: each.key):
         is_labelled = photo.key.startswith("celebamask") and photo.key in maps
         if not (is_labelled or photo.key.endswith("_front")):
@@ -134,9 +155,9 @@ def _people(data: Path, split: corpus.Split, folder: Path, truth: TruthCache) ->
         (path := folder / f"{photo.key}.webp").write_bytes(photo.data)
         picture = media.read_photo(path)
         if face := truth.faces([picture.numpy()])[0]:
-            labels = parsing.read_labels(maps[photo.key], photo.key, picture) if is_labelled else None
+            labels = parsing.read_labels(maps[photo.key], photo, picture) if is_labelled else None
             with suppress(animator.AnimatorError):  # the tracker finds no face
-                sets[photo.key.partition("_")[0]].append(Person(path, picture, remixer.head(path), face, labels))
+                sets[photo.key.partition("_")[0]].append(Person(path, picture, parsed(path), face, labels))
     return sets
 
 

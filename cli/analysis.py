@@ -2,38 +2,24 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any
 
 import click
 
 import animator
+from animator.api.options import ActionUnitOptions, ReportOptions
 from animator.cli import options
 from animator.cli.feedback import announce, progress_bar
-from animator.core.options import DetectorName
 
 fail_under_option = click.option(
     "--fail-under", type=options.FiniteRange(-1, 1), metavar="X", help="Exit with status 1 if the consistency is lower."
-)
-_detector = click.option(
-    "--detector",
-    type=click.Choice(get_args(DetectorName)),
-    default="built-in",
-    show_default=True,
-    help="What reads the action units. py-feat is an extra.",
-)
-_weights = click.option(
-    "--weights", type=options.PATH, help="An action-unit network from `animate train`, in place of the shipped one."
 )
 
 
 @click.command()
 @click.argument("video", type=options.PATH)
 @options.output("VIDEO.aus.csv")
-@options.one_face
-@_detector
-@_weights
-@options.device
-@options.overwrite
+@options.of(ActionUnitOptions)
 def aus(video: Path, output: Path | None, **settings: Any) -> None:
     """Write a video's action units, a row a frame, as OpenFace does."""
     output = output or Path(f"{video.stem}.aus.csv")
@@ -53,21 +39,8 @@ def aus(video: Path, output: Path | None, **settings: Any) -> None:
     multiple=True,
     help="A file to write: .html, .json, .csv, .png, .svg or .pdf. May be repeated.  [default: RESULT.report.html]",
 )
-@click.option(
-    "--face",
-    type=click.IntRange(min=1),
-    metavar="N",
-    help="In RESULT, from 1 on the left.  [default: the one that moves]",
-)
-@options.driver_face
 @fail_under_option
-@click.option(
-    "--frame-rate", type=options.FiniteRange(0, min_open=True), metavar="FPS", help="For a CSV with no timestamps."
-)
-@_detector
-@_weights
-@options.device
-@options.overwrite
+@options.of(ReportOptions)
 def report(driver: Path, result: Path, outputs: Sequence[Path], **settings: Any) -> None:
     """Score how well RESULT makes DRIVER's facial actions.
 

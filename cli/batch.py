@@ -7,6 +7,7 @@ from typing import Any
 import click
 
 import animator
+from animator.api.options import BatchOptions
 from animator.cli import options
 from animator.cli.feedback import progress_bar
 
@@ -15,21 +16,18 @@ from animator.cli.feedback import progress_bar
 @click.argument("jobs", type=options.PATH)
 @click.argument("drivers", type=options.PATH, required=False)
 @click.option("-o", "--output", type=options.PATH, required=True, help="The folder for the results and summary.csv.")
-@click.option("--ray", metavar="ADDRESS", help="Spread the jobs over this Ray cluster, or auto. Ray is an extra.")
-@options.job
-@click.option("--overwrite", is_flag=True, help="Do finished jobs again, and replace existing outputs.")
+@options.of(BatchOptions)
 def batch(jobs: Path, output: Path, **settings: Any) -> None:
     """Run many jobs. Run it again to do what is left or has changed.
 
     JOBS is a CSV file with the columns source and driver, a folder of photos and videos, or a folder of sources to go
     with the folder DRIVERS.
     """
-    options.check_combination(settings)
     with progress_bar("Jobs", rate=False) as progress:
         outcomes = animator.batch(jobs, output, progress=progress, **settings)
     for outcome in outcomes:
         if outcome.message:
-            click.echo(f"{outcome.source} with {outcome.driver}: {outcome.message}", err=True)
+            click.echo(f"{outcome.source} with {outcome.driver}: {options.with_flags(outcome.message)}", err=True)
     counts = Counter(outcome.status for outcome in outcomes)
     summary = (
         f"{counts['done']} done, {counts['skipped']} skipped, {counts['failed']} failed. See {output / 'summary.csv'}."

@@ -7,6 +7,7 @@ from typing import Any
 import click
 
 import animator
+from animator.api.options import AnimateOptions, TrackOptions
 from animator.cli import analysis, edit, options, process, remix
 from animator.cli.batch import batch
 from animator.cli.doctor import doctor
@@ -14,6 +15,7 @@ from animator.cli.feedback import announce, progress_bar
 from animator.cli.live import live
 from animator.cli.studio import studio
 from animator.cli.train import train
+from animator.core.errors import OptionError
 
 
 class _Unnamed(click.Context):
@@ -47,7 +49,9 @@ class _Commands(click.Group):
         try:
             return super().invoke(ctx)
         except animator.AnimatorError as error:
-            raise click.ClickException(str(error)) from error
+            raise click.ClickException(options.with_flags(str(error))) from error
+        except OptionError as error:
+            raise click.UsageError(options.with_flags(str(error))) from error
         except Exception as error:
             # torch and OpenCV have no class of their own for it on the CPU.
             if isinstance(error, MemoryError) or re.search(
@@ -69,7 +73,7 @@ def commands() -> None:
 @click.argument("source", type=options.PATH)
 @click.argument("driver", type=options.PATH)
 @options.output("SOURCE--DRIVER.mp4, or .png from a photo")
-@options.job
+@options.of(AnimateOptions)
 @click.option(
     "--report",
     is_flag=False,
@@ -78,11 +82,9 @@ def commands() -> None:
     help="Also score the result, as the report command does.  [FILE's default: OUTPUT.report.html]",
 )
 @analysis.fail_under_option
-@options.overwrite
 def run(
     source: Path, driver: Path, output: Path | None, report: str | None, fail_under: float | None, **settings: Any
 ) -> None:
-    options.check_combination(settings)
     if report is None and fail_under is not None:
         raise click.UsageError("--fail-under needs --report.")
     if report is not None:
@@ -111,34 +113,18 @@ def run(
 @commands.command()
 @click.argument("driver", type=options.PATH)
 @options.output("DRIVER.motion.npz")
-@options.driver_face
-@options.span
-@options.tracker
-@options.device
-@options.overwrite
+@options.of(TrackOptions)
 def track(driver: Path, output: Path | None, **settings: Any) -> None:
     """Save a driver's motion, to use as a DRIVER later."""
-    options.check_combination(settings)
     with progress_bar("Tracking") as progress:
         outcome = animator.track(driver, output, progress=progress, **settings)
     announce(outcome)
 
 
 run.context_class = _Unnamed
-for command in (
-    batch,
-    doctor,
-    live,
-    studio,
-    edit.edit,
-    edit.sample,
-    remix.remix,
-    remix.parse,
-    remix.genes,
-    analysis.aus,
-    analysis.report,
-    train,
-):
+for command in (batch, doctor, live, studio, edit.edit, edit.sample, remix.remix, remix.parse, remix.genes):
+    commands.add_command(command)
+for command in (analysis.aus, analysis.report, train):
     commands.add_command(command)
 
 

@@ -1,26 +1,16 @@
-"""Options that several commands share."""
+"""Click's options, built from the API's declarations."""
 
 import math
+import re
 from collections.abc import Callable
+from os import PathLike
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any, get_args, is_typeddict
 
 import click
 
-from animator.core import parsing
-from animator.core.options import (
-    DEFAULT_ENCODING,
-    MOST_STRENGTH,
-    REGIONS,
-    Codec,
-    Donors,
-    MotionMode,
-    Part,
-    Precision,
-    RendererName,
-    TextureOwner,
-    TrackerName,
-)
+from animator.api import options as declarations
+from animator.core.keywords import Option, declared
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
@@ -28,107 +18,67 @@ PATH = click.Path(path_type=Path, readable=False)  # the API checks files, and w
 
 
 class FiniteRange(click.FloatRange):
+    """A range that also refuses NaN, which passes every comparison with a bound."""
+
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
-        if not math.isfinite(number := super().convert(value, param, ctx)):  # NaN passes any range
+        if not math.isfinite(number := super().convert(value, param, ctx)):
             self.fail(f"{value} is not a number.", param, ctx)
         return number
 
 
-def choice(name: str, choices: object, default: str | None, meaning: str) -> Decorator:
-    kind = click.Choice(get_args(choices), case_sensitive=False)
-    return click.option(name, type=kind, default=default, show_default=True, help=meaning)
+def output(default: str) -> Decorator:
+    """Add -o, whose default is described in these words."""
+    return click.option("-o", "--output", type=PATH, help=f"The file to write.  [default: {default}]")
 
 
-def together(*decorators: Decorator) -> Decorator:
+def of(group: type) -> Decorator:
+    """Add every option of one of the API's groups."""
+
     def decorate(command: Callable[..., Any]) -> Callable[..., Any]:
-        for decorator in reversed(decorators):
-            command = decorator(command)
+        for name, option in reversed(declared(group).items()):
+            command = command if option.flag is None else _click_option(name, option)(command)
         return command
 
     return decorate
 
 
-def output(default: str) -> Decorator:
-    return click.option("-o", "--output", type=PATH, help=f"The file to write.  [default: {default}]")
+def _flag(name: str, option: Option) -> str:
+    return option.flag or f"--{name.replace('_', '-')}"
 
 
-def _regions(context: click.Context, parameter: click.Parameter, given: tuple[tuple[str, ...], ...]) -> tuple[str, ...]:
-    return tuple(region for region in REGIONS if any(region in each for each in given)) or REGIONS
+def _click_option(name: str, option: Option) -> Decorator:
+    def parse(context: click.Context, parameter: click.Parameter, given: Any) -> Any:
+        try:
+            return option.default if given in (None, ()) else option.parse(given) if option.parse else given
+        except ValueError as error:
+            raise click.BadParameter(str(error)) from error
+
+    settings: dict[str, Any] = {"help": option.help, "metavar": option.metavar, "multiple": option.repeats}
+    if option.parse:
+        settings["type"] = str
+    elif option.type is bool:
+        settings |= {"is_flag": True, "default": option.default}
+    elif option.choices:
+        settings["type"] = click.Choice(option.choices, case_sensitive=False)
+    elif option.bounds:
+        bounds: list[Any] = [bound if math.isfinite(bound) else None for bound in option.bounds]
+        settings["type"] = (click.IntRange if option.base_type is int else FiniteRange)(*bounds)
+    elif PathLike[str] in get_args(option.type):
+        settings["type"] = PATH
+    if option.default and not option.parse and option.type is not bool:
+        settings |= {"default": option.default, "show_default": True}
+    return click.option(_flag(name, option), name, callback=parse, **settings)
 
 
-def _donors(context: click.Context, parameter: click.Parameter, given: tuple[str, ...]) -> Donors | None:
-    try:
-        return parsing.donors(given) or None
-    except ValueError as error:
-        raise click.BadParameter(str(error)) from error
+def with_flags(message: str) -> str:
+    """Rewrite the keywords in one of the API's messages, such as `device="cpu"`, as flags."""
+    groups = filter(is_typeddict, vars(declarations).values())
+    known = {name: _flag(name, option) for group in groups for name, option in declared(group).items()}
 
+    def spell(match: re.Match[str]) -> str:
+        if (name := match[1]) not in known:
+            return match[0]
+        value = {None: "", "True": "", "False": ""}.get(match[2], f" {match[2]}".replace('"', ""))
+        return known[name].split("/")[-(match[2] == "False")] + value
 
-def donors(*names: str) -> Decorator:
-    meaning = f"A shape from a photo or a gene file. Parts: {', '.join(get_args(Part))}."
-    return together(
-        click.option(*names, multiple=True, callback=_donors, metavar="PART=DONOR[:AMOUNT]", help=meaning),
-        choice("--texture", TextureOwner, "receptor", "Whose colour and texture a remixed part has."),
-    )
-
-
-weights = click.option("--weights", type=PATH, multiple=True, help="From `animate train`, in place of a shipped model.")
-one_face = click.option(
-    "--face", type=click.IntRange(min=1), metavar="N", help="From 1 on the left.  [default: the largest]"
-)
-device = click.option("--device", default="auto", show_default=True, help="auto, cpu, cuda, cuda:N or mps.")
-precision = choice("--precision", Precision, "auto", "auto is fp16 on a GPU, bf16 on a CPU that has it, or else fp32.")
-overwrite = click.option("--overwrite", is_flag=True, help="Replace an existing output.")
-tracker = choice("--tracker", TrackerName, "built-in", "What finds the landmarks. face-alignment is an extra.")
-landmarks = click.option("--landmarks", type=PATH, help="The source's points, for a face that the tracker misses.")
-driver_face = click.option(
-    "--driver-face", type=click.IntRange(min=1), metavar="N", help="Which face to follow, from 1 on the left."
-)
-side_by_side = click.option("--side-by-side", is_flag=True, help="Show the driver beside the result.")
-
-source = together(
-    choice("--renderer", RendererName, "hybrid", "hybrid adds teeth and folds to the warp; cvae generates the face."),
-    click.option("--face", type=parsing.face, metavar="N|all", help="From 1 on the left.  [default: the largest]"),
-    landmarks,
-    click.option("--crop", is_flag=True, help="Show the head alone."),
-    click.option(
-        "--size", type=parsing.size, metavar="N|WxH", help="Scale the result to fit.  [default: the source's size]"
-    ),
-    click.option("--background", metavar="COLOUR|PICTURE|transparent", help="Replace the source's background."),
-    donors("--remix"),
-    weights,
-    tracker,
-    device,
-    precision,
-)
-following = together(
-    choice("--motion", MotionMode, "relative", "absolute takes the driver's face shape too, for the same person."),
-    click.option("--strength", type=FiniteRange(0, MOST_STRENGTH), default=1.0, help="Scales the movement."),
-    click.option(
-        "--regions",
-        type=parsing.regions,
-        multiple=True,
-        callback=_regions,
-        metavar="LIST",
-        help=f"What moves: any of {','.join(REGIONS)}.",
-    ),
-)
-span = together(
-    click.option("--start", type=parsing.seconds, default="0", metavar="TIME", help="Where to start in the driver."),
-    click.option("--end", type=parsing.seconds, metavar="TIME", help="Where to stop: seconds, or as 1:15."),
-)
-encoding = together(
-    choice("--codec", Codec, None, "By default h264, and vp9 in .webm."),
-    click.option(
-        "--quality", type=click.IntRange(0, 100), default=DEFAULT_ENCODING.quality, show_default=True, help="Of video."
-    ),
-)
-
-
-job = together(following, driver_face, span, source, side_by_side, encoding)
-
-
-def check_combination(settings: dict[str, Any]) -> None:
-    if settings.get("end") is not None and settings["end"] <= settings["start"]:
-        raise click.UsageError("--end must be after --start.")
-    if settings.get("landmarks") and settings.get("face"):
-        raise click.UsageError("--landmarks already chooses the face, so leave out --face.")
+    return re.sub(r"`(\w+)(?:=([^`]+))?`", spell, message)

@@ -10,18 +10,17 @@ import torch
 from torch import nn
 
 from animator.core.errors import AnimatorError
-from animator.core.options import RendererName, check_choice
+from animator.core.options import RendererName
 from animator.formats.files import check_input
 from animator.models import genes, store, transformer
 from animator.models.cvae import CVAE, PRESETS, CVAEConfig
 from animator.models.glasses import GlassesNetwork
 from animator.models.parser import ParserNetwork
 from animator.models.skin import SkinNetwork
-from animator.rendering.boundary import FACE
 
 REMIX_KINDS = ("parser", "genes", "transformer")
 _FOREIGN = "foreign"  # the kind of a C-VAE that takes other inputs than any job gives
-_USERS = {"cvae": "--renderer cvae or `animate sample`"}
+_USERS = {"cvae": '`renderer="cvae"` or `animate sample`'}
 _BY_KIND: dict[str, tuple[type[nn.Module], type | None]] = {  # each with the class of its configuration
     "skin": (SkinNetwork, None),
     "glasses": (GlassesNetwork, None),
@@ -45,11 +44,8 @@ def load_render_networks(
     renderer: RendererName, device: torch.device, dtype: torch.dtype, weights: Sequence[Path] = ()
 ) -> RenderNetworks:
     """Each of `weights` takes the place of the shipped model of its kind."""
-    check_choice("renderer", renderer, RendererName)
     paths = choose_weights({"hybrid": ["mouth", "skin", "glasses"], "cvae": ["cvae"], "warp": []}[renderer], weights)
     networks = {kind: load_network(path, device, dtype) for kind, path in paths.items()}
-    if "cvae" in networks and networks["cvae"].config.scheme != FACE:
-        raise AnimatorError(f"{paths['cvae']} was trained on other landmarks than a face's. Use `animate sample`.")
     return RenderNetworks(*map(networks.get, ("mouth", "skin", "glasses", "cvae")))
 
 
@@ -65,10 +61,10 @@ def choose_weights(kinds: Sequence[str], own: Sequence[Path]) -> dict[str, Path]
         check_input(path)
         kind = kind_of(read_model(path))
         if kind == _FOREIGN:
-            remedy = "Use the weights.safetensors that `animate train` writes, or leave out --weights"
+            remedy = "Use the weights.safetensors that `animate train` writes, or leave out `weights`"
             raise AnimatorError(f"{path} holds a C-VAE that paints neither a mouth nor a face. {remedy}.")
         if kind not in kinds:
-            user = "a remix" if kind in REMIX_KINDS else _USERS.get(kind, "--renderer hybrid")
+            user = "a remix" if kind in REMIX_KINDS else _USERS.get(kind, '`renderer="hybrid"`')
             raise AnimatorError(f"{path} holds a {kind} model, which this job would not use. It is for {user}.")
         if chosen.setdefault(kind, path) != path:
             raise AnimatorError(f"{path} and {chosen[kind]} both hold a {kind} model. Leave one out.")

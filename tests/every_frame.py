@@ -33,5 +33,5 @@ class Unending(EveryFrame):
 
 
 if __name__ == "__main__":
-    live.Latest = Unending
+    live.LatestFrame = Unending
     main()

@@ -10,11 +10,16 @@ from animator import media
 from animator.cli.main import commands
 from animator.core.batches import Frames, Observations
 from animator.core.options import RetargetOptions
-from animator.core.state import PosedShape
+from animator.core.state import FaceState, GroupState, PosedShape
+from animator.core.streams import BatchStream
 from animator.face import openness
+from animator.face.fit import FaceFit
 from animator.face.pose import fit_pose
 from animator.models.face import load_face_model
-from animator.motion.retargeter import follow
+from animator.motion.performance import Performance
+from animator.motion.retargeter import REST_FRAMES, Retargeter
+from animator.motion.sliders import apply_sliders, slider_table
+from animator.rendering.renderer import Renderer
 from animator.tracking import Tracker
 
 CPU = torch.device("cpu")
@@ -31,7 +36,7 @@ def portrait(path):
 
 
 def head_of(points):
-    return fit_pose(points.view(-1, 478, 3), load_face_model().mean)
+    return fit_pose(points.view(-1, 478, 3))
 
 
 def acted(points, *, jaw=0.0, lids=(1.0, 1.0), degrees=(0, 0, 0), gaze=(0, 0)):
@@ -42,7 +47,7 @@ def acted(points, *, jaw=0.0, lids=(1.0, 1.0), degrees=(0, 0, 0), gaze=(0, 0)):
     shape = openness.with_gaze(shape, openness.gaze(shape) + torch.tensor(gaze))
     angles = head.angles + torch.tensor(degrees).deg2rad()
     shape = shape + model.view_offsets(angles) - model.view_offsets(head.angles)
-    return PosedShape(shape, angles, head.position, head.scale).points()[0]
+    return PosedShape(shape, angles, head.position, head.scale).points[0]
 
 
 def clock(count):
@@ -59,9 +64,31 @@ def in_batches(whole, size):
     return [whole[start : start + size] for start in range(0, len(whole), size)]
 
 
+def retargeted(source, batches, look_ahead=REST_FRAMES, **options):
+    """The source's states, for batches of a driver's observations."""
+    driver = BatchStream(map(Performance.of_face, batches), Fraction(30))
+    retargeter = Retargeter([FaceFit.from_points(source)], RetargetOptions(**options), look_ahead)
+    return GroupState.join(list(retargeter(driver))).faces[0]
+
+
 def followed(source, faces, mode="relative", batch_size=8, **following):
-    batches = in_batches(performance(faces), batch_size)
-    return Observations.join(list(follow(source, batches, RetargetOptions(mode, **following)))).points
+    return retargeted(source, in_batches(performance(faces), batch_size), motion=mode, **following).points
+
+
+def followed_live(source, driver):
+    return retargeted(source, in_batches(driver, 1), look_ahead=0)
+
+
+def edited(points, sliders, count):
+    return apply_sliders(FaceFit.from_points(points), slider_table(sliders, count)).points
+
+
+def state_of(points):
+    return FaceState.of(head_of(points))
+
+
+def renderer_of(picture, points, networks):
+    return Renderer(picture, FaceFit.from_points(points), CPU, networks)
 
 
 def tracked(pictures, batch_size=8):

@@ -7,7 +7,7 @@ from fractions import Fraction
 import numpy as np
 import pytest
 import torch
-from faces import acted, performance, psnr, read_video
+from faces import acted, psnr, read_video, state_of
 from pretend_card import Stream, pretend_card, pretend_it_is_apple_s
 
 import animator
@@ -15,6 +15,7 @@ from animator import media
 from animator.api import live
 from animator.core.batches import Frames
 from animator.core.options import Encoding
+from animator.core.state import GroupState
 from animator.models import registry
 from animator.models.mediapipe import load_mediapipe
 from animator.rendering import boundary
@@ -59,11 +60,14 @@ def test_the_pretend_card_notices_a_missing_wait(card, monkeypatch, source2_path
 
 @pytest.mark.parametrize("options", [{}, {"renderer": "cvae"}, {"size": 1400, "background": "green"}])
 def test_nothing_waits_for_the_card_inside_a_batch(card, source2_path, options):
-    prepared = animator.Animator(source2_path, **ON_CARD, **options).portrait
-    targets = performance([acted(prepared.faces[0], jaw=3, lids=(0, 1), degrees=(9, 0, 0))] * 2)
-    next(prepared.on_device([targets]))  # what is worked out once, on first use
-    card.waits.clear()
-    assert next(prepared.on_device([targets])).pixels.is_cuda
+    prepared = animator.Animator(source2_path, **ON_CARD, **options)._source
+    targets = GroupState(
+        [state_of(torch.stack([acted(prepared.points[0], jaw=3, lids=(0, 1), degrees=(9, 0, 0))] * 2))]
+    )
+    with torch.no_grad():
+        prepared.renderer(targets)  # what is worked out once, on first use
+        card.waits.clear()
+        assert prepared.renderer(targets).pixels.is_cuda
     assert card.waits == []
 
 
@@ -75,7 +79,7 @@ def test_running_out_of_memory_lowers_the_batch_and_goes_on(exact, card, source2
     prepared = animator.Animator(source2_path, **ON_CARD)
     prepared.edit(smile=1)
     card.largest_tensor = 1_000_000
-    with pytest.raises(animator.AnimatorError, match="--device cpu"):
+    with pytest.raises(animator.AnimatorError, match='device="cpu"'):
         list(prepared.frames(driver[:1]))
 
 
@@ -93,7 +97,7 @@ def test_the_batch_fits_the_card_s_free_memory(card):
 
 
 def test_the_other_jobs_run_on_a_card(card, monkeypatch, source_path, long_haired_path, short_driver, tmp_path):
-    monkeypatch.setattr(live, "replaying", nullcontext)  # graphs cannot be pretended
+    monkeypatch.setattr(live, "use_cuda_graphs", nullcontext)  # graphs cannot be pretended
     parts = dict.fromkeys(["hair", "mouth", "body"], long_haired_path)
     on_cpu, on_card = (
         torch.from_numpy(animator.Remixer(parts, **each).remix(source_path))

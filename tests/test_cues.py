@@ -7,18 +7,14 @@ import cv2
 import numpy as np
 import pytest
 import torch
-from faces import in_batches, performance, portrait, write_video
+from faces import edited, followed_live, in_batches, performance, portrait, retargeted, write_video
 
 import animator
 from animator import media
 from animator.core import cues
-from animator.core.batches import Observations
-from animator.core.options import RetargetOptions
+from animator.core.state import GroupState
 from animator.face import topology
 from animator.formats.motion import MotionFile, write_motion
-from animator.motion.live import LiveMotion
-from animator.motion.retargeter import follow
-from animator.motion.sliders import apply_sliders
 from animator.tracking.cue_reader import with_cues
 
 OPENING = topology.outline(topology.UPPER_LIP[0], topology.LOWER_LIP[0])
@@ -46,13 +42,13 @@ def with_frown(picture, points):
 @pytest.fixture(scope="module")
 def shouting(source2_path):
     picture = torch.from_numpy(animator.Animator(source2_path).edit(mouth=0.5))
-    return picture, apply_sliders(portrait(source2_path)[1], {"mouth": torch.tensor([0.5])}, 1)[0]
+    return picture, edited(portrait(source2_path)[1], {"mouth": torch.tensor([0.5])}, 1)[0]
 
 
 def performed(source, driver, **following):
-    prepared = animator.Animator(source).portrait
-    targets = Observations.join(list(prepared.targets([driver], RetargetOptions(**following))))
-    return prepared.draw(targets.points, targets.cues), targets
+    prepared = animator.Animator(source)._source
+    targets = retargeted(prepared.points[0], [driver], **following)
+    return prepared.draw(GroupState([targets])), targets
 
 
 @pytest.mark.parametrize("name", ["source", "source2"])
@@ -88,18 +84,13 @@ def test_noise_in_a_still_driver_changes_no_cue(shouting, source_path):
     picture, points = shouting
     torch.manual_seed(0)
     driver = read([(picture + 3 * torch.randn(picture.shape)).clamp(0, 255).byte() for _ in range(20)], points)
-    targets = Observations.join(list(follow(portrait(source_path)[1], in_batches(driver, 7), RetargetOptions())))
+    targets = retargeted(portrait(source_path)[1], in_batches(driver, 7))
     assert targets.cues[0].any() and (targets.cues == targets.cues[0]).all()
 
 
 def test_live_motion_gives_cues_until_the_face_is_lost(shouting, source_path):
-    motion, source, following = LiveMotion(), portrait(source_path)[1], RetargetOptions()
     driver = with_cues(shouting[0].expand(40, -1, -1, -1), performance([shouting[1]] * 20 + [None] * 20))
-    trust = []
-    for frame in in_batches(driver, 1):
-        motion.see(frame)
-        motion.target(source, following)
-        trust.append(float(motion.cues(following)[0, cues.TRUST]))
+    trust = followed_live(portrait(source_path)[1], driver).cues[:, cues.TRUST]
     assert (trust[19], trust[-1]) == (1, 0)
 
 

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 import torch
 from drawings import CARTOON, cartoon
-from faces import CPU, animate, head_of, portrait, read_video
+from faces import CPU, animate, edited, head_of, portrait, read_video
 from PIL import Image
 
 import animator
@@ -13,9 +13,8 @@ from animator import media
 from animator.drivers.keyframes import read_keyframes
 from animator.face import openness
 from animator.face.action_units import CODES
-from animator.face.densify import IBUG
+from animator.face.densify import IBUG, face_from_file
 from animator.formats.landmarks import read_landmarks
-from animator.motion.sliders import apply_sliders
 from animator.tracking import Tracker
 from benchmarks.judge import find_face
 
@@ -67,9 +66,7 @@ def test_directions_are_the_pictures(source_path):
     points = portrait(source_path)[1]
 
     def moved(point, **sliders):
-        return (apply_sliders(points, {name: torch.tensor([value]) for name, value in sliders.items()}, 1) - points)[
-            0, point
-        ]
+        return (edited(points, {name: torch.tensor([value]) for name, value in sliders.items()}, 1) - points)[0, point]
 
     assert moved(1, yaw=10.0)[0] > 3 and moved(1, pitch=10.0)[1] < -3 and moved(10, roll=10.0)[0] > 3
     assert moved(159, left_eye=-1.0)[1] > 2 and points[159, 0] < points[386, 0]
@@ -81,7 +78,7 @@ def test_no_slider_gives_the_photo_back(prepared, source2_path):
 
 def test_every_action_unit_does_something_of_its_own(source2_path):
     points = portrait(source2_path)[1]
-    faces = torch.cat([points[None], *(apply_sliders(points, {code: torch.ones(1)}, 1) for code in CODES)])
+    faces = torch.cat([points[None], *(edited(points, {code: torch.ones(1)}, 1) for code in CODES)])
     assert torch.pdist(faces.flatten(1), torch.inf).min() > 0.5
 
 
@@ -178,7 +175,7 @@ def test_68_points_give_the_face_that_the_tracker_finds(source_path):
     for name, text in spellings.items():
         Path(name).write_text(text, "utf-8-sig")
         assert read_landmarks(Path(name)).points.tolist() == given.tolist()
-    face = read_landmarks(Path("a.pts")).face()
+    face = face_from_file(read_landmarks(Path("a.pts")))
     assert (face[IBUG[36:], :2] - torch.tensor(given[36:])).norm(dim=1).max() < 0.7
     assert (face - points)[:, :2].norm(dim=1).median() < 2
     assert (head_of(face).angles - head_of(points).angles).rad2deg().abs().max() < 8

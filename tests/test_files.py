@@ -37,7 +37,7 @@ def test_bad_input_is_named_with_its_cause(tmp_path, make, cause):
 
 
 def test_existing_output_needs_overwrite_and_the_check_changes_nothing(existing, tmp_path):
-    with pytest.raises(AnimatorError, match=r"already exists.*--overwrite"):
+    with pytest.raises(AnimatorError, match=r"already exists.*`overwrite=True`"):
         check_output(existing, inputs=[], overwrite=False)
     check_output(existing, inputs=[tmp_path / "missing.jpg"], overwrite=True)
     assert list(tmp_path.iterdir()) == [existing]

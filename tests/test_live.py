@@ -15,17 +15,15 @@ import ffmpeg
 import numpy as np
 import pytest
 import torch
-from faces import acted, animate, head_of, performance, portrait, psnr, read_video, tracked
+from faces import acted, animate, followed_live, head_of, performance, portrait, psnr, read_video, tracked
 from waiting import wait_for
 
 import animator
 from animator import media
 from animator.api import live
 from animator.core.batches import Frames
-from animator.core.options import RetargetOptions
 from animator.face import openness
 from animator.media import cameras
-from animator.motion.live import LiveMotion
 from animator.ops.sampling import resize
 from animator.realtime.latest import LatestFrame
 
@@ -70,16 +68,8 @@ def test_a_camera_s_failure_comes_after_its_last_frame():
 
 def test_the_rest_pose_settles_and_a_lost_face_eases_to_the_photo(source_path, source2_path):
     source, driver = portrait(source2_path)[1], acted(portrait(source_path)[1], degrees=(0, 0, 20))
-    frames, motion, rolls = (
-        performance([driver] * 35 + [acted(driver, degrees=(0, 0, 12))] * 10 + [None] * 12),
-        LiveMotion(),
-        [],
-    )
-    for index in range(len(frames)):
-        motion.see(frames[index : index + 1])
-        rolls.append(
-            (head_of(motion.target(source, RetargetOptions())).angles - head_of(source).angles)[0, 2].rad2deg().item()
-        )
+    frames = performance([driver] * 35 + [acted(driver, degrees=(0, 0, 12))] * 10 + [None] * 12)
+    rolls = (head_of(followed_live(source, frames).points).angles - head_of(source).angles)[:, 2].rad2deg().tolist()
     assert [rolls[34], rolls[44], rolls[-1]] == pytest.approx([0, 12, 0], abs=0.5)
     assert np.abs(np.diff(rolls[44:])).max() < 2.5
 

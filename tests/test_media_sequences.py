@@ -69,7 +69,7 @@ def test_frames_of_another_size_are_refused():
 def test_an_input_folder_is_never_replaced(output):
     (folder_of("000000.png") / "times.csv").write_text("file,seconds\n000000.png,0")
     with pytest.raises(AnimatorError, match="inputs are never replaced"):
-        media.Destination(Path(output)).check(inputs=[Path("take")], overwrite=True, still=True)
+        media.Destination(Path(output), overwrite=True).check(inputs=[Path("take")], still=True)
 
 
 def test_a_webp_s_frames_keep_their_times_and_lie_over_white():

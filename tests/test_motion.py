@@ -5,18 +5,15 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
-from faces import acted, followed, head_of, in_batches, performance, portrait
+from faces import acted, followed, followed_live, head_of, in_batches, performance, portrait, retargeted
 
 from animator import AnimatorError
 from animator.core.batches import Observations
-from animator.core.options import RetargetOptions
 from animator.core.state import PosedShape, rotation_matrices
 from animator.face import openness
 from animator.face.topology import SKULL
 from animator.formats.motion import MotionFile, write_motion
 from animator.models.face import load_face_model
-from animator.motion.live import LiveMotion
-from animator.motion.retargeter import follow
 from animator.motion.smoothing import smooth
 
 
@@ -42,7 +39,7 @@ def test_alignment_recovers_a_pose():
     torch.manual_seed(0)
     shape = load_face_model().mean.expand(20, -1, -1)
     posed = PosedShape(shape, torch.rand(20, 3) * 2 - 1, torch.rand(20, 3) * 500, torch.rand(20) * 200 + 20)
-    for found, expected in zip(head_of(posed.points()).tensors(), posed.tensors(), strict=True):
+    for found, expected in zip(head_of(posed.points).tensors(), posed.tensors(), strict=True):
         torch.testing.assert_close(found, expected, atol=2e-3, rtol=1e-4)
 
 
@@ -113,7 +110,7 @@ def test_speech_does_not_pump_the_heads_size(smiling, serious):
 def test_a_lost_face_is_held_and_eased_back(smiling, serious):
     left, right = acted(smiling, degrees=(15, 0, 0)), acted(smiling, degrees=(-15, 0, 0))
     result = followed(serious, [None] * 5 + [left] * 15 + [None] * 10 + [right] * 15)
-    assert torch.equal(result[4], serious)
+    assert torch.equal(result[4], head_of(serious).points[0])
     assert torch.equal(result[29], result[19])
     yaw = head_of(result).angles[:, 0].rad2deg()
     assert yaw[19] - yaw[-1] > 22
@@ -132,7 +129,7 @@ def test_smoothing_removes_jitter_without_lag(serious):
     torch.manual_seed(0)
     true = torch.stack([serious + torch.tensor([0.5 * step, 0, 0]) for step in range(40)])
     noisy = true + 0.3 * torch.randn_like(true)
-    error = Observations.join(list(smooth([performance(list(noisy))], load_face_model().mean))).points - true
+    error = Observations.join(list(smooth([performance(list(noisy))]))).points - true
     assert error.std() < 0.2
     assert error[..., 0].mean().abs() < 0.02
 
@@ -192,17 +189,11 @@ def two_people(first, second):
 
 def from_motion_file(source, driver, folder):
     write_motion(folder / "driver.npz", [driver], Fraction(30))
-    return Observations.join(
-        list(follow(source, MotionFile(folder / "driver.npz").batches(7), RetargetOptions()))
-    ).points
+    return retargeted(source, MotionFile(folder / "driver.npz").batches(7)).points
 
 
 def from_live_motion(source, driver, folder):
-    motion, shown = LiveMotion(), []
-    for frame in in_batches(driver, 1):
-        motion.see(frame)
-        shown.append(motion.target(source, RetargetOptions()))
-    return torch.cat(shown)
+    return followed_live(source, driver).points
 
 
 @pytest.mark.parametrize("animated", [from_motion_file, from_live_motion])

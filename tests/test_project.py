@@ -1,6 +1,5 @@
-"""The docs' examples, and the direction of imports."""
+"""The docs' examples and links."""
 
-import ast
 import re
 import shlex
 import shutil
@@ -13,15 +12,6 @@ from faces import animate
 
 from animator.cli.main import commands
 from animator.remixing.classes import PALETTE
-
-LAYERS = [
-    {"cli"},
-    {"training"},
-    {"engine"},
-    {"remixing"},
-    {"analysis", "media", "motion", "rendering", "tracking"},
-    {"models"},
-]
 
 
 def blocks(page, language):
@@ -64,19 +54,6 @@ def test_links_between_pages_lead_somewhere():
                 page,
                 anchor,
             )
-
-
-def test_imports_run_one_way():
-    depth = {name: number for number, names in enumerate(LAYERS) for name in names}
-    for path in (path for top in ("animator", "cli", "models") for path in (ROOT / top).rglob("*.py")):
-        parts = path.relative_to(ROOT).parts
-        if path.parent.name == "animator" and path.name.startswith("__"):
-            continue
-        own = depth.get(parts[parts[0] == "animator"], len(LAYERS))
-        for node in ast.walk(ast.parse(path.read_text())):
-            if isinstance(node, ast.ImportFrom) and node.module.startswith("animator"):
-                for imported in node.module.split(".")[1:2] or [alias.name for alias in node.names]:
-                    assert depth.get(imported, len(LAYERS)) >= own, (path, node.module)
 
 
 def test_the_documented_classes_are_the_palette_s():

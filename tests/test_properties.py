@@ -22,8 +22,7 @@ from animator.core.options import TimeRange
 from animator.drivers.keyframes import read_keyframes
 from animator.face import openness
 from animator.face.action_units import CODES
-from animator.face.densify import NAMED, REQUIRED
-from animator.formats.genes import read_genes
+from animator.face.densify import NAMED, REQUIRED, face_from_file
 from animator.formats.landmarks import read_landmarks
 from animator.formats.motion import MotionFile, write_motion
 from animator.models import store
@@ -32,6 +31,7 @@ from animator.models.registry import read_model
 from animator.ops.affine import invert, square_crop_matrices, transform, transform_pixel_centres
 from animator.ops.compositing import Rect
 from animator.ops.sampling import crop
+from animator.remixing.donors import donor_from_file
 from animator.remixing.networks import RemixNetworks
 
 DATA = ROOT / "tests" / "data"
@@ -152,10 +152,10 @@ TEXTS = {
         + "".join(f"{n},{n / 25},1{',0.5' * 17}\n" for n in range(9)),
     ),
     "points.csv": (
-        lambda path: read_landmarks(path).face(),
+        lambda path: face_from_file(read_landmarks(path)),
         "name,x,y\n" + "".join(f"{name},{x},{y}\n" for name, (x, y) in POINTS.items()),
     ),
-    "points.json": (lambda path: read_landmarks(path).face(), json.dumps(POINTS)),
+    "points.json": (lambda path: face_from_file(read_landmarks(path)), json.dumps(POINTS)),
     "typed.txt": (lambda path: _typed(path.read_text("latin-1")), "hair=a.jpg:0,5"),
 }
 PIECES = [
@@ -186,7 +186,7 @@ def _typed(text):
         parsing.seconds,
         parsing.size,
         parsing.face,
-        parsing.regions,
+        lambda each: parsing.regions([each]),
         lambda each: parsing.donors([each]),
     ):
         with suppress(ValueError):
@@ -228,7 +228,7 @@ def test_a_damaged_stored_file_is_read_or_refused_with_a_message(chance, name):
         else:
             path.write_bytes(damaged((DATA / name).read_bytes(), chance, 600 if attempt % 4 else None))
         try:
-            read.get(name, lambda: read_genes(path, networks))()
+            read.get(name, lambda: donor_from_file(path, networks))()
         except animator.AnimatorError as error:
             refused += name in str(error)
     assert refused > 100

@@ -42,7 +42,7 @@ def iou(first, second):
 
 
 def lip_gap(parser, photo):
-    return part_outline(parser.head(photo), "mouth").gap()
+    return part_outline(parser._head(photo), "mouth", parser._stage.networks).gap()
 
 
 def test_parse_writes_a_palette_png_with_each_class_in_its_place(source_path):

@@ -2,25 +2,23 @@ import cv2
 import numpy as np
 import pytest
 import torch
-from faces import CPU, acted, followed, head_of, portrait
+from faces import CPU, acted, edited, followed, head_of, portrait, renderer_of, state_of
 
 import animator
 from animator.face import openness, topology
 from animator.models import store
 from animator.models.mediapipe import load_mediapipe
 from animator.models.registry import RenderNetworks, load_render_networks, read_model
-from animator.motion.sliders import apply_sliders
 from animator.ops import compositing, raster, sampling
 from animator.ops.affine import pixel_centres, square_crop_matrices, transform_pixel_centres
 from animator.rendering import layers
-from animator.rendering.renderer import Renderer
 from animator.rendering.rig import Rig
 from animator.tracking import Tracker
 
 
 def render(picture, points, target, *, painted=True, dtype=torch.float32):
-    return Renderer(picture, points, CPU, load_render_networks("hybrid" if painted else "warp", CPU, dtype))(
-        target[None]
+    return renderer_of(picture, points, load_render_networks("hybrid" if painted else "warp", CPU, dtype))(
+        state_of(target)
     )[0]
 
 
@@ -71,19 +69,21 @@ def test_a_closed_lipped_source_gets_teeth(source_path, source2_path):
 )
 def test_folds_come_with_the_expression_and_fine_detail_survives(source_path, slider, value, around):
     points = portrait(source_path)[1] * 3
-    calm = apply_sliders(points, {"smile": -torch.ones(1)}, 1)[0]
+    calm = edited(points, {"smile": -torch.ones(1)}, 1)[0]
     pores = torch.randint(150, 170, (700, 900, 1), dtype=torch.uint8, generator=torch.Generator().manual_seed(0))
-    picture, target = pores.repeat(1, 1, 3), apply_sliders(calm, {slider: torch.tensor([value])}, 1)[0]
+    picture, target = pores.repeat(1, 1, 3), edited(calm, {slider: torch.tensor([value])}, 1)[0]
     (left, top), (right, bottom) = target[around, :2].amin(0).int() - 8, target[around, :2].amax(0).int() + 8
     skin = RenderNetworks(skin=load_render_networks("hybrid", CPU, torch.float32).skin)
-    folded, warped = (
-        Renderer(picture, calm, CPU, each)(target[None])[0, ..., 1].float() for each in (skin, RenderNetworks())
-    )
+    renderer = renderer_of(picture, calm, skin)
+    warp = renderer.warp(posed := renderer.pose(state_of(target)))
+    folded, warped = (each[0, ..., 1].float() for each in (renderer.paint(warp.clone(), posed), warp))
     broad = [torch.nn.functional.avg_pool2d(each[None], 5, 1, 2)[0] for each in (folded, warped)]
     gain = (broad[0] / broad[1])[top:bottom, left:right]
     assert gain.max() - gain.min() > 0.12
-    ours, theirs = (each[top:bottom, left:right].diff(2, 1).std() for each in (folded, warped))
-    assert ours / theirs == pytest.approx(1, abs=0.15)
+    # The very same pores, and not only as many.
+    ours, theirs = (each[top:bottom, left:right].diff(2, 1).flatten() for each in (folded, warped))
+    assert torch.cosine_similarity(ours, theirs, dim=0) > 0.95
+    assert ours.std() / theirs.std() == pytest.approx(1, abs=0.15)
 
 
 def test_bf16_paints_as_fp32_does(source2_path):
@@ -97,7 +97,7 @@ def test_a_network_that_overflows_leaves_the_warp(source2_path):
     broken = read_model(store.SHIPPED / "mouth.safetensors").requires_grad_(False)
     broken.embedding.bias.fill_(torch.nan)
     target = acted(points, jaw=0.5)
-    result = Renderer(picture, points, CPU, RenderNetworks(broken))(target[None])[0]
+    result = renderer_of(picture, points, RenderNetworks(broken))(state_of(target))[0]
     warp = render(picture, points, target, painted=False)
     assert between_lips(result, target).mean() == pytest.approx(between_lips(warp, target).mean(), rel=0.25)
 
@@ -129,8 +129,8 @@ def test_a_head_cut_by_the_frame_still_renders(source_path):
 
 def test_both_rasterisers_agree(source_path):
     points = portrait(source_path)[1]
-    rig = Rig(points)
-    vertices = rig.pose(torch.stack([points, acted(points, jaw=1, degrees=(35, 10, 5))]))
+    rig = Rig(head_of(points))
+    vertices = rig.pose(head_of(torch.stack([points, acted(points, jaw=1, degrees=(35, 10, 5))])))
     first, second = (
         each(vertices, rig.rest, rig.triangles, 300, 330) for each in (raster.rasterise_numba, raster.rasterise_torch)
     )
@@ -157,7 +157,7 @@ def test_both_resamplers_agree(source_path):
 
 def test_a_monochrome_source_stays_monochrome(source2_path):
     picture, points = portrait(source2_path)
-    target = apply_sliders(points, {"mouth": torch.ones(1), "yaw": torch.tensor([10.0])}, 1)[0]
+    target = edited(points, {"mouth": torch.ones(1), "yaw": torch.tensor([10.0])}, 1)[0]
     result = render(picture[..., 1:2].repeat(1, 1, 3), points, target).int()
     assert (result.amax(2) - result.amin(2)).max() <= 1
 
@@ -166,8 +166,8 @@ def test_glasses_ignore_the_brows_and_bare_brows_do_not(source_path, source2_pat
     def rise(path, renderer):
         """Of the darkest line above an eye, in eye spans."""
         picture, points = portrait(path)
-        raised = apply_sliders(points, {"AU02": torch.ones(1)}, 1)
-        result = Renderer(picture, points, CPU, load_render_networks(renderer, CPU, torch.float32))(raised)[0]
+        raised = edited(points, {"AU02": torch.ones(1)}, 1)
+        result = renderer_of(picture, points, load_render_networks(renderer, CPU, torch.float32))(state_of(raised))[0]
         span, (column, row) = int((points[33] - points[263]).norm()), points[258, :2].int()
         strips = (each[row - span // 5 : row, column : column + span // 8].float() for each in (picture, result))
         before, after = (strip.mean((1, 2)).argmin() for strip in strips)
@@ -177,11 +177,22 @@ def test_glasses_ignore_the_brows_and_bare_brows_do_not(source_path, source2_pat
     assert rise(source_path, "hybrid") > 0.015
 
 
+def test_glasses_keep_their_pixels_when_the_brows_rise_and_bare_brows_do_not(source_path, source2_path):
+    def change_above_eyes(path, painted):
+        picture, points = portrait(path)
+        result = render(picture, points, edited(points, {"AU02": torch.ones(1)}, 1)[0], painted=painted)
+        (left, top), (right, bottom) = points[[225, 445], :2].amin(0).int(), points[[225, 445], :2].amax(0).int()
+        return (result.float() - picture)[top - 5 : bottom, left:right].abs().mean()
+
+    worn, bare = (change_above_eyes(p, True) / change_above_eyes(p, False) for p in (source2_path, source_path))
+    assert worn < 0.4 and bare > 0.7
+
+
 def test_a_large_source_keeps_its_own_teeth_sharp(source_path):
     picture, points = portrait(source_path)
     large, points = sampling.resize(picture[40:200, 150:310], 960, 960), (points - torch.tensor([150, 40, 0])) * 6
     large = (large + torch.tensor([-12, 12]).repeat_interleave(2).repeat(240)[:, None]).clamp(0, 255).byte()
-    result = render(large, points, apply_sliders(points, {"mouth": torch.tensor([0.4])}, 1)[0])
+    result = render(large, points, edited(points, {"mouth": torch.tensor([0.4])}, 1)[0])
     column, row = (points[13, :2] + torch.tensor([0, 14])).int()
     ours, theirs = (
         each[row - 5 : row + 5, column - 30 : column + 30].float().diff(dim=1).abs().mean() for each in (result, large)
@@ -203,8 +214,8 @@ def test_a_turned_sources_hidden_side_does_not_balloon(source2_path):
     turned, span = acted(front, degrees=(-25, 0, 0)), head_of(front).scale
 
     def beside_eye(source):
-        vertices = Rig(source).pose(front[None])[0]
-        assert torch.equal(vertices[[33, 263, 61, 291, 1]], front[[33, 263, 61, 291, 1]])
+        vertices = Rig(head_of(source)).pose(head_of(front))[0]
+        assert torch.equal(vertices[[33, 263, 61, 291, 1]], head_of(front).points[0, [33, 263, 61, 291, 1]])
         return float((vertices[454, 0] - vertices[263, 0]) / span)
 
     assert 0 < beside_eye(turned) < beside_eye(front) * 0.75
@@ -243,10 +254,10 @@ def test_softening_blurs_only_where_it_is_asked_to():
 
 def test_an_extreme_expression_does_not_burn_out_the_skin(source2_path):
     picture, points = portrait(source2_path)
-    laugh = apply_sliders(points, {name: torch.ones(1) for name in ("smile", "mouth", "AU06", "AU09", "AU10")}, 1)
+    laugh = edited(points, {name: torch.ones(1) for name in ("smile", "mouth", "AU06", "AU09", "AU10")}, 1)
     painters = load_render_networks("hybrid", CPU, torch.float32)
-    renderer = Renderer(picture, points, CPU, RenderNetworks(skin=painters.skin))
-    warped = renderer.warp(posed := renderer.pose(laugh))
+    renderer = renderer_of(picture, points, RenderNetworks(skin=painters.skin))
+    warped = renderer.warp(posed := renderer.pose(state_of(laugh)))
     change = ((renderer.paint(warped.clone(), posed) + 10.0) / (warped + 10.0))[0, 225:300, 205:325].log()
     assert 0.02 < change.square().mean().sqrt() < 0.13
 

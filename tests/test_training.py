@@ -17,6 +17,7 @@ from torch import nn
 
 import animator
 from animator import media
+from animator.formats.genes import read_genes
 from animator.models import store
 from animator.models.cvae import CVAE, PRESETS
 from animator.models.face import load_face_model
@@ -147,7 +148,7 @@ def test_the_remix_models_fine_tune_on_a_labelled_folder(source_path, source2_pa
     # The presets that read photos, as the paper's do, go through the same code.
     tiny = tmp_path / "tiny" / "weights.safetensors"
     assert animate("train", "genes", data, "-o", tiny.parent, "--steps", 2, "--preset", "tiny").exit_code == 0
-    assert animator.Remixer(weights=tiny).head(source_path).genes.shape == (7, 128)
+    assert read_genes(animator.genes(source_path, tmp_path / "a.genes.npz", weights=tiny).path).genes.shape == (7, 128)
     files = {"parser": "parser/weights", "genes": "transformer/genes", "transformer": "transformer/weights"}
     weights = [tmp_path / f"{name}.safetensors" for name in files.values()]
     for model, path in zip(files, weights, strict=True):

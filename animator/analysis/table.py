@@ -52,9 +52,9 @@ class UnitTable:
         return float(np.median(np.diff(self.times))) if len(self) > 1 else 0.0
 
 
-def write_table(path: Path, table: UnitTable) -> None:
+def write_table(path: Path, table: UnitTable, *, overwrite: bool = True) -> None:
     """OpenFace's names and order, with frames counted from 1. A frame with no face has empty cells."""
-    with atomic_output(path) as partial, partial.open("w", newline="", encoding="utf-8") as file:
+    with atomic_output(path, overwrite=overwrite) as partial, partial.open("w", newline="", encoding="utf-8") as file:
         writer = csv.writer(file, lineterminator="\n")
         writer.writerow(["frame", "timestamp", "success", *(unit.column for unit in UNITS)])
         for frame, (time, found, row) in enumerate(zip(table.times, table.success, table.intensities, strict=True), 1):

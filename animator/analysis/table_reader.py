@@ -111,7 +111,7 @@ def _implied_rate(sheet: NumberTable, frames: Floats) -> float:
     seconds = sheet.columns.get("approxtime", np.zeros(len(frames)))
     if not (bounding := (seconds > 0) & (frames > 0)).any():
         cause = "has 0 for every timestamp" if "timestamp" in sheet.columns else "lacks a timestamp column"
-        raise AnimatorError(f"{sheet.path} {cause}. Give its video's rate with --frame-rate.")
+        raise AnimatorError(f"{sheet.path} {cause}. Give its video's rate with `frame_rate`.")
     return float((frames[bounding] / seconds[bounding]).min())
 
 

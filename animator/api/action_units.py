@@ -2,6 +2,7 @@
 
 from itertools import islice
 from pathlib import Path
+from typing import Unpack
 
 import numpy as np
 import torch
@@ -12,10 +13,11 @@ from animator.analysis.detector import UnitDetector, UnitScores
 from animator.analysis.estimator import UnitEstimator
 from animator.analysis.moving_face import moving_face
 from animator.analysis.table import UnitTable, write_table
-from animator.analysis.table_reader import is_table
+from animator.api.options import ActionUnitOptions, as_paths, input_paths
 from animator.core.errors import AnimatorError
-from animator.core.options import AnyPath, DetectorName, Progress, check_choice, check_range
-from animator.formats.files import check_input, check_output, is_archive
+from animator.core.keywords import takes_options
+from animator.core.options import AnyPath, DetectorName, Progress
+from animator.formats.files import check_input, check_output, check_suffix, is_archive
 from animator.runtime.devices import choose_compute
 from animator.runtime.pipeline import Pipeline
 from animator.runtime.transfers import Transfers
@@ -29,10 +31,8 @@ class UnitReader:
     """A choice of detector and device, checked at once, that measures any number of videos."""
 
     def __init__(self, detector: DetectorName, device: str, weights: AnyPath | None) -> None:
-        check_choice("detector", detector, DetectorName)
         self._name, self._compute = detector, choose_compute(device)
         self._weights = None if weights is None else Path(weights)
-        self.inputs = [self._weights] if self._weights else []
         if detector == "py-feat":
             py_feat.check_installed()
         if self._weights:
@@ -69,46 +69,34 @@ class UnitReader:
         return py_feat.PyFeat(device, face) if self._name == "py-feat" else UnitEstimator(device, self._weights, face)
 
 
-def action_units(
-    video: AnyPath,
-    output: AnyPath | None = None,
-    *,
-    face: int | None = None,
-    detector: DetectorName = "built-in",
-    device: str = "auto",
-    weights: AnyPath | None = None,
-    overwrite: bool = False,
-    progress: Progress | None = None,
-) -> UnitTable:
-    """The intensities of 17 action units in every frame, also written as OpenFace's CSV if `output` is given.
+@takes_options
+def action_units(video: AnyPath, output: AnyPath | None = None, **options: Unpack[ActionUnitOptions]) -> UnitTable:
+    """Measure the intensities of 17 action units in every frame of a video.
 
-    `face` counts from 1 on the left, and is the largest by default. `weights` names an action-unit network to use in
-    place of the shipped one.
+    Args:
+        video: A video or a folder of frames.
+        output: A .csv file to write, in OpenFace's layout. By default nothing is written.
+
+    Raises:
+        AnimatorError: The video cannot be read or shows no face, or the output cannot or must not be written.
+
+    Example:
+        >>> smile = action_units("driver.mp4")["AU12"]
     """
-    video, meter = Path(video), UnitReader(detector, device, weights)
+    video, reader = Path(video), UnitReader(options["detector"], options["device"], options["weights"])
     check_video(video)
-    check_face(video, face)
-    if output is not None:
-        check_output(Path(output), inputs=[video, *meter.inputs], overwrite=overwrite)
-        if Path(output).suffix.lower() != ".csv":
-            raise AnimatorError(f"{output} is not a name for a table. End it in .csv.")
-    table = meter.measure(video, progress, face)
-    if output is not None:
-        write_table(Path(output), table)
+    for path in as_paths(output):
+        check_output(path, inputs=[video, *input_paths(options)], overwrite=options["overwrite"])
+        check_suffix(path, "a table", ".csv")
+    table = reader.measure(video, options["progress"], options["face"])
+    for path in as_paths(output):
+        write_table(path, table, overwrite=options["overwrite"])
     return table
 
 
-def check_face(path: Path, face: int | None) -> None:
-    """Refuse a face's number that is under 1, or that is given for a table."""
-    if face is not None:
-        check_range("a face's number", face, 1)
-        if is_table(path):
-            raise AnimatorError(f"{path} is a table, in which no face can be chosen. Use its video, or choose none.")
-
-
 def check_video(path: Path) -> None:
-    check_input(path)
-    if is_archive(path):
+    media.check_media(path)
+    if path.is_file() and is_archive(path):
         raise AnimatorError(f"{path} is a motion file, and action units are read from pixels. Use its video.")
     if media.is_photo(path):
         raise AnimatorError(f"{path} is a photo, and action units are measured against a rest face. Use a video.")

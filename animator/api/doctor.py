@@ -16,13 +16,15 @@ from animator.analysis.estimator import UnitEstimator
 from animator.core.batches import Frames
 from animator.core.errors import AnimatorError
 from animator.core.options import Encoding, Precision
+from animator.core.state import FaceState
+from animator.face.fit import FaceFit
 from animator.media import Destination, VideoReader
 from animator.media.cameras import find_camera, list_cameras
 from animator.media.codecs import working_codecs
 from animator.models.face import load_face_model
 from animator.models.mediapipe import load_mediapipe, models_folder
 from animator.models.registry import REMIX_KINDS, choose_weights, load_network, load_render_networks
-from animator.motion.sliders import apply_sliders
+from animator.motion.sliders import apply_sliders, slider_table
 from animator.rendering.renderer import Renderer
 from animator.runtime.devices import Compute, choose_compute
 
@@ -62,7 +64,7 @@ def examine(device: str = "auto", precision: Precision = "auto") -> Iterator[Fin
         except AnimatorError as error:
             yield Finding(subject, "broken", str(error))
         except Exception as error:  # naming it is this command's job
-            yield Finding(subject, "broken", f"{error!r}. Try --device cpu, or install animator again.")
+            yield Finding(subject, "broken", f'{error!r}. Try `device="cpu"`, or install animator again.')
     try:
         find_camera(None)
         yield Finding("Cameras", "ok", ", ".join(f"{each.number} ({each.name})" for each in list_cameras()))
@@ -112,12 +114,13 @@ def _rendering(compute: Compute) -> str:
     """The average face, over a colour ramp."""
     points = load_face_model().mean * 140 + torch.tensor([256, 330, 0])
     picture = (torch.linspace(0.5, 1, 512)[:, None, None] * torch.tensor([220, 170, 140])).byte().repeat(1, 512, 1)
-    renderer = Renderer(picture, points, compute.device, load_render_networks("hybrid", compute.device, compute.dtype))
-    targets = apply_sliders(points, {"mouth": torch.linspace(0, 1, _FRAMES)}, _FRAMES)
+    face, networks = FaceFit.from_points(points), load_render_networks("hybrid", compute.device, compute.dtype)
+    renderer = Renderer(picture, face, compute.device, networks)
+    targets = FaceState.of(apply_sliders(face, slider_table({"mouth": torch.linspace(0, 1, _FRAMES)}, _FRAMES)))
     renderer(targets)
     started = time.perf_counter()
     frames = renderer(targets).cpu()
     seconds = time.perf_counter() - started
     if torch.equal(frames[-1], picture) or not torch.equal(frames[0], picture):
-        raise AnimatorError("The frames came out wrong. Try --precision fp32 or --device cpu.")
+        raise AnimatorError('The frames came out wrong. Try `precision="fp32"` or `device="cpu"`.')
     return f"{_FRAMES} frames of 512 px in {seconds * 1000:.0f} ms"

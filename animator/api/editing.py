@@ -1,65 +1,71 @@
-"""Expression and pose from sliders, with no driver."""
+"""Expression and pose from sliders."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 from fractions import Fraction
 from pathlib import Path
-from typing import Any
+from typing import Unpack, cast
 
 from animator import media
-from animator.api.animation import Animator
-from animator.api.outputs import Outcome, ProgressCounter
+from animator.api.options import EditOptions, ExpressionOptions, input_paths
+from animator.api.outputs import Outcome, deliver, destination_for
+from animator.api.preparation import as_photo, prepare_source, tracker_for
 from animator.core.errors import AnimatorError
-from animator.core.options import DEFAULT_ENCODING, AnyPath, Codec, Encoding, Progress, check_range, split_options
-from animator.drivers.keyframes import Keyframes, read_keyframes
-from animator.face.sliders import checked
+from animator.core.keywords import select, takes_options
+from animator.core.options import AnyPath, RetargetOptions
+from animator.drivers.base import Driver
+from animator.drivers.keyframes import read_keyframes
+from animator.drivers.layered import LayeredDriver
+from animator.drivers.opening import open_driver
+from animator.drivers.sliders import SliderDriver
+from animator.face.sliders import Sliders, unit_sliders
 from animator.formats.files import check_input
 from animator.runtime.pipeline import Pipeline
-from animator.sources.framing import Framing
-from animator.sources.opening import as_paths
-from animator.sources.photo import together
+from animator.sources.framing import is_transparent
+from animator.tracking.setup import TrackerSetup
 
 
-def edit(
-    source: AnyPath,
-    output: AnyPath | None = None,
-    *,
-    like: AnyPath | None = None,
-    au: Mapping[int, float] | None = None,
-    keyframes: AnyPath | None = None,
-    frame_rate: float = 30,
-    codec: Codec | None = None,
-    quality: int = DEFAULT_ENCODING.quality,
-    overwrite: bool = False,
-    progress: Progress | None = None,
-    **options: Any,
-) -> Outcome:
+@takes_options
+def edit(source: AnyPath, output: AnyPath | None = None, **options: Unpack[EditOptions]) -> Outcome:
     """Change a photo's expression and pose, into a picture or, with `keyframes`, a video.
 
-    The other options are the sliders, and those of `Animator`. `output` defaults to SOURCE--edited.png, or to
-    SOURCE--KEYFRAMES.mp4.
-    """
-    source, preparing = Path(source), split_options(options, Animator)
-    sliders, alpha = checked(options, au), Framing(background=preparing.get("background")).is_transparent
-    check_range("frame_rate", frame_rate, 1, 240)
-    check_input(source)
-    keys = None if keyframes is None else read_keyframes(Path(keyframes))
-    if keys and (twice := keys.keys.keys() & sliders.keys()):
-        raise AnimatorError(f"{keyframes} already sets {', '.join(sorted(twice))}. Leave that option out.")
-    suffix = media.Destination.usual_suffix(codec, still=keys is None, alpha=alpha)
-    name = f"{source.stem}--{Path(keyframes or 'edited').stem}{suffix}"
-    destination = media.Destination(Path(output or name), Encoding(codec, quality))
-    animator = Animator(source, **preparing)
-    inputs = [*animator.inputs, *as_paths(like), *as_paths(keyframes)]
-    destination.check(inputs=inputs, overwrite=overwrite, still=keys is None, needs_alpha=alpha)
+    Args:
+        source: A photo.
+        output: By default SOURCE--edited.png, or SOURCE--KEYFRAMES.mp4.
 
-    portrait = animator.portrait if destination.is_photo else animator.portrait.for_video
-    keys = keys or Keyframes({}, 0)
-    faces, cues = animator.faces_like(like, portrait)
-    each_face = zip(*(keys.perform(face, frame_rate, sliders) for face in faces), strict=True)
-    targets = (replace(batch, cues=cues.expand(len(batch), -1)) for batch in map(together, each_face))
-    counter = ProgressCounter(keys.frame_count(frame_rate), progress)
+    Raises:
+        AnimatorError: An input cannot be read or shows no face, or the output cannot or must not be written.
+
+    Example:
+        >>> edit("source.jpg", "wink.png", left_eye=-1, au={12: 0.5})
+    """
+    source, tracker, keyframes = Path(source), tracker_for(options), options["keyframes"]
+    check_input(source)
+    driver = expression_driver(options, tracker, keyframes, Fraction(options["frame_rate"]).limit_denominator(1001))
+    alpha = is_transparent(options["background"])
+    suffix = media.Destination.usual_suffix(options["codec"], still=not keyframes, alpha=alpha)
+    name = f"{source.stem}--{Path(keyframes or 'edited').stem}{suffix}"
+    destination = destination_for(output or name, options, tracker.compute)
+    destination.check(inputs=[source, *input_paths(options)], still=not keyframes, needs_alpha=alpha)
+    photo = as_photo(prepare_source(source, options), source)
+    photo = photo if destination.is_photo else photo.for_video()
     with Pipeline() as pipeline:
-        frames = portrait.render(targets, pipeline)
-        destination.write(counter.count(frames), Fraction(frame_rate).limit_denominator(1001))
-    return Outcome(destination.path, counter.done)
+        frames = photo.animate(driver.start(pipeline), RetargetOptions(), pipeline)
+        return deliver(frames, destination, options["progress"], photo.profile)
+
+
+def expression_driver(
+    options: ExpressionOptions, tracker: TrackerSetup, keyframes: AnyPath | None = None, rate: Fraction = Fraction(30)
+) -> Driver:
+    """Layer any keyframes, the sliders, and the photo whose expression they start from."""
+    values = cast(Mapping[str, float], select(Sliders, options))
+    sliders = {name: float(value) for name, value in values.items() if value} | unit_sliders(options["au"] or {})
+    layers: list[Driver] = [SliderDriver(sliders, rate)]
+    if keyframes:
+        layers.insert(0, keys := read_keyframes(Path(keyframes), rate))
+        if twice := keys.keys.keys() & sliders.keys():
+            raise AnimatorError(f"{keyframes} already sets {', '.join(sorted(twice))}. Leave that option out.")
+    if options["like"]:
+        layers.append(like := open_driver(Path(options["like"]), tracker))
+        if not like.is_still:
+            raise AnimatorError(f"{like.path} is not a photo. To follow a video, give it as the driver.")
+    return LayeredDriver(*layers)

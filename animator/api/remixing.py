@@ -1,45 +1,37 @@
 """The jobs of part-wise remixing: label maps, gene files, and remixed photos and videos."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable
 from fractions import Fraction
 from pathlib import Path
-from typing import Any
+from typing import Unpack
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from animator import media
-from animator.api.outputs import Outcome, ProgressCounter
-from animator.core.batches import Frames
-from animator.core.errors import AnimatorError
+from animator.api.options import ParseOptions, RemixerOptions, RemixOptions, RemixWriteOptions, as_paths, input_paths
+from animator.api.outputs import Outcome, deliver, destination_for
+from animator.api.preparation import tracker_for
+from animator.core.batches import single_frame
+from animator.core.errors import AnimatorError, OptionError
+from animator.core.keywords import check_range, select, takes_options
 from animator.core.limits import MOST_PIXELS
-from animator.core.options import (
-    DEFAULT_ENCODING,
-    MOST_STEPS,
-    AnyPath,
-    Codec,
-    Donors,
-    Encoding,
-    Precision,
-    Progress,
-    TextureOwner,
-    TrackerName,
-    check_range,
-    split_options,
-)
-from animator.formats.files import check_input, check_output
-from animator.formats.genes import write_genes
+from animator.core.options import AnyPath, Donors
+from animator.core.streams import BatchStream
+from animator.formats.files import check_input, check_output, check_suffix
+from animator.formats.genes import GeneFile, write_genes
 from animator.models.registry import RenderNetworks
 from animator.remixing.classes import PALETTE
-from animator.remixing.head import Head
-from animator.runtime.devices import choose_compute
+from animator.remixing.genes import genes_of
+from animator.remixing.head import ParsedHead
+from animator.remixing.parsing import label_map
 from animator.runtime.pipeline import Pipeline
 from animator.sources import framing
-from animator.sources.opening import Picture, as_paths, as_tensor, is_video
+from animator.sources.framing import Framing
+from animator.sources.opening import Picture, as_tensor, is_video
 from animator.sources.remix import RemixStage
 from animator.sources.video import VideoSource
-from animator.tracking.setup import TrackerSetup
 
 _MORPH_SECONDS, _MORPH_RATE = 2, 30
 
@@ -47,147 +39,145 @@ _MORPH_SECONDS, _MORPH_RATE = 2, 30
 class Remixer:
     """Donors, prepared once, for any number of receptors.
 
-    `parts` gives each part a donor, a photo or a gene file, or a donor and an amount from 0 to 1.
+    Example:
+        >>> Remixer({"mouth": "donor.jpg", "nose": ("donor.jpg", 0.5)}).write("source.jpg", "remixed.png")
     """
 
-    def __init__(
-        self,
-        parts: Donors | None = None,
-        *,
-        texture: TextureOwner = "receptor",
-        face: int | None = None,
-        weights: AnyPath | Sequence[AnyPath] | None = None,
-        tracker: TrackerName = "built-in",
-        device: str = "auto",
-        precision: Precision = "auto",
-    ) -> None:
-        self._tracking = TrackerSetup(choose_compute(device, precision), tracker, face)
-        self._remixing = RemixStage(parts or {}, texture, self._tracking, as_paths(weights))
-        self.inputs = [*self._remixing.inputs, *as_paths(weights)]
+    @takes_options
+    def __init__(self, parts: Donors | None = None, **options: Unpack[RemixerOptions]) -> None:
+        """Prepare the donors.
+
+        Args:
+            parts: For each part, a photo or a gene file, perhaps with an amount from 0 to 1.
+
+        Raises:
+            AnimatorError: A donor cannot be read, or does not show its part.
+        """
+        self._tracker, self._has_parts = tracker_for(options, options["face"]), bool(parts)
+        self._stage = RemixStage(parts or {}, options["texture"], self._tracker, as_paths(options["weights"]))
+        self._inputs = input_paths({**options, "parts": parts})
 
     def _open(self, photo: AnyPath | Picture) -> tuple[Tensor, Tensor, str]:
         picture, name = _read(photo, "The photo")
-        return picture, self._tracking.locate(picture, name), name
+        return picture, self._tracker.locate(picture, name), name
 
-    @torch.no_grad()
-    def head(self, photo: AnyPath | Picture) -> Head:
-        return self._remixing.head(*self._open(photo)[:2])
+    def _head(self, photo: AnyPath | Picture) -> ParsedHead:
+        return self._stage.head(*self._open(photo)[:2])
 
-    @torch.no_grad()
     def parse(self, photo: AnyPath | Picture) -> Picture:
-        """(height, width) class numbers."""
-        labels: Picture = self.head(photo).label_map().numpy()
-        return labels
+        """Return the (height, width) class numbers of a photo, which is a path or an RGB array."""
+        return label_map(self._head(photo), self._stage.networks).numpy()
 
     def remix(self, receptor: AnyPath | Picture, labels: AnyPath | Picture | None = None) -> Picture:
-        """`labels` is a painted map: its file, its colours, or class numbers as `parse` gives them."""
+        """Return a remixed photo, as a (height, width, 3 or 4) uint8 array.
+
+        Args:
+            receptor: A path or an RGB array.
+            labels: A painted map: its file, its colours, or class numbers as `parse` gives them.
+        """
         if isinstance(labels, np.ndarray) and labels.ndim == 2:
             check_range("a class", labels.max(initial=0), 0, len(PALETTE) - 1)
             labels = PALETTE.numpy()[labels]
         painted = None if labels is None else _read(labels, "The label map")
-        picture: Picture = self._remixing.photo(*self._open(receptor), painted).numpy()
-        return picture
+        return self._stage.photo(*self._open(receptor), painted).numpy()
 
-    def write(
-        self,
-        receptor: AnyPath,
-        output: AnyPath,
-        *,
-        labels: AnyPath | None = None,
-        steps: int | None = None,
-        codec: Codec | None = None,
-        quality: int = DEFAULT_ENCODING.quality,
-        overwrite: bool = False,
-        progress: Progress | None = None,
-    ) -> Outcome:
-        receptor, destination = (
-            Path(receptor),
-            media.Destination(Path(output), Encoding(codec, quality, self._tracking.compute.card)),
-        )
-        if steps is not None:
-            check_range("steps", steps, 2, MOST_STEPS)
-        if not (self._remixing.inputs or labels) or (steps and labels):
-            raise ValueError("a remix needs parts or labels, and steps go only with parts")
-        moves = is_video(receptor)
-        destination.check(inputs=[receptor, *self.inputs, *as_paths(labels)], overwrite=overwrite, still=not moves)
+    @takes_options
+    def write(self, receptor: AnyPath, output: AnyPath, **options: Unpack[RemixWriteOptions]) -> Outcome:
+        """Remix a photo or a video into a file.
+
+        Raises:
+            AnimatorError: The receptor cannot be read or hides a part, or the output cannot or must not be written.
+        """
+        receptor, labels, steps = Path(receptor), options["labels"], options["steps"]
+        if not (self._has_parts or labels):
+            raise OptionError("Say what to change, with `parts` or `labels`.")
+        moves, destination = is_video(receptor), destination_for(output, options, self._tracker.compute)
+        destination.check(inputs=[receptor, *self._inputs, *input_paths(options)], still=not moves)
         if moves and (labels or steps):
-            raise AnimatorError(f"{receptor} is a video, and --labels and --steps need a photo. Save a frame of it.")
+            raise AnimatorError(f"{receptor} is a video, and `labels` and `steps` need a photo. Save a frame of it.")
         if moves:
-            return self._write_video(receptor, destination, progress)
-        counter = ProgressCounter(steps or 1, progress)
-        frames = counter.count(
-            self._morph(receptor, steps, destination)
-            if steps
-            else [_frame(torch.from_numpy(self.remix(receptor, labels)))]
+            video = VideoSource(receptor, self._tracker, RenderNetworks(), Framing(), self._stage)
+            with Pipeline() as pipeline:
+                return deliver(video.replay(pipeline), destination, options["progress"])
+        pictures = (
+            self._morph(receptor, steps, destination) if steps else [torch.from_numpy(self.remix(receptor, labels))]
         )
-        if destination.is_photo:
-            media.write_photo(destination.path, torch.cat([each.pixels[0] for each in frames], 1))
-        else:
-            destination.write(frames, _morph_rate(steps or 1))
-        return Outcome(destination.path, counter.done)
+        rate = min(Fraction(steps or 1, _MORPH_SECONDS), Fraction(_MORPH_RATE))
+        frames = (single_frame(picture, float(step / rate)) for step, picture in enumerate(pictures))
+        return deliver(
+            BatchStream(frames, rate, steps or 1), destination, options["progress"], media.read_profile(receptor)
+        )
 
-    def _morph(self, receptor: Path, steps: int, destination: media.Destination) -> Iterator[Frames]:
+    def _morph(self, receptor: Path, steps: int, destination: media.Destination) -> Iterable[Tensor]:
         picture, points, name = self._open(receptor)
         if not destination.is_photo:
-            picture, points = framing.resize_with_points(
-                picture, points, framing.video_size(picture.shape[1], len(picture), name)
-            )
+            size = framing.video_size(picture.shape[1], len(picture), name)
+            picture, points = framing.resize_with_points(picture, points, size)
         elif picture[..., 0].numel() * steps > MOST_PIXELS:
             raise AnimatorError(f"A strip of {steps} copies of {name} is too large. Use fewer steps, or write a video.")
-        pictures = self._remixing.morph(picture, points, name, [step / (steps - 1) for step in range(steps)])
-        return (_frame(each, step / _morph_rate(steps)) for step, each in enumerate(pictures))
-
-    def _write_video(self, receptor: Path, destination: media.Destination, progress: Progress | None) -> Outcome:
-        footage = VideoSource(receptor, self._tracking, RenderNetworks(), framing.Framing(), self._remixing)
-        counter = ProgressCounter(footage.info.frame_count_from_header, progress)
-        with Pipeline() as pipeline:
-            destination.write(counter.count(footage.replay(pipeline)), footage.info.frame_rate, sound=receptor)
-        return Outcome(destination.path, counter.done, tuple(footage.without_face))
+        return self._stage.morph(picture, points, name, [step / (steps - 1) for step in range(steps)])
 
 
 def _read(photo: AnyPath | Picture, name: str) -> tuple[Tensor, str]:
     return (as_tensor(photo), name) if isinstance(photo, np.ndarray) else (media.read_photo(Path(photo)), str(photo))
 
 
-def _frame(picture: Tensor, time: Fraction = Fraction(0)) -> Frames:
-    return Frames(picture[None], torch.tensor([float(time)], dtype=torch.float64))
+@takes_options
+def remix(receptor: AnyPath, output: AnyPath | None = None, **options: Unpack[RemixOptions]) -> Outcome:
+    """Give a face other people's part shapes, or those of a painted label map.
 
+    Args:
+        receptor: A photo or a video.
+        output: By default RECEPTOR--remixed.png, or .mp4.
 
-def _morph_rate(steps: int) -> Fraction:
-    return min(Fraction(steps, _MORPH_SECONDS), Fraction(_MORPH_RATE))
+    Raises:
+        AnimatorError: An input cannot be read or hides a part, or the output cannot or must not be written.
 
-
-def remix(receptor: AnyPath, output: AnyPath | None = None, *, parts: Donors | None = None, **options: Any) -> Outcome:
-    """Give the face in a photo or a video other people's part shapes, or those of a painted label map.
-
-    The options are those of `Remixer` and of its `write`. `output` defaults to RECEPTOR--remixed.png, or .mp4.
+    Example:
+        >>> remix("source.jpg", "remixed.png", parts={"hair": "donor.jpg"})
     """
-    receptor = Path(receptor)
-    media.check_media(receptor)
-    preparing = split_options(options, Remixer)
-    suffix = media.Destination.usual_suffix(options.get("codec"), still=not is_video(receptor), alpha=False)
-    return Remixer(parts, **preparing).write(receptor, output or f"{receptor.stem}--remixed{suffix}", **options)
+    media.check_media(receptor := Path(receptor))
+    suffix = media.Destination.usual_suffix(options["codec"], still=not is_video(receptor), alpha=False)
+    remixer = Remixer(options["parts"], **select(RemixerOptions, options))
+    return remixer.write(receptor, output or f"{receptor.stem}--remixed{suffix}", **select(RemixWriteOptions, options))
 
 
-def _new_file(photo: AnyPath, output: AnyPath | None, ending: str, overwrite: bool) -> Path:
-    check_input(Path(photo))
-    path = Path(output or Path(photo).stem + ending)
-    check_output(path, inputs=[Path(photo)], overwrite=overwrite)
-    if path.suffix.lower() != Path(ending).suffix:
-        raise AnimatorError(f"{path} is not a name for this kind of file. End it in {Path('_' + ending).suffix}.")
+def _new_file(photo: Path, output: AnyPath | None, kind: str, ending: str, overwrite: bool) -> Path:
+    check_input(photo)
+    check_output(path := Path(output or photo.stem + ending), inputs=[photo], overwrite=overwrite)
+    check_suffix(path, kind, ending)
     return path
 
 
-def parse(photo: AnyPath, output: AnyPath | None = None, *, overwrite: bool = False, **options: Any) -> Outcome:
-    """Save each pixel's class as a palette PNG, by default PHOTO.labels.png. The options are those of `Remixer`."""
-    path = _new_file(photo, output, ".labels.png", overwrite)
-    media.write_classes(path, torch.from_numpy(Remixer(**options).parse(photo)), PALETTE)
+@takes_options
+def parse(photo: AnyPath, output: AnyPath | None = None, **options: Unpack[ParseOptions]) -> Outcome:
+    """Save the class of each of a photo's pixels as a palette PNG, by default PHOTO.labels.png.
+
+    Raises:
+        AnimatorError: The photo cannot be read or shows no face, or the output cannot or must not be written.
+
+    Example:
+        >>> parse("source.jpg", "map.png")
+    """
+    path = _new_file(Path(photo), output, "a label map", ".labels.png", options["overwrite"])
+    labels = Remixer(**select(RemixerOptions, options)).parse(photo)
+    media.write_classes(path, torch.from_numpy(labels), PALETTE, overwrite=options["overwrite"])
     return Outcome(path, 1)
 
 
-@torch.no_grad()
-def genes(photo: AnyPath, output: AnyPath | None = None, *, overwrite: bool = False, **options: Any) -> Outcome:
-    """Save a face's genes, to use as a donor, by default as PHOTO.genes.npz. The options are those of `Remixer`."""
-    path = _new_file(photo, output, ".genes.npz", overwrite)
-    write_genes(path, Remixer(**options).head(photo))
+@takes_options
+def genes(photo: AnyPath, output: AnyPath | None = None, **options: Unpack[ParseOptions]) -> Outcome:
+    """Save the shapes of a photo's face parts, to use as a donor, by default as PHOTO.genes.npz.
+
+    Raises:
+        AnimatorError: The photo cannot be read or shows no face, or the output cannot or must not be written.
+
+    Example:
+        >>> genes("donor.jpg", "donor.genes.npz")
+    """
+    path = _new_file(Path(photo), output, "a gene file", ".genes.npz", options["overwrite"])
+    remixer = Remixer(**select(RemixerOptions, options))
+    head, networks = remixer._head(photo), remixer._stage.networks
+    stored = GeneFile(genes_of(head, networks).values, head.frontal_labels, head.frontal.points, networks.fingerprint)
+    write_genes(path, stored, overwrite=options["overwrite"])
     return Outcome(path, 1)

@@ -1,10 +1,10 @@
 """Compares a result with its driver, and writes the report."""
 
-import math
 from collections.abc import Collection, Iterable, Sequence
 from itertools import islice
 from os import PathLike
 from pathlib import Path
+from typing import Unpack
 
 import torch
 from torch import Tensor
@@ -15,10 +15,12 @@ from animator.analysis.consistency import Report, compare
 from animator.analysis.page import render_page
 from animator.analysis.table import UnitTable
 from animator.analysis.table_reader import is_table, read_table
-from animator.api.action_units import UnitReader, check_face, check_video
+from animator.api.action_units import UnitReader, check_video
+from animator.api.options import ReportOptions, input_paths
 from animator.core.errors import AnimatorError
-from animator.core.options import AnyPath, DetectorName, Progress
-from animator.formats.files import atomic_output, check_input, check_output
+from animator.core.keywords import takes_options
+from animator.core.options import AnyPath
+from animator.formats.files import atomic_output, check_input, check_output, check_suffix
 from animator.ops.affine import square_crop_matrices
 from animator.ops.sampling import crop
 from animator.ops.tensors import to_uint8
@@ -28,42 +30,44 @@ _STILL_SIZE = 320
 _STILL_MARGIN = 1.45  # times the face's side
 
 
+@takes_options
 def report(
     driver: AnyPath,
     result: AnyPath,
     output: AnyPath | Iterable[AnyPath] | None = None,
-    *,
-    face: int | None = None,
-    driver_face: int | None = None,
-    detector: DetectorName = "built-in",
-    frame_rate: float | None = None,
-    device: str = "auto",
-    weights: AnyPath | None = None,
-    overwrite: bool = False,
-    progress: Progress | None = None,
+    **options: Unpack[ReportOptions],
 ) -> Report:
-    """Whether `result` makes the same facial actions as `driver`. Each is a video, or an OpenFace or py-feat CSV.
+    """Score how well a result makes its driver's facial actions.
 
-    `output` is one name or several, ending in .html, .json, .csv, .png, .svg or .pdf. `frame_rate` times a table that
-    has no timestamps. `progress` counts each video's frames in turn. `face` and `driver_face` count from 1 on the left;
-    by default the driver's largest face is compared with the one that moves in the result.
+    Args:
+        driver: A video, or a CSV file from OpenFace, py-feat or `action_units`.
+        result: The same, for the animation.
+        output: One name or several, ending in .html, .json, .csv, .png, .svg or .pdf. By default nothing is written.
+
+    Raises:
+        AnimatorError: An input cannot be read, there is too little to score, or an output cannot be written.
+
+    Example:
+        >>> report("driver.mp4", "out.mp4", "report.html").consistency
     """
-    if frame_rate is not None and not 0 < frame_rate < math.inf:
-        raise ValueError(f"frame_rate must be above 0, not {frame_rate}")
-    inputs, meter = [Path(driver), Path(result)], UnitReader(detector, device, weights)
+    reader, progress = UnitReader(options["detector"], options["device"], options["weights"]), options["progress"]
+    driver, result = inputs = Path(driver), Path(result)
     outputs = [Path(output)] if isinstance(output, str | PathLike) else list(map(Path, output or ()))
-    for path, number in zip(inputs, (driver_face, face), strict=True):
+    for path, face in zip(inputs, (options["driver_face"], options["face"]), strict=True):
         (check_input if is_table(path) else check_video)(path)
-        check_face(path, number)
+        if face and is_table(path):
+            raise AnimatorError(f"{path} is a table, in which no face can be chosen. Use its video, or choose none.")
     for path in outputs:
-        _check_report_output(path, [*inputs, *meter.inputs], overwrite)
-    tables = {path: read_table(path, frame_rate) for path in inputs if is_table(path)}  # before the slow part
+        _check_report_output(path, [*inputs, *input_paths(options)], options["overwrite"])
+    tables = {
+        path: read_table(path, options["frame_rate"]) for path in inputs if is_table(path)
+    }  # before the slow part
     outcome = compare(
-        tables.get(inputs[0]) or meter.measure(inputs[0], progress, driver_face),
-        tables.get(inputs[1]) or meter.measure(inputs[1], progress, face or meter.moving_face(inputs[1])),
+        tables.get(driver) or reader.measure(driver, progress, options["driver_face"]),
+        tables.get(result) or reader.measure(result, progress, options["face"] or reader.moving_face(result)),
     )
     for path, content in [(path, _render(outcome, path.suffix.lower())) for path in outputs]:
-        with atomic_output(path) as partial:
+        with atomic_output(path, overwrite=options["overwrite"]) as partial:
             partial.write_bytes(content)
     return outcome
 
@@ -75,8 +79,7 @@ def check_report_job(driver: Path, output: Path, *, inputs: Sequence[Path], over
 
 
 def _check_report_output(path: Path, inputs: Sequence[Path], overwrite: bool) -> None:
-    if path.suffix.lower() not in _SUFFIXES:
-        raise AnimatorError(f"{path} is not a name for a report. End it in one of {', '.join(_SUFFIXES)}.")
+    check_suffix(path, "a report", *_SUFFIXES)
     check_output(path, inputs=inputs, overwrite=overwrite)
 
 

@@ -9,8 +9,9 @@ from typing import Any
 
 from animator import media
 from animator.api.animation import default_output
-from animator.core import parsing
+from animator.api.options import RowOptions, input_paths
 from animator.core.errors import AnimatorError
+from animator.core.keywords import Option, declared
 from animator.core.limits import MOST_JOBS
 from animator.core.options import Part, checked_donors
 from animator.formats.files import check_input
@@ -18,18 +19,7 @@ from animator.formats.tables import NOTES, TextTable, normalise_name, parse_flag
 
 _PHOTOS = (*media.PHOTO_SUFFIXES, ".heic", ".heif", ".avif", ".bmp")
 _MOVING = (*media.VIDEO_SUFFIXES, ".m4v", ".avi", ".ts", ".mts", ".m2ts", ".mpg", ".gif", ".npz")
-_OPTIONS: dict[str, Callable[[str], Any]] = {
-    **dict.fromkeys(["motion", "renderer", "codec", "texture"], str.lower),
-    **dict.fromkeys(["crop", "side_by_side"], lambda cell: bool(parse_flag(cell))),
-    **dict.fromkeys(["start", "end"], parsing.seconds),
-    **dict.fromkeys(["quality", "driver_face"], int),
-    **dict.fromkeys(["background", "landmarks"], str),
-    "strength": parse_number,
-    "regions": parsing.regions,
-    "face": parsing.face,
-    "size": parsing.size,
-    "remix": lambda cell: parsing.donors(re.split(r"\s*[;\n]\s*(?=[\w, ]+=)", cell)),
-}
+_OPTIONS = declared(RowOptions)
 
 
 @dataclass(frozen=True)
@@ -46,13 +36,7 @@ class Job:
 
     @property
     def inputs(self) -> list[Path]:
-        named = [self.options.get("landmarks"), self.options.get("background"), *self.options.get("weights", ())]
-        return [
-            self.source,
-            self.driver,
-            *(Path(each) for each in named if each),
-            *(path for path, _ in self.donors.values()),
-        ]
+        return [self.source, self.driver, *input_paths(self.options)]
 
     @property
     def donors(self) -> dict[Part, tuple[Path, float]]:
@@ -110,16 +94,29 @@ def _from_table(path: Path) -> list[Job]:
 def _from_row(table: Path, line: int, cells: dict[str, str]) -> Job:
     """Paths count from the table's folder."""
     options, faults = {}, [f"has no {name}." for name in ("source", "driver") if not cells[name]]
-    for name, parse in _OPTIONS.items():
+    for name, option in _OPTIONS.items():
         try:
             if cell := cells.get(normalise_name(name)):
-                options[name] = parse(cell)
+                options[name] = _parse(option, cell)
         except ValueError as error:
             faults.append(f"{name} cannot be read: {error}")
     source, driver = (table.parent / Path(cells[name]).expanduser() for name in ("source", "driver"))
     output = Path(cells["output"]) if cells.get("output") else None
     job = Job(source, driver, output, options, f"{table}, line {line}: {faults[0]}" if faults else "")
     return replace(job, options=job.located(table.parent.joinpath))
+
+
+def _parse(option: Option, cell: str) -> Any:
+    if option.parse:
+        return option.parse(re.split(r"\s*[;\n]\s*(?=[\w, ]+=)", cell) if option.repeats else cell)
+    if option.choices:
+        return cell.lower()
+    readers: dict[type, Callable[[str], Any]] = {
+        bool: lambda text: bool(parse_flag(text)),
+        int: int,
+        float: parse_number,
+    }
+    return readers.get(option.base_type, str)(cell)
 
 
 def output_names(job: Job) -> Iterator[Path]:

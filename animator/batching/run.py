@@ -6,42 +6,53 @@ from collections.abc import Iterator, Sequence
 from dataclasses import astuple, fields, replace
 from functools import cache
 from pathlib import Path, PurePath, PureWindowsPath
-from typing import Any
+from typing import Unpack
 
+from animator.api.options import BatchOptions, RowOptions, SourceOptions, as_paths
 from animator.batching.cluster import run_on_ray
 from animator.batching.jobs import Job, output_names, read_jobs
 from animator.batching.records import checksum, fingerprint
 from animator.batching.worker import JobOutcome, Workspace, failed
 from animator.core.errors import AnimatorError
-from animator.core.options import AnyPath, Progress
+from animator.core.keywords import select, takes_options
+from animator.core.options import AnyPath
 from animator.formats.files import atomic_output, explain_write_errors
 from animator.formats.tables import escape_formula
-from animator.sources.opening import as_paths
 
 SUMMARY = "summary.csv"
 _NOT_RUN = "The run stopped before this job."
 _HEADER = [field.name for field in fields(JobOutcome)]
 
 
+@takes_options
 def batch(
-    jobs: AnyPath,
-    output: AnyPath,
-    *,
-    drivers: AnyPath | None = None,
-    ray: str | None = None,
-    overwrite: bool = False,
-    progress: Progress | None = None,
-    **options: Any,
+    jobs: AnyPath, output: AnyPath, *, drivers: AnyPath | None = None, **options: Unpack[BatchOptions]
 ) -> list[JobOutcome]:
-    """Run a CSV file of jobs, or every source in a folder with every driver, into the folder `output`.
+    """Run many jobs, and return how each one went. One that fails does not stop the rest.
 
-    The other options are those of `animate`, for every job that does not set its own. A job that fails does not stop
-    the rest. One that an earlier run finished is skipped, unless its inputs, options or output have changed since.
-    `progress` counts jobs.
+    A job that an earlier run finished is skipped, unless its inputs, options or output have changed since. The options
+    apply to every job that does not set its own, and `progress` counts jobs.
+
+    Args:
+        jobs: A CSV file of jobs, a folder of photos and videos, or a folder of sources to go with `drivers`.
+        output: The folder for the results and summary.csv.
+        drivers: A folder of drivers, each of which drives every source.
+
+    Raises:
+        AnimatorError: The list cannot be read, or the folder cannot or must not be written.
+
+    Example:
+        >>> failures = [each for each in batch("jobs.csv", "results") if each.status == "failed"]
     """
-    folder, options["weights"] = Path(output).absolute(), as_paths(options.get("weights"))
+    folder, ray, overwrite, progress = (
+        Path(output).absolute(),
+        options["ray"],
+        options["overwrite"],
+        options["progress"],
+    )
+    shared = {**select(RowOptions, options), **select(SourceOptions, options), "weights": as_paths(options["weights"])}
     listed = [
-        replace(job, options=options | job.options) for job in read_jobs(Path(jobs), Path(drivers) if drivers else None)
+        replace(job, options=shared | job.options) for job in read_jobs(Path(jobs), Path(drivers) if drivers else None)
     ]
     _check_folder(folder, [Path(jobs), *as_paths(drivers)])
     with explain_write_errors(folder):

@@ -6,13 +6,14 @@ from contextlib import suppress
 from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
 from animator.api.animation import Animator, track
+from animator.api.options import SourceOptions, WriteOptions
 from animator.batching.jobs import Job
 from animator.batching.records import Record, checksum, digest
 from animator.core.errors import AnimatorError
-from animator.core.options import split_options
+from animator.core.keywords import select
 from animator.formats.files import explain_write_errors, publish
 from animator.media import Destination
 
@@ -68,7 +69,7 @@ class Workspace:
         ):
             return True
         overwrite = self.overwrite or is_redone
-        Destination(target).check(inputs=inputs if target.exists() else [], overwrite=overwrite, still=True)
+        Destination(target, overwrite=overwrite).check(inputs=inputs if target.exists() else [], still=True)
         return True
 
     def track(self, job: Job) -> str:
@@ -94,13 +95,13 @@ class Workspace:
         return JobOutcome(job.source, job.driver, job.output, "done", message)
 
     def _render(self, job: Job) -> Path:
-        options = dict(job.options)
-        prepared = _prepared(self.scratch, job.source, split_options(options, Animator))
+        options = select(WriteOptions, job.options | {"tracked": self.motion_of(job)})
+        prepared = _prepared(self.scratch, job.source, select(SourceOptions, job.options))
         # In the scratch folder, so that a killed worker leaves nothing among the outputs. A finished result leaves
         # that folder at once, so that it outlasts the run if it cannot be put in place.
         with tempfile.TemporaryDirectory(prefix="result-", dir=self.scratch) as own:
             path = Path(own, self.target(job).name)
-            prepared.write(job.driver, path, tracked=self.motion_of(job), **options)
+            prepared.write(job.driver, path, **options)
             return path.rename(self.records / (path.parent.name + path.suffix))
 
     def _deliver(self, job: Job, finished: Path) -> str:
@@ -133,7 +134,7 @@ def _set_aside(path: Path) -> Path:
 _last: dict[str, Animator] = {}
 
 
-def _prepared(run: Path, source: Path, options: dict[str, Any]) -> Animator:
+def _prepared(run: Path, source: Path, options: SourceOptions) -> Animator:
     """Jobs come sorted by source, so keeping one is enough."""
     if (key := digest(run, source, options)) not in _last:
         _last.clear()

@@ -10,6 +10,8 @@ from torch import Tensor
 
 from animator.core.cues import unknown
 
+POINT_COUNT = 478  # landmarks of a face
+
 
 @dataclass(frozen=True)
 class Batch:
@@ -40,6 +42,11 @@ class Frames(Batch):
     times: Tensor  # (frames,) float64 seconds, on the file's own clock
 
 
+def single_frame(picture: Tensor, seconds: float = 0) -> Frames:
+    """Make a batch of one (height, width, channels) picture."""
+    return Frames(picture[None], torch.tensor([seconds], dtype=torch.float64))
+
+
 @dataclass(frozen=True)
 class Observations(Batch):
     points: Tensor  # (frames, 478, 3) float32 pixels: x right, y down, z away; 0.5 is the first pixel's centre
@@ -56,10 +63,13 @@ class Observations(Batch):
             object.__setattr__(self, "people", torch.zeros(len(self.points), dtype=torch.int64))
 
 
-def by_person(batches: Iterable[Observations]) -> Iterator[tuple[int, Iterator[Observations]]]:
+AnyObservations = TypeVar("AnyObservations", bound=Observations)
+
+
+def by_person(batches: Iterable[AnyObservations]) -> Iterator[tuple[int, Iterator[AnyObservations]]]:
     """Yield each unbroken stretch of one person's frames, after that person's number, as `groupby` does."""
 
-    def pieces() -> Iterator[Observations]:
+    def pieces() -> Iterator[AnyObservations]:
         for batch in batches:
             start = 0
             for count in batch.people.unique_consecutive(return_counts=True)[1].tolist():

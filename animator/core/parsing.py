@@ -29,7 +29,8 @@ def face(text: str) -> int | Literal["all"]:
     return int(text) if text.isdigit() else "all"
 
 
-def regions(text: str) -> tuple[Region, ...]:
+def regions(texts: Iterable[str]) -> tuple[Region, ...]:
+    text = ",".join(texts)
     named = set(re.findall(r"[^\s,;+]+", text.lower()))
     if not (named and named <= set(REGIONS)):
         raise ValueError(f"{text} is not a list of regions. Choose from {', '.join(REGIONS)}.")
@@ -54,3 +55,12 @@ def donors(texts: Iterable[str]) -> dict[Part, tuple[Path, float]]:
                 raise ValueError(f"{part} has two donors. Leave one out.")
             found[part] = Path(os.path.expanduser(donor)), amount  # shells do not expand a ~ after =
     return checked_donors(found)
+
+
+def action_units(texts: Iterable[str]) -> dict[str, float]:
+    """Read amounts by unit from UNIT=X, alone or with commas between."""
+    pairs = [each.partition("=") for text in texts for each in (text.split(",") if text.count("=") > 1 else [text])]
+    try:
+        return {unit: float(amount.replace(",", ".")) for unit, _, amount in pairs}
+    except ValueError as error:
+        raise ValueError(f"{error}. Give a unit and an amount from 0 to 1, as 12=0.8.") from error

@@ -1,32 +1,85 @@
 """The state of a face, which motion hands to rendering."""
 
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
 
 import torch
 from torch import Tensor
 
 from animator.core.batches import Batch
+from animator.core.cues import unknown
 
 
 @dataclass(frozen=True)
 class PosedShape(Batch):
-    """The head's frame has its origin where the neck turns, and about one eye span as its unit."""
+    """A face's shape in the head's frame, whose origin is where the neck turns and whose unit is an eye span."""
 
-    shape: Tensor  # (count, 478, 3)
-    angles: Tensor  # (count, 3) yaw, pitch and roll in radians
-    position: Tensor  # (count, 3) of the origin, in pixels
-    scale: Tensor  # (count,) pixels per unit
+    shape: Tensor  # (frames, 478, 3)
+    angles: Tensor  # (frames, 3) yaw, pitch and roll in radians
+    position: Tensor  # (frames, 3) of the origin, in pixels
+    scale: Tensor  # (frames,) pixels per unit
 
+    @cached_property
     def points(self) -> Tensor:
+        """The (frames, 478, 3) landmarks in the picture, in pixels."""
         return self.place(self.shape)
 
     def place(self, shape: Tensor) -> Tensor:
-        """Points of the head's frame, in pixels."""
+        """Move (frames or 1, count, 3) points from the head's frame into the picture."""
         return shape @ rotation_matrices(self.angles).mT * self.scale[:, None, None] + self.position[:, None]
+
+    def pinned(self, point: Tensor, place: Tensor) -> Self:
+        """Return it moved so that a (1, 1, 3) point of the head's frame lies at a (frames, 3) place in the picture."""
+        return replace(self, position=self.position + place - self.place(point)[:, 0])
+
+    def rolled(self, angle: float) -> Self:
+        """Return it as it is when the whole picture turns clockwise about its corner, by an angle in radians."""
+        turn = torch.tensor([[0, 0, angle]], dtype=torch.float32)
+        return replace(self, angles=self.angles + turn, position=self.position @ rotation_matrices(turn)[0].T)
+
+    def lerp(self, other: "PosedShape", weight: Tensor) -> "PosedShape":
+        """Interpolate towards another shape and pose, by a (frames,) weight."""
+        pairs = zip(self.tensors()[:4], other.tensors(), strict=False)
+        return PosedShape(*(start.lerp(end, weight.view(-1, *[1] * (end.ndim - 1))) for start, end in pairs))
+
+
+@dataclass(frozen=True)
+class FaceState(PosedShape):
+    """All that the renderer needs to draw one of the source's faces in each frame."""
+
+    cues: Tensor  # (frames, cues.COUNT)
+    times: Tensor  # (frames,) float64 seconds
+
+    @classmethod
+    def of(cls, head: PosedShape, cues: Tensor | None = None, times: Tensor | None = None) -> Self:
+        """Give a shape and pose its cues and times, which are unknown and 0 by default."""
+        count = len(head)
+        pose = (each.expand(count, *each.shape[1:]) for each in (head.angles, head.position, head.scale))
+        times = torch.zeros(count, dtype=torch.float64) if times is None else times
+        return cls(*[head.shape, *pose, unknown(count) if cues is None else cues, times])
+
+
+@dataclass(frozen=True)
+class GroupState(Batch):
+    """A state for each of a picture's faces, over the same frames."""
+
+    faces: list[FaceState]
+
+    def __len__(self) -> int:
+        return len(self.faces[0])
+
+    def map(self, function: Callable[[Tensor], Tensor]) -> Self:
+        return type(self)([face.map(function) for face in self.faces])
+
+    @classmethod
+    def join(cls, batches: Sequence[Self]) -> Self:
+        return cls([FaceState.join(each) for each in zip(*(batch.faces for batch in batches), strict=True)])
 
 
 def rotation_matrices(angles: Tensor) -> Tensor:
-    """Pitch, then yaw, then roll."""
+    """Turn (count, 3) yaw, pitch and roll into (count, 3, 3) matrices that apply pitch, then yaw, then roll."""
     (cy, cp, cr), (sy, sp, sr) = angles.cos().unbind(1), angles.sin().unbind(1)
     rows = [
         [cr * cy, cr * sy * sp - sr * cp, cr * sy * cp + sr * sp],

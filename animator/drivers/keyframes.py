@@ -1,36 +1,43 @@
 """Slider settings over time, from a CSV file."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
+from fractions import Fraction
 from pathlib import Path
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from animator.core.batches import Observations
 from animator.core.errors import AnimatorError
-from animator.face.sliders import ALL_SLIDERS, SLIDERS, UNIT_SLIDERS
+from animator.core.streams import BatchStream
+from animator.drivers.base import Driver
+from animator.face.action_units import CODES
+from animator.face.sliders import SLIDER_RANGES, SLIDERS
 from animator.formats.tables import NOTES, NumberTable, normalise_name, parse_number, read_numbers
-from animator.motion.sliders import apply_sliders
+from animator.motion.performance import Performance
 from animator.ops.curves import smoothstep
+from animator.runtime.pipeline import Pipeline
 
 _TIME_NAMES = ("time", "times", "timestamp", "seconds", "t")  # "times" is also "Time (s)"
-_NAMES = {normalise_name(name): name for name in ALL_SLIDERS} | dict.fromkeys(_TIME_NAMES, "time")
-_NAMES |= {f"au{int(code[2:])}": code for code in UNIT_SLIDERS} | {
-    normalise_name(f"{code}_r"): code for code in UNIT_SLIDERS
-}
+_NAMES = {normalise_name(name): name for name in SLIDER_RANGES} | dict.fromkeys(_TIME_NAMES, "time")
+_NAMES |= {f"au{int(code[2:])}": code for code in CODES} | {normalise_name(f"{code}_r"): code for code in CODES}
 _LONGEST_SECONDS = 24 * 3600
 _BATCH = 32
 
 
 @dataclass(frozen=True)
-class Keyframes:
+class KeyframeDriver(Driver):
+    """Moves sliders from key to key, until the last."""
+
     keys: dict[str, tuple[Tensor, Tensor]]  # each slider's times and values
     seconds: float
+    frame_rate: Fraction
 
-    def frame_count(self, frame_rate: float) -> int:
-        return round(self.seconds * frame_rate) + 1
+    def start(self, pipeline: Pipeline) -> BatchStream[Performance]:
+        count = round(self.seconds * self.frame_rate) + 1
+        numbers = (torch.arange(first, min(first + _BATCH, count)).double() for first in range(0, count, _BATCH))
+        times = (each / float(self.frame_rate) for each in numbers)
+        return BatchStream((Performance.of_sliders(self.at(each), each) for each in times), self.frame_rate, count)
 
     def at(self, times: Tensor) -> dict[str, Tensor]:
         """Each slider eases from key to key, and holds after its last."""
@@ -41,18 +48,8 @@ class Keyframes:
             values[name] = torch.from_numpy(np.interp(eased, np.arange(len(key_times)), key_values)).float()
         return values
 
-    def perform(self, points: Tensor, frame_rate: float, constants: dict[str, float]) -> Iterator[Observations]:
-        """`constants` are for the sliders that have no keys."""
-        count = self.frame_count(frame_rate)
-        for start in range(0, count, _BATCH):
-            times = torch.arange(start, min(start + _BATCH, count), dtype=torch.float64) / frame_rate
-            held = {name: torch.full((len(times),), float(value)) for name, value in constants.items()}
-            yield Observations(
-                apply_sliders(points, held | self.at(times), len(times)), torch.full(times.shape, True), times
-            )
 
-
-def read_keyframes(path: Path) -> Keyframes:
+def read_keyframes(path: Path, frame_rate: Fraction = Fraction(30)) -> KeyframeDriver:
     sheet = read_numbers(path, dict.fromkeys(_NAMES, parse_number))
     columns = {_NAMES[name]: values for name, values in sheet.columns.items()}
     if len(columns) < len(sheet.columns):
@@ -67,7 +64,7 @@ def read_keyframes(path: Path) -> Keyframes:
     order = times.argsort(kind="stable")
     keys = {}
     for name, values in columns.items():
-        low, high = ALL_SLIDERS[name].low, ALL_SLIDERS[name].high
+        low, high = SLIDER_RANGES[name]
         _refuse_any(sheet, (values < low) | (values > high), f"{name} must be from {low} to {high}.")
         rows = order[~np.isnan(values[order])]
         if len(repeated := rows[1:][np.diff(times[rows]) == 0]):
@@ -77,7 +74,7 @@ def read_keyframes(path: Path) -> Keyframes:
             keys[name] = torch.tensor([*start, *times[rows]]), torch.tensor([*start, *values[rows]])
     if not keys:
         raise AnimatorError(f"{path} sets no slider. Add a column such as smile or yaw.")
-    return Keyframes(keys, float(times.max()))
+    return KeyframeDriver(keys, float(times.max()), frame_rate)
 
 
 def _refuse_any(sheet: NumberTable, wrong: np.typing.NDArray[np.bool_], cause: str) -> None:

@@ -1,13 +1,18 @@
 """All 478 landmarks from fewer: the 68 of iBUG, or a handful of named points."""
 
 from collections.abc import Sequence
+from difflib import get_close_matches
 
 import torch
 from torch import Tensor
 from torch.nn import functional
 
+from animator.core.batches import POINT_COUNT
+from animator.core.errors import AnimatorError
 from animator.face import openness
-from animator.face.topology import IRISES, LOWER_LIDS, LOWER_LIP, UPPER_LIDS, UPPER_LIP
+from animator.face.topology import EYE_CORNERS, IRISES, LOWER_LIDS, LOWER_LIP, MESH_POINT_COUNT, UPPER_LIDS, UPPER_LIP
+from animator.formats.landmarks import LandmarkFile
+from animator.formats.tables import normalise_name
 from animator.models.face import load_face_model
 from animator.ops.affine import perpendicular
 from animator.ops.splines import thin_plate_weights
@@ -31,6 +36,7 @@ NAMED: dict[str, Place] = {  # left and right are the picture's
     "nose_tip": 4, "upper_lip": 13, "lower_lip": 14, "left_cheek": 234, "right_cheek": 454, "forehead": 10,
 }
 # fmt: on
+_PLAIN_NAMES = {normalise_name(name): name for name in NAMED}
 REQUIRED = list(NAMED)[:7]
 
 _ENOUGH_FOR_A_TURN = 40  # points; with fewer, a cartoon's proportions would be read as a pose
@@ -102,6 +108,37 @@ class Densifier:
             if len(facing):
                 lids[:, side] *= ratio(facing, mean)
         return openness.with_lid_gaps(shape, lids)
+
+
+def face_from_file(file: LandmarkFile) -> Tensor:
+    """Return all (478, 3) landmarks, from those that a user gave."""
+    counts = {len(IBUG): IBUG, MESH_POINT_COUNT: range(MESH_POINT_COUNT), POINT_COUNT: range(POINT_COUNT)}
+    if file.names:
+        places = [NAMED[name] for name in _checked_names(file)]
+    elif len(file.points) in counts:
+        places = list(counts[len(file.points)])
+    else:
+        remedy = f"Give 68, 468 or 478, or name them in a column `name`: at least {', '.join(REQUIRED)}"
+        raise AnimatorError(f"{file.path} has {len(file.points)} points. {remedy}.")
+    points = Densifier(places)(file.points[None])[0]
+    across, down = (points[last, :2] - points[first, :2] for first, last in (EYE_CORNERS, (168, 152)))
+    if not torch.linalg.det(functional.normalize(torch.stack([across, down]), dim=1)) > 0.3:
+        remedy = "Left and right are the picture's, and y counts down from the top"
+        raise AnimatorError(f"{file.path} gives a mirrored or flat face. {remedy}.")
+    return points
+
+
+def _checked_names(file: LandmarkFile) -> list[str]:
+    for name in file.names:
+        if normalise_name(name) not in _PLAIN_NAMES:
+            choices = get_close_matches(name.lower(), NAMED, 2) or NAMED
+            raise AnimatorError(f"{file.path} names a point {name!r}. Did you mean {' or '.join(choices)}?")
+    names = [_PLAIN_NAMES[normalise_name(name)] for name in file.names]
+    if twice := [name for name in names if names.count(name) > 1]:
+        raise AnimatorError(f"{file.path} gives {twice[0]} twice. Remove one.")
+    if missing := [name for name in REQUIRED if name not in names]:
+        raise AnimatorError(f"{file.path} lacks {', '.join(missing)}. Add a row for each.")
+    return names
 
 
 def _round_off(points: Tensor, rows: list[list[int]]) -> None:

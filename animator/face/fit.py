@@ -1,11 +1,13 @@
 """A source's face, and the few controls that reshape it. Drivers, sliders and keyframes all work through these."""
 
 import functools
+from typing import Self
 
 import torch
 from torch import Tensor
 from torch.nn import functional
 
+from animator.core.state import PosedShape
 from animator.face import openness
 from animator.face.pose import fit_pose
 from animator.face.topology import LOWER_LIP
@@ -23,15 +25,24 @@ _CHIN_SHARE = 0.8
 
 
 class FaceFit:
-    """One face for all frames, or one for each."""
+    """A posed face as the face model reads it: one for all frames, or one for each."""
 
-    def __init__(self, points: Tensor) -> None:
-        self.model = load_face_model()
-        self.head = fit_pose(points.reshape(-1, *self.model.mean.shape), self.model.mean)
+    def __init__(self, head: PosedShape) -> None:
+        self.model, self.head = load_face_model(), head
         self.frontal = self.head.shape - self.model.view_offsets(self.head.angles)
         self.lip_gaps = openness.lip_gaps(self.head.shape)
         self.eye_heights = openness.eye_heights(self.frontal)
         self.gaze = openness.gaze(self.head.shape)
+
+    @classmethod
+    def from_points(cls, points: Tensor) -> Self:
+        """Fit (478, 3) or (frames, 478, 3) landmarks."""
+        return cls(fit_pose(points))
+
+    @property
+    def points(self) -> Tensor:
+        """The first frame's (478, 3) landmarks."""
+        return self.head.points[0]
 
     def turned(self, turn: Tensor) -> Tensor:
         """The angles after a turn, which levels off where the photo has no more to show."""

@@ -12,8 +12,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from animator.core.state import PosedShape
 from animator.face import topology
-from animator.face.pose import fit_pose
 from animator.face.topology import BROWS, LOWER_LIDS, MESH_POINT_COUNT, OVAL, UPPER_LIDS
 from animator.models.face import load_face_model
 from animator.models.mediapipe import load_mediapipe
@@ -69,13 +69,13 @@ def _mean_value_weights(flat: Tensor, triangles: Tensor) -> Tensor:
 
 
 @functools.cache
-def _silhouette() -> Silhouette:
+def face_silhouette() -> Silhouette:
     return Silhouette(load_face_model().mean, load_mediapipe(torch.device("cpu")).triangles)
 
 
-def face_vertices(points: Tensor) -> Tensor:
-    """(count, 468, 3) for (count, 478, 3) landmarks."""
-    return _silhouette().unfold(points, fit_pose(points, load_face_model().mean).angles[:, 2])
+def face_vertices(head: PosedShape) -> Tensor:
+    """Return the face mesh's (frames, 468, 3) vertices in the picture, with its edge on the visible outline."""
+    return face_silhouette().unfold(head.points, head.angles[:, 2])
 
 
 @functools.cache

@@ -1,55 +1,49 @@
-"""The sliders of `animate edit`. The command line imports this before it knows that torch is needed."""
+"""The sliders that change a face by hand. The command line imports this before it knows that torch is needed."""
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from typing import Annotated, TypedDict
 
-from animator.core.options import check_range
+from animator.core.errors import OptionError
+from animator.core.keywords import Option, check_range, declared
 from animator.face.action_units import CODES
 
 
-@dataclass(frozen=True)
-class Slider:
-    """0 leaves the photo as it is."""
-
-    low: float
-    high: float
-    meaning: str
+def _slider(meaning: str, low: float = -1, high: float = 1) -> Option:
+    return Option(0.0, meaning, "X", (low, high))
 
 
-# Left and right are the picture's.
-SLIDERS = {
-    "smile": Slider(-1, 1, "1 is a broad smile; below 0 takes a smile away, or turns the corners down."),
-    "mouth": Slider(-1, 1, "1 is wide open; -1 closes the lips."),
-    "pucker": Slider(0, 1, "Purses the lips."),
-    "eyes": Slider(-1, 1, "-1 shuts both eyes; 1 widens them."),
-    "left_eye": Slider(-1, 1, "The same for the eye on the picture's left."),
-    "right_eye": Slider(-1, 1, "The same for the eye on the picture's right."),
-    "gaze_x": Slider(-1, 1, "1 looks to the picture's right."),
-    "gaze_y": Slider(-1, 1, "1 looks up."),
-    "brows": Slider(-1, 1, "1 raises the brows; -1 frowns."),
-    "yaw": Slider(-90, 90, "Degrees to the picture's right."),
-    "pitch": Slider(-90, 90, "Degrees up."),
-    "roll": Slider(-90, 90, "Degrees clockwise."),
-}
-UNIT_SLIDERS = dict.fromkeys(CODES, Slider(0, 1, "1 is the strongest, OpenFace's 5."))
-ALL_SLIDERS = SLIDERS | UNIT_SLIDERS
+class Sliders(TypedDict, total=False):
+    """0 leaves the face as it is. Left and right are the picture's."""
+
+    smile: Annotated[float, _slider("1 is a broad smile; below 0 takes a smile away, or turns the corners down.")]
+    mouth: Annotated[float, _slider("1 is wide open; -1 closes the lips.")]
+    pucker: Annotated[float, _slider("Purses the lips.", 0)]
+    eyes: Annotated[float, _slider("-1 shuts both eyes; 1 widens them.")]
+    left_eye: Annotated[float, _slider("The same for the eye on the picture's left.")]
+    right_eye: Annotated[float, _slider("The same for the eye on the picture's right.")]
+    gaze_x: Annotated[float, _slider("1 looks to the picture's right.")]
+    gaze_y: Annotated[float, _slider("1 looks up.")]
+    brows: Annotated[float, _slider("1 raises the brows; -1 frowns.")]
+    yaw: Annotated[float, _slider("Degrees to the picture's right.", -90, 90)]
+    pitch: Annotated[float, _slider("Degrees up.", -90, 90)]
+    roll: Annotated[float, _slider("Degrees clockwise.", -90, 90)]
 
 
-def unit_code(unit: int | str) -> str:
-    """AU12, from 12, au12 or AU12_r."""
-    match = re.fullmatch(r"(?:au)?\s*(\d{1,3})(?:_r)?", str(unit).strip().lower())
-    if not match or (code := f"AU{int(match[1]):02}") not in CODES:
-        known = ", ".join(str(int(code[2:])) for code in CODES)
-        raise ValueError(f"an action unit must be one of {known}, not {unit!r}")
-    return code
+SLIDERS = declared(Sliders)
+SLIDER_RANGES = {name: option.bounds for name, option in SLIDERS.items() if option.bounds} | dict.fromkeys(
+    CODES, (0, 1)
+)
 
 
-def checked(sliders: Mapping[str, float], units: Mapping[int, float] | Mapping[str, float] | None) -> dict[str, float]:
-    """Both kinds by their names in `ALL_SLIDERS`."""
-    if unknown := sliders.keys() - SLIDERS.keys():
-        raise TypeError(f"{', '.join(sorted(unknown))} is no slider. Choose from {', '.join(SLIDERS)}")
-    values = {**sliders, **{unit_code(unit): value for unit, value in (units or {}).items()}}
-    for name, value in values.items():
-        check_range(name, value, ALL_SLIDERS[name].low, ALL_SLIDERS[name].high)
-    return values
+def unit_sliders(amounts: Mapping[int, float] | Mapping[str, float]) -> dict[str, float]:
+    """Check amounts of action units, and name each unit as AU12, whether it came as 12, au12 or AU12_r."""
+    named = {}
+    for unit, amount in amounts.items():
+        match = re.fullmatch(r"(?:au)?\s*(\d{1,3})(?:_r)?", str(unit).strip().lower())
+        if not match or (code := f"AU{int(match[1]):02}") not in CODES:
+            known = ", ".join(str(int(code[2:])) for code in CODES)
+            raise OptionError(f"an action unit must be one of {known}, not {unit!r}")
+        check_range(code, amount, *SLIDER_RANGES[code])
+        named[code] = amount
+    return named

@@ -1,6 +1,5 @@
 """Names for the 478 landmarks. Left and right are the picture's; every curve runs from left to right."""
 
-POINT_COUNT = 478
 MESH_POINT_COUNT = 468  # the rest are irises
 
 # fmt: off

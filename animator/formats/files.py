@@ -71,11 +71,17 @@ def check_output(path: Path, *, inputs: Iterable[Path], overwrite: bool) -> None
             if not path.is_file():
                 raise AnimatorError(f"{path} is a pipe or a device. Name an ordinary file to write.")
             if not overwrite:
-                raise AnimatorError(f"{path} already exists. Choose another name, or replace it with --overwrite.")
+                raise AnimatorError(f"{path} already exists. Choose another name, or replace it with `overwrite=True`.")
         if not path.parent.is_dir():
             raise AnimatorError(f"{path} cannot be written: the folder {path.parent} does not exist. Create it first.")
         # Only a trial tells: permission bits say nothing of read-only mounts or quotas.
         _create_beside(path).unlink()
+
+
+def check_suffix(path: Path, kind: str, *endings: str) -> None:
+    """Refuse a name for this kind of file unless its suffix is that of one of the endings."""
+    if path.suffix.lower() not in (Path(f"_{ending}").suffix for ending in endings):
+        raise AnimatorError(f"{path} is not a name for {kind}. End it in {', '.join(endings)}.")
 
 
 @contextmanager

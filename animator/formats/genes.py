@@ -1,35 +1,39 @@
 """The gene file: a face's genes, and the frontal label map that they were read from. It holds none of the photo."""
 
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from animator.core.errors import AnimatorError
-from animator.face.topology import POINT_COUNT
 from animator.formats.files import ARCHIVE_ERRORS, atomic_output
-from animator.models.genes import GENE_SIZE, PART_COUNT
-from animator.remixing import shapes
-from animator.remixing.classes import UNKNOWN, Label
-from animator.remixing.donors import Donor
-from animator.remixing.head import Head
-from animator.remixing.networks import RemixNetworks
 
 VERSION = 1
-_SHAPES = {"genes": (PART_COUNT, GENE_SIZE), "labels": (shapes.SIDE, shapes.SIDE), "points": (POINT_COUNT, 2)}
+_SHAPES = {"genes": (7, 128), "labels": (320, 320), "points": (478, 2)}
+_LABELS = torch.tensor([*range(15), 255])  # the last is off the photo
 _MOST_BYTES = 1_000_000
 
 
-def write_genes(path: Path, head: Head) -> None:
-    arrays = {"genes": head.genes, "labels": shapes.unflagged(head.codes), "points": head.frontal.points}
-    with atomic_output(path) as temporary, temporary.open("wb") as file:
-        stored = {name: value.numpy() for name, value in arrays.items()}
-        np.savez_compressed(
-            file, allow_pickle=False, genes_version=VERSION, encoders=head.networks.fingerprint, **stored
-        )
+@dataclass(frozen=True)
+class GeneFile:
+    """A gene file's contents."""
+
+    genes: Tensor  # (parts, 128)
+    labels: Tensor  # (320, 320) uint8 classes
+    points: Tensor  # (478, 2) frontal landmarks, in eye spans
+    encoders: str  # the fingerprint of the weights that made the genes
 
 
-def read_genes(path: Path, networks: RemixNetworks) -> Donor:
+def write_genes(path: Path, stored: GeneFile, *, overwrite: bool) -> None:
+    """Save them as a compressed NumPy archive."""
+    with atomic_output(path, overwrite=overwrite) as temporary, temporary.open("wb") as file:
+        np.savez_compressed(file, allow_pickle=False, genes_version=VERSION, **vars(stored))
+
+
+def read_genes(path: Path) -> GeneFile:
+    """Read a gene file, and refuse one that is damaged."""
     try:
         with path.open("rb") as file, np.load(file, allow_pickle=False) as arrays:
             if "genes_version" not in arrays:
@@ -42,17 +46,9 @@ def read_genes(path: Path, networks: RemixNetworks) -> Donor:
             genes, labels, points = (torch.from_numpy(arrays[name].astype(np.float32)) for name in _SHAPES)
         if [each.shape for each in (genes, labels, points)] != list(_SHAPES.values()):
             raise ValueError("its arrays have the wrong sizes")
-        is_labelled = torch.isin(labels, torch.tensor([*Label, UNKNOWN])).all()
+        is_labelled = torch.isin(labels, _LABELS).all()
         if not (is_labelled and (genes.abs() < 100).all() and 0.5 < points.abs().max() < 3):
             raise ValueError("its numbers are out of range")
     except ARCHIVE_ERRORS as error:
         raise AnimatorError(f"{path} is a damaged or incomplete gene file ({error}). Make it again.") from error
-    if encoders != networks.fingerprint:  # genes mean nothing to other weights, but the map does
-        config = networks.genes.config
-        if not config.compact:
-            raise AnimatorError(f"{path} was made with other weights, and these read photos. Use its photo instead.")
-        layers = shapes.layers_of(shapes.flagged(labels.byte(), points), shapes.windows(points), config.side)
-        genes = networks.genes.encode(layers[None].to(networks.device))[0].cpu()
-    return Donor(
-        str(path), genes, labels.byte(), shapes.in_windows(points, shapes.windows_for(networks.genes.config, points))
-    )
+    return GeneFile(genes, labels.byte(), points, encoders)

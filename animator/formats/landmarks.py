@@ -3,22 +3,17 @@
 import json
 import re
 from dataclasses import dataclass
-from difflib import get_close_matches
 from pathlib import Path
 
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn import functional
 
 from animator.core.errors import AnimatorError
 from animator.core.limits import MOST_POINT_FILE_BYTES
-from animator.face.densify import IBUG, NAMED, REQUIRED, Densifier
-from animator.face.topology import EYE_CORNERS, MESH_POINT_COUNT, POINT_COUNT
 from animator.formats.files import check_input
-from animator.formats.tables import TextTable, normalise_name, open_text, parse_number, read_numbers
+from animator.formats.tables import TextTable, open_text, parse_number, read_numbers
 
-_PLAIN_NAMES = {normalise_name(name): name for name in NAMED}
 _SMALLEST_SPAN = 8  # pixels
 
 
@@ -35,35 +30,6 @@ class LandmarkFile:
         if ((self.points >= 0) & (self.points <= torch.tensor([width, height]))).all(1).float().mean() < 0.7:
             cause = f"has points outside the picture, which is {width} x {height}"
             raise AnimatorError(f"{self.path} {cause}. Give them in its pixels, from the top left corner.")
-
-    def face(self) -> Tensor:
-        """(478, 3) landmarks."""
-        counts = {len(IBUG): IBUG, MESH_POINT_COUNT: range(MESH_POINT_COUNT), POINT_COUNT: range(POINT_COUNT)}
-        if self.names:
-            places = [NAMED[name] for name in self._checked_names()]
-        elif len(self.points) in counts:
-            places = list(counts[len(self.points)])
-        else:
-            remedy = f"Give 68, 468 or 478, or name them in a column `name`: at least {', '.join(REQUIRED)}"
-            raise AnimatorError(f"{self.path} has {len(self.points)} points. {remedy}.")
-        points = Densifier(places)(self.points[None])[0]
-        across, down = (points[last, :2] - points[first, :2] for first, last in (EYE_CORNERS, (168, 152)))
-        if not torch.linalg.det(functional.normalize(torch.stack([across, down]), dim=1)) > 0.3:
-            remedy = "Left and right are the picture's, and y counts down from the top"
-            raise AnimatorError(f"{self.path} gives a mirrored or flat face. {remedy}.")
-        return points
-
-    def _checked_names(self) -> list[str]:
-        for name in self.names:
-            if normalise_name(name) not in _PLAIN_NAMES:
-                choices = get_close_matches(name.lower(), NAMED, 2) or NAMED
-                raise AnimatorError(f"{self.path} names a point {name!r}. Did you mean {' or '.join(choices)}?")
-        names = [_PLAIN_NAMES[normalise_name(name)] for name in self.names]
-        if twice := [name for name in names if names.count(name) > 1]:
-            raise AnimatorError(f"{self.path} gives {twice[0]} twice. Remove one.")
-        if missing := [name for name in REQUIRED if name not in names]:
-            raise AnimatorError(f"{self.path} lacks {', '.join(missing)}. Add a row for each.")
-        return names
 
 
 def read_landmarks(path: Path) -> LandmarkFile:

@@ -14,11 +14,10 @@ import torch
 from numpy.lib import format as npy
 from torch import Tensor
 
-from animator.core.batches import Observations
+from animator.core.batches import POINT_COUNT, Observations
 from animator.core.cues import GAP, TRACKED_COUNT, TRUST
 from animator.core.errors import AnimatorError
 from animator.core.limits import MOST_MOTION_FRAMES
-from animator.face.topology import POINT_COUNT
 from animator.formats.files import ARCHIVE_ERRORS, atomic_output
 
 VERSION = 1
@@ -27,13 +26,13 @@ _SHAPES = {_POINTS: (POINT_COUNT, 3), _CUES: (TRACKED_COUNT,)}  # of a frame
 _WILDEST_CUE = 10
 
 
-def write_motion(path: Path, batches: Iterable[Observations], frame_rate: Fraction) -> None:
+def write_motion(path: Path, batches: Iterable[Observations], frame_rate: Fraction, *, overwrite: bool = True) -> None:
     """Write the batches as a motion file, without holding their landmarks in memory."""
     times: list[float] = []
     found: list[bool] = []
     people: list[int] = []
     # An array's header holds the frame count, so the values wait on disk until that is known.
-    with atomic_output(path) as temporary, ExitStack() as files:
+    with atomic_output(path, overwrite=overwrite) as temporary, ExitStack() as files:
         waiting = {name: files.enter_context(tempfile.TemporaryFile(dir=temporary.parent)) for name in _SHAPES}
         for batch in batches:
             for name, values in ((_POINTS, batch.points), (_CUES, batch.cues[:, :TRACKED_COUNT])):

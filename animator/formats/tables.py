@@ -33,7 +33,7 @@ _WORDS = {"true": 1.0, "false": 0.0, "yes": 1.0, "no": 0.0}
 class NumberTable:
     path: Path
     lines: Floats  # each row's line in the file, for messages
-    columns: dict[str, Floats]  # by `normalise_name` name; NaN where a cell is blank
+    columns: dict[str, Floats]  # by normalised name; NaN where a cell is blank
     other_columns: list[str]
 
     def refuse(self, row: int, cause: str) -> AnimatorError:
@@ -92,7 +92,7 @@ class TextTable:
                 raise AnimatorError(f"{path} has two columns named {self.header[place]}. Remove one.")
 
     def __iter__(self) -> Iterator[tuple[int, dict[str, str]]]:
-        """Each row's line in the file, and its cells by `normalise_name` name. A cell that is not Unicode is refused."""
+        """Each row's line in the file, and its cells by normalised name. A cell that is not Unicode is refused."""
         for line, cells in islice(self._lines(), 1, None) if self.header else ():
             if any(cells[len(self.header) :]):
                 cause = "has more cells than the header. With decimal commas, separate the cells with semicolons"

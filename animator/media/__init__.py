@@ -5,6 +5,7 @@ from animator.media.containers import NotAVideoError
 from animator.media.destination import Destination
 from animator.media.photo_reader import decode_classes, decode_photo, is_photo, read_colour, read_photo
 from animator.media.photo_writer import PHOTO_SUFFIXES, write_classes, write_photo
+from animator.media.profiles import ColourProfile, read_profile
 from animator.media.sequences import check_media
 from animator.media.video_reader import VideoInfo, VideoReader
 from animator.media.video_writer import VideoWriter
@@ -12,6 +13,7 @@ from animator.media.video_writer import VideoWriter
 __all__ = [
     "PHOTO_SUFFIXES",
     "VIDEO_SUFFIXES",
+    "ColourProfile",
     "Destination",
     "NotAVideoError",
     "VideoInfo",
@@ -23,6 +25,7 @@ __all__ = [
     "is_photo",
     "read_colour",
     "read_photo",
+    "read_profile",
     "write_classes",
     "write_photo",
 ]

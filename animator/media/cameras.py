@@ -68,7 +68,7 @@ def find_camera(wanted: str | None) -> Camera:
 @contextmanager
 def open_feed(wanted: str | None) -> Iterator[Feed]:
     """Open a camera by its number or name, or a clip. Reading and closing never block for long."""
-    if wanted is not None and not wanted.isdigit() and Path(wanted).is_file():
+    if wanted is not None and not wanted.isdigit() and Path(wanted).exists():
         with VideoReader(Path(wanted)) as reader:
             yield Feed(reader.info.frame_rate, _paced(reader.batches(1)))
         return

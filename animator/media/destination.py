@@ -1,11 +1,14 @@
-"""Where frames go: a video, a GIF, a folder or, for a single frame, a picture."""
+"""Where frames go: a video, a GIF, a folder, or a picture that shows them side by side."""
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from fractions import Fraction
+from functools import partial
 from itertools import chain
 from pathlib import Path
+
+import torch
 
 from animator.core.batches import Frames
 from animator.core.errors import AnimatorError
@@ -15,6 +18,7 @@ from animator.media.codecs import VIDEO_SUFFIXES, choose_encoder
 from animator.media.folder_writer import check_folder, write_folder
 from animator.media.gif_writer import write_gif
 from animator.media.photo_writer import PHOTO_SUFFIXES, write_photo
+from animator.media.profiles import ColourProfile
 from animator.media.video_writer import VideoWriter
 
 
@@ -24,6 +28,7 @@ class Destination:
 
     path: Path
     encoding: Encoding = DEFAULT_ENCODING
+    overwrite: bool = False
 
     @staticmethod
     def usual_suffix(codec: Codec | None, *, still: bool, alpha: bool) -> str:
@@ -39,10 +44,10 @@ class Destination:
     def is_photo(self) -> bool:
         return self._suffix in PHOTO_SUFFIXES
 
-    def check(self, *, inputs: Iterable[Path], overwrite: bool, still: bool, needs_alpha: bool = False) -> None:
+    def check(self, *, inputs: Iterable[Path], still: bool, needs_alpha: bool = False) -> None:
         """Refuse, before any work is done, what cannot or must not be written."""
         inputs = [file for each in inputs for file in (each.glob("*") if each.is_dir() else [each])]
-        (check_output if self._suffix else check_folder)(self.path, inputs=inputs, overwrite=overwrite)
+        (check_output if self._suffix else check_folder)(self.path, inputs=inputs, overwrite=self.overwrite)
         suffixes = [*VIDEO_SUFFIXES, ".gif", *(PHOTO_SUFFIXES if still else ())]
         if self._suffix and self._suffix not in suffixes:
             remedy = f"End the name in {', '.join(suffixes)}, or in nothing for a folder of frames"
@@ -50,18 +55,25 @@ class Destination:
         if self._suffix in VIDEO_SUFFIXES:
             keeps_alpha = choose_encoder(self.path, self.encoding, alpha=True).pixels_with_alpha is not None
         elif self.encoding.codec:
-            raise AnimatorError(f"{self.path} is not a video file, so it has no codec. Leave out --codec.")
+            raise AnimatorError(f"{self.path} is not a video file, so it has no codec. Leave out `codec`.")
         else:
             keeps_alpha = self._suffix not in (".jpg", ".jpeg")
         if needs_alpha and not keeps_alpha:
             remedy = "Write .webm (VP9), .mov (ProRes), .gif, .png or a folder of frames"
             raise AnimatorError(f"{self.path} cannot hold a transparent background. {remedy}.")
 
-    def write(self, batches: Iterable[Frames], frame_rate: Fraction, *, sound: Path | None = None) -> None:
+    def write(
+        self,
+        batches: Iterable[Frames],
+        frame_rate: Fraction,
+        *,
+        sound: Path | None = None,
+        profile: ColourProfile | None = None,
+    ) -> None:
         """Write the frames so that the first is at time 0, with the sound of the file whose clock they are on."""
         if self.is_photo:
-            (still,) = batches
-            return write_photo(self.path, still.pixels[0])
+            strip = torch.cat([picture for batch in batches for picture in batch.pixels], 1)
+            return write_photo(self.path, strip, profile, overwrite=self.overwrite)
         remaining = iter(batches)
         first = next(remaining)
         with self._writer(first, frame_rate, sound) as write:
@@ -71,11 +83,19 @@ class Destination:
     @contextmanager
     def _writer(self, like: Frames, rate: Fraction, sound: Path | None) -> Iterator[Callable[[Frames], None]]:
         if self._suffix not in VIDEO_SUFFIXES:
-            with write_gif(self.path, rate) if self._suffix else write_folder(self.path) as write:
+            opened = partial(write_gif, frame_rate=rate) if self._suffix else write_folder
+            with opened(self.path, overwrite=self.overwrite) as write:
                 yield lambda batch: write(Frames(batch.pixels, batch.times - like.times[0]))
             return
+        with self.video_writer(like, rate, sound) as writer:
+            yield writer.write
+
+    def video_writer(
+        self, like: Frames, rate: Fraction, sound: Path | None = None, *, live: bool = False
+    ) -> VideoWriter:
+        """Open it as a video for frames like these."""
         _, height, width, channels = like.pixels.shape
-        with VideoWriter(
+        return VideoWriter(
             self.path,
             width=width,
             height=height,
@@ -84,5 +104,6 @@ class Destination:
             alpha=channels == 4,
             encoding=self.encoding,
             from_zero=True,
-        ) as writer:
-            yield writer.write
+            live=live,
+            overwrite=self.overwrite,
+        )

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from animator.core.batches import Frames
 from animator.core.errors import AnimatorError
-from animator.formats.files import check_output, explain_write_errors
+from animator.formats.files import check_output, explain_write_errors, publish
 from animator.media.photo_writer import save_photo
 
 _TIMES = "times.csv"
@@ -28,13 +28,13 @@ def check_folder(path: Path, *, inputs: Iterable[Path], overwrite: bool) -> None
     if any(each.resolve().parent == path.resolve() for each in inputs):
         raise AnimatorError(f"{path} holds an input, and inputs are never replaced. Choose another name.")
     if names and not overwrite:
-        raise AnimatorError(f"{path} already has frames. Choose another name, or replace them with --overwrite.")
+        raise AnimatorError(f"{path} already has frames. Choose another name, or replace them with `overwrite=True`.")
 
 
 @contextmanager
-def write_folder(path: Path) -> Iterator[Callable[[Frames], None]]:
+def write_folder(path: Path, *, overwrite: bool) -> Iterator[Callable[[Frames], None]]:
     target, numbers = path.resolve(), count()
-    partial, earlier = (target.with_name(f".animator-{secrets.token_hex(4)}.{kind}") for kind in ("partial", "old"))
+    partial = target.with_name(f".animator-{secrets.token_hex(4)}.partial")
     with explain_write_errors(path):
         partial.mkdir()
         try:
@@ -47,12 +47,7 @@ def write_folder(path: Path) -> Iterator[Callable[[Frames], None]]:
                         print(f"{name},{time:.6f}", file=times)
 
                 yield write
-            if target.exists():
-                target.rename(earlier)
-            partial.rename(target)
-        finally:
+        except BaseException:
             shutil.rmtree(partial, ignore_errors=True)
-    if earlier.is_dir():
-        shutil.rmtree(earlier, ignore_errors=True)
-    else:
-        earlier.unlink(missing_ok=True)
+            raise
+    publish(partial, target, overwrite=overwrite)

@@ -23,8 +23,8 @@ _MOUTH_COLOURS = [round(level * share) for level in range(15, 256, 20) for share
 
 
 @contextmanager
-def write_gif(path: Path, frame_rate: Fraction) -> Iterator[Callable[[Frames], None]]:
-    with atomic_output(path) as partial, partial.open("wb") as file:
+def write_gif(path: Path, frame_rate: Fraction, *, overwrite: bool) -> Iterator[Callable[[Frames], None]]:
+    with atomic_output(path, overwrite=overwrite) as partial, partial.open("wb") as file:
         gif = _Gif(file)
 
         def write(frames: Frames) -> None:

@@ -24,8 +24,8 @@ Image.init()
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
 
 # Pillow knows more, but it hands some to other programs (EPS) and takes some videos for pictures (MPEG).
-_FORMATS = ("JPEG", "PNG", "WEBP", "AVIF", "HEIF", "TIFF", "BMP", "GIF")
-READ_SUFFIXES = {suffix for suffix, name in Image.registered_extensions().items() if name in _FORMATS}
+FORMATS = ("JPEG", "PNG", "WEBP", "AVIF", "HEIF", "TIFF", "BMP", "GIF")
+READ_SUFFIXES = {suffix for suffix, name in Image.registered_extensions().items() if name in FORMATS}
 # Further frames in the other formats are pages, previews or depth maps.
 _ANIMATED_FORMATS = ("GIF", "PNG", "WEBP", "AVIF")
 _DECODING_ERRORS = (OSError, ValueError, SyntaxError, EOFError, RuntimeError, IndexError, TypeError)
@@ -33,11 +33,11 @@ _WHITE_OF_DEEP_GREY = {"I;16": 65535, "I;16L": 65535, "I;16B": 65535, "I": 65535
 _JPEG_START, _JPEG_END = b"\xff\xd8", b"\xff\xd9"
 
 
-def read_photo(path: Path) -> Tensor:
-    """(height, width, 3) uint8, or 4 channels if any pixel is transparent."""
+def read_photo(path: Path, *, convert: bool = True) -> Tensor:
+    """Return (height, width, 3) uint8, or 4 channels if any pixel is transparent. `convert` applies its profile."""
     check_input(path)
     with path.open("rb") as file:
-        return _decode(file, str(path))
+        return _decode(file, str(path), convert)
 
 
 def decode_photo(data: bytes, name: str) -> Tensor:
@@ -69,7 +69,7 @@ def is_photo(path: Path) -> bool:
     check_input(path)
     with path.open("rb") as file:
         try:
-            with Image.open(file, formats=_FORMATS) as image:
+            with Image.open(file, formats=FORMATS) as image:
                 return not (image.format in _ANIMATED_FORMATS and getattr(image, "is_animated", False))
         except (*_DECODING_ERRORS, Image.DecompressionBombError):
             return _starts_like_photo(file)
@@ -92,25 +92,30 @@ def shown_pixels(image: Image.Image) -> NDArray[np.uint8]:
     return np.array(_as_shown(image))
 
 
-def _decode(file: BinaryIO, name: str) -> Tensor:
+def _decode(file: BinaryIO, name: str, convert: bool = True) -> Tensor:
     if not _starts_like_photo(file):
         raise AnimatorError(f"{name} is not a photo. Use a JPEG, PNG, WebP, HEIC, AVIF, TIFF or BMP file.")
     with explain_photo_errors(name):
         try:
-            return _pixels(file)
+            return _pixels(file, convert)
         except OSError:
             file.seek(0)
             if not (data := file.read()).startswith(_JPEG_START):
                 raise
             # A JPEG lacks only its end marker if no bytes put before the marker can change the picture.
-            ended, padded = (_pixels(BytesIO(data + filler + _JPEG_END)) for filler in (b"", bytes(range(255)) * 4))
+            ended, padded = (
+                _pixels(BytesIO(data + filler + _JPEG_END), convert) for filler in (b"", bytes(range(255)) * 4)
+            )
             if not torch.equal(ended, padded):
                 raise
             return ended
 
 
-def _pixels(file: BinaryIO) -> Tensor:
-    with Image.open(file, formats=_FORMATS) as image:
+def _pixels(file: BinaryIO, convert: bool) -> Tensor:
+    with Image.open(file, formats=FORMATS) as image:
+        if not convert:
+            image.load()
+            image.info.pop("icc_profile", None)
         return torch.from_numpy(shown_pixels(image))
 
 
@@ -118,7 +123,7 @@ def _starts_like_photo(file: BinaryIO) -> bool:
     # Image.open raises the same error for a broken header as for another kind of file.
     file.seek(0)
     signature = file.read(16)
-    return any(accepts and accepts(signature) for _, accepts in (Image.OPEN[name] for name in _FORMATS))
+    return any(accepts and accepts(signature) for _, accepts in (Image.OPEN[name] for name in FORMATS))
 
 
 def _as_shown(image: Image.Image) -> Image.Image:

@@ -8,6 +8,7 @@ from torch import Tensor
 
 from animator.formats.files import atomic_output
 from animator.media.outputs import SYNTHETIC_NOTICE, over_white, writable_suffix
+from animator.media.profiles import ColourProfile
 
 # IPTC's term for a real picture changed by a trained model, which photo libraries and sharing sites look for.
 _XMP = (
@@ -20,18 +21,20 @@ _FORMATS = {".png": "PNG", ".jpg": "JPEG", ".jpeg": "JPEG", ".webp": "WEBP", ".t
 PHOTO_SUFFIXES = tuple(_FORMATS)
 
 
-def write_photo(path: Path, pixels: Tensor) -> None:
-    """Write (height, width, 3 or 4) uint8 pixels in the format that the name's suffix stands for."""
+def write_photo(path: Path, pixels: Tensor, profile: ColourProfile | None = None, *, overwrite: bool = True) -> None:
+    """Write (height, width, 3 or 4) sRGB pixels in the format that the name's suffix stands for."""
     writable_suffix(path, PHOTO_SUFFIXES, "picture")
-    with atomic_output(path) as partial:
+    with atomic_output(path, overwrite=overwrite) as partial:
+        if profile:
+            return save_photo(partial, profile.restore(pixels), icc_profile=profile.icc)
         save_photo(partial, pixels)
 
 
-def write_classes(path: Path, classes: Tensor, palette: Tensor) -> None:
+def write_classes(path: Path, classes: Tensor, palette: Tensor, *, overwrite: bool = True) -> None:
     """(height, width) uint8 numbers as a PNG, each shown in its colour from a (classes, 3) palette."""
     image = Image.fromarray(classes.numpy())
     image.putpalette(palette.numpy().tobytes())
-    with atomic_output(path) as partial:
+    with atomic_output(path, overwrite=overwrite) as partial:
         image.save(partial, "PNG", bits=8, **_save_options("PNG"))
 
 

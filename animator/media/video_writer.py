@@ -57,6 +57,7 @@ class VideoWriter:
         encoding: Encoding = DEFAULT_ENCODING,
         from_zero: bool = False,
         live: bool = False,
+        overwrite: bool = True,
     ) -> None:
         muxer, options = _MUXERS[writable_suffix(path, VIDEO_SUFFIXES, "video")]
         encoder = choose_encoder(path, encoding, alpha=alpha)
@@ -68,7 +69,9 @@ class VideoWriter:
         self._reformatter = VideoReformatter()
         self._sound: Soundtrack | None = None
         with ExitStack() as resources, self._explain_errors():
-            partial = path if live else resources.enter_context(atomic_output(path))
+            if live:
+                path.touch(exist_ok=overwrite)  # only one of two runs can claim the name
+            partial = path if live else resources.enter_context(atomic_output(path, overwrite=overwrite))
             options = options | (_LIVE_OPTIONS.get(muxer, _LIVE_MP4_OPTIONS) if live else {})
             self._container = av.open(f"file:{partial}", "w", format=muxer, container_options=options)
             resources.callback(self._abandon)

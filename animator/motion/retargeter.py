@@ -1,99 +1,108 @@
-"""The motion stage: a driver's landmarks in, the source's landmarks out."""
+"""The motion stage: a driver's performance in, the states of the source's faces out."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import chain
-
-import torch
-from torch import Tensor
 
 from animator.core.batches import Observations, by_person
-from animator.core.cues import unknown
 from animator.core.options import MotionMode, RetargetOptions
-from animator.face.pose import fit_pose
+from animator.core.state import FaceState, GroupState
+from animator.core.streams import BatchStream
+from animator.face.fit import FaceFit
+from animator.face.pose import fit_pose, picture_roll
 from animator.face.rest import estimate_rest
-from animator.models.face import load_face_model
-from animator.motion.cueing import Cueing, emphasised_cues, steadied_cues
-from animator.motion.smoothing import dead_band, smooth
+from animator.motion.cueing import Cueing, emphasised_cues
+from animator.motion.easing import Easing
+from animator.motion.performance import Performance
+from animator.motion.sliders import apply_sliders
+from animator.motion.smoothing import REACH, smooth
 from animator.motion.strength import scale_motion
 from animator.motion.transfer import AbsoluteTransfer, RelativeTransfer
-from animator.motion.upright import Levelled, levelling
-from animator.ops.curves import smoothstep
 
-REST_FRAMES = 120  # from a person's first face on
-_ENOUGH_REST_FRAMES = 30  # a rest face from fewer is learned again when that person returns
-EASE_SECONDS = 0.3
+REST_FRAMES = 120  # from a person's first face on; enough to hold a calm moment
+_LIVE_REST_SECONDS = 1.0  # with no look-ahead, the rest face settles while it is in use
+_RELEARN_EVERY = 6  # frames, while it settles
 
 
-def follow(source: Tensor, driver: Iterable[Observations], following: RetargetOptions) -> Iterator[Observations]:
-    """Yield where the source's landmarks go in every frame. `found` stays the driver's."""
-    holder = _Holder(source)
-    known: dict[int, Levelled] = {}
-    for turn, (person, batches) in enumerate(by_person(smooth(driver, load_face_model().mean))):
-        opening: list[Observations] = []
-        for batch in batches:
-            if not opening:
-                absent = int((batch.found.cumsum(0) == 0).sum())
-                if absent:
-                    yield holder.fill(batch[:absent], batch[:0])
-                batch = batch[absent:]
-            if len(batch):
-                opening.append(batch)
-            if person in known or sum(map(len, opening)) >= REST_FRAMES:
-                break
-        if not opening:
-            continue
-        sample = Observations.join(opening)[:REST_FRAMES]
-        still = len(sample) == 1 and not turn
-        retarget = known.get(person) or retargeter_for(source, sample, following.motion, still=still)
-        if sample.found.sum() >= _ENOUGH_REST_FRAMES:
-            known[person] = retarget
-        for batch in chain(opening, batches):
-            seen = batch[batch.found]
-            yield holder.fill(batch, performed(retarget, seen, following) if len(seen) else seen)
+class Retargeter:
+    """Makes a source's faces follow any driver. `faces` and `options` may be changed between frames.
+
+    It reads up to `look_ahead` frames before it answers, to learn each person's rest face and to smooth without lag.
+    With none, as for a camera, each frame is answered at once, and a lost face relaxes instead of freezing.
+    """
+
+    def __init__(self, faces: Sequence[FaceFit], options: RetargetOptions, look_ahead: int = REST_FRAMES) -> None:
+        self.faces, self.options, self._look_ahead = faces, options, look_ahead
+        self._easings: dict[FaceFit, Easing] = {}
+        self.reset()
+
+    def reset(self) -> None:
+        """Learn the driver's rest face again."""
+        self._samples: dict[int, Observations] = {}
+        self._mappings: dict[int, dict[FaceFit, _Mapping]] = {}
+
+    def __call__(self, driver: BatchStream[Performance]) -> Iterator[GroupState]:
+        """Yield the faces' states for every frame of the driver."""
+        for person, batches in by_person(smooth(driver.batches, min(self._look_ahead, REACH))):
+            waiting: list[Performance] = []
+            for batch in batches:
+                waiting.append(batch)
+                self._learn(person, batch)
+                if person not in self._samples or len(self._samples[person]) >= self._look_ahead:
+                    yield from (self._states(person, each, driver.copies_pose) for each in waiting)
+                    waiting = []
+            is_lone_frame = [len(sample) for sample in self._samples.values()] == [1]
+            yield from (self._states(person, each, driver.copies_pose or is_lone_frame) for each in waiting)
+
+    def _learn(self, person: int, batch: Performance) -> None:
+        """Add to the frames that a person's rest face is learned from, until there are enough."""
+        if (sample := self._samples.get(person)) is None:
+            grown: Observations = batch[batch.found.cumsum(0) > 0]
+        elif len(sample) < self._look_ahead or (
+            not self._look_ahead and batch.times[0] < sample.times[0] + _LIVE_REST_SECONDS
+        ):
+            grown = sample.join([sample, batch])
+        else:
+            return
+        if len(grown):
+            self._samples[person] = grown[: self._look_ahead or None]
+        if sample is None or len(grown) // _RELEARN_EVERY > len(sample) // _RELEARN_EVERY:
+            self._mappings[person] = {}
+
+    def _states(self, person: int, batch: Performance, copies_pose: bool) -> GroupState:
+        seen, states = _found_states(batch), []
+        for face in self.faces:
+            targets, mappings = None, self._mappings[person]
+            if seen and self.options.strength:
+                if face not in mappings and (sample := _found_states(self._samples[person])):
+                    mappings[face] = _Mapping(face, sample, self.options.motion, copies_pose)
+                targets = mappings[face](seen, self.options)
+            if face not in self._easings or not self.options.strength:
+                self._easings[face] = Easing(face.head, holds=self._look_ahead > 0)
+            state = self._easings[face](batch if targets else replace(batch, found=batch.found & False), targets)
+            if batch.sliders.any():
+                state = FaceState.of(apply_sliders(FaceFit(state), batch.sliders), state.cues, state.times)
+            states.append(state)
+        return GroupState(states)
 
 
-def performed(levelled: Levelled, seen: Observations, following: RetargetOptions) -> Observations:
-    """Return the source's landmarks and cues for frames that all have a face."""
-    retarget = levelled.retargeter
-    upright = replace(seen, points=seen.points @ levelled.driver)
-    points = scale_motion(retarget.face, retarget(upright), following.strengths)
-    cues = emphasised_cues(retarget.cueing(seen.cues), following)
-    return replace(seen, points=points @ levelled.source.T, cues=cues)
+def _found_states(frames: Observations) -> FaceState | None:
+    found = frames[frames.found]
+    return FaceState.of(fit_pose(found.points), found.cues, found.times) if len(found) else None
 
 
-def retargeter_for(source: Tensor, sample: Observations, mode: MotionMode, *, still: bool) -> Levelled:
-    """Return what moves the source like the person in `sample`, from which their rest face is learned."""
-    model = load_face_model()
-    faces, cueing = sample.points[sample.found], Cueing(sample.cues[sample.found], mode)
-    turns = levelling(source), levelling(faces[0])
-    source, faces = source @ turns[0], faces @ turns[1]
-    rest = estimate_rest(fit_pose(faces, model.mean), model)
-    if mode == "absolute":
-        return Levelled(AbsoluteTransfer(source, rest, cueing, faces[0]), *turns)
-    return Levelled(RelativeTransfer(source, rest, cueing, still=still), *turns)
+class _Mapping:
+    """From one person to one of the source's faces. Both are levelled first, if their pictures are turned."""
 
+    def __init__(self, face: FaceFit, sample: FaceState, mode: MotionMode, copies_pose: bool) -> None:
+        self._source_roll, self._driver_roll = picture_roll(face.head), picture_roll(sample)
+        face, sample = FaceFit(face.head.rolled(-self._source_roll)), sample.rolled(-self._driver_roll)
+        parts = face, estimate_rest(sample, face.model), Cueing(sample.cues, mode)
+        is_absolute = mode == "absolute"
+        self._transfer = (
+            AbsoluteTransfer(*parts, sample[:1]) if is_absolute else RelativeTransfer(*parts, still=copies_pose)
+        )
 
-class _Holder:
-    """Holds the last face while the driver's is lost, and eases from it when that returns."""
-
-    def __init__(self, source: Tensor) -> None:
-        self._shown = self._held = source
-        self._cues = unknown(1)[0]
-        self._lost_at: float | None = None
-
-    def fill(self, driver: Observations, targets: Observations) -> Observations:
-        """`targets` are for the frames that have a face."""
-        remaining, remaining_cues, points, cues = iter(targets.points), iter(targets.cues), [], []
-        for found, time in zip(driver.found.tolist(), driver.times.tolist(), strict=True):
-            if not found:
-                self._held, self._lost_at = self._shown, time
-            elif self._lost_at is None:
-                self._shown = dead_band(self._shown, next(remaining))
-            else:
-                share = smoothstep(torch.tensor(time - self._lost_at), 0, EASE_SECONDS)
-                self._shown = dead_band(self._shown, self._held.lerp(next(remaining), share))
-            self._cues = steadied_cues(self._cues, next(remaining_cues)) if found else self._cues
-            points.append(self._shown)
-            cues.append(self._cues)
-        return Observations(torch.stack(points), driver.found, driver.times, torch.stack(cues))
+    def __call__(self, seen: FaceState, options: RetargetOptions) -> FaceState:
+        head = scale_motion(self._transfer.face, self._transfer(seen.rolled(-self._driver_roll)), options.strengths)
+        cues = emphasised_cues(self._transfer.cueing(seen.cues), options)
+        return FaceState.of(head.rolled(self._source_roll), cues, seen.times)

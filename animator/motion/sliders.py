@@ -1,6 +1,5 @@
-"""Slider settings to landmarks."""
+"""What the sliders do to a face."""
 
-from collections import defaultdict
 from collections.abc import Mapping
 
 import torch
@@ -10,20 +9,26 @@ from animator.core.state import PosedShape
 from animator.face import openness
 from animator.face.actions import ACTIONS, skin_offsets
 from animator.face.fit import MOST_GAZE, WIDEST_EYE, FaceFit
+from animator.face.sliders import SLIDER_RANGES
 from animator.ops.curves import soft_clamp
 
 _SMILE = list(ACTIONS).index("AU12")
 _WIDE_OPEN, _SMILE_GAP = 0.32, 0.1  # between the lips, in eye spans
 
 
-def apply_sliders(points: Tensor, sliders: Mapping[str, Tensor], count: int) -> Tensor:
-    """(count, 478, 3) landmarks, from a face and (count,) settings of any sliders."""
-    face, values = FaceFit(points), defaultdict(lambda: torch.zeros(count), sliders)
+def slider_table(sliders: Mapping[str, Tensor | float], count: int = 1) -> Tensor:
+    """Lay out numbers or (count,) tensors by name as a (count, sliders) tensor. Those left out are 0."""
+    return torch.stack([torch.zeros(count) + sliders.get(name, 0) for name in SLIDER_RANGES], 1)
+
+
+def apply_sliders(face: FaceFit, sliders: Tensor) -> PosedShape:
+    """Change a face's expression and pose by each row of a `slider_table`."""
+    values = dict(zip(SLIDER_RANGES, sliders.T, strict=True))
     smile, glum, brows = values["smile"].clamp(min=0), (-values["smile"]).clamp(min=0), values["brows"]
     own = _own_smile(face)
     implied = {"AU12": smile, "AU06": smile * 0.6, "AU15": glum * (1 - own)}
     implied |= {"AU01": brows.clamp(min=0) * 0.9, "AU02": brows.clamp(min=0), "AU04": (-brows).clamp(min=0)}
-    amounts = torch.stack([values[name] + implied.get(name, 0) for name in ACTIONS], 1)
+    amounts = torch.stack([values.get(name, 0) + implied.get(name, 0) for name in ACTIONS], 1)
     # A face that smiles already has less far to go.
     amounts[:, _SMILE] = amounts[:, _SMILE] * (1 - own).clamp(min=0.3) - glum * own
     gap, eyes = (amounts.clamp(max=1.2) @ torch.tensor([[each.lip_gap, each.eyes] for each in ACTIONS.values()])).T
@@ -45,9 +50,7 @@ def apply_sliders(points: Tensor, sliders: Mapping[str, Tensor], count: int) -> 
         face.within_photo(face.eye_heights * opened),
         torch.stack([values["gaze_x"], -values["gaze_y"]], 1) * MOST_GAZE,
     )
-    posed = PosedShape(shape, angles, face.head.position, face.head.scale).points()
-    untouched = ~torch.stack(list(values.values())).any(0)
-    return torch.where(untouched[:, None, None], points, posed)
+    return face.head.lerp(PosedShape(shape, angles, face.head.position, face.head.scale), sliders.any(1).float())
 
 
 def _own_smile(face: FaceFit) -> Tensor:

@@ -6,11 +6,12 @@ from dataclasses import replace
 import torch
 from torch import Tensor
 
-from animator.core.batches import Observations
+from animator.core.batches import AnyObservations
 from animator.core.cues import FROWN, TONES
 from animator.core.state import PosedShape
 from animator.face import topology
 from animator.face.pose import fit_pose
+from animator.models.face import load_face_model
 
 REACH = 4  # frames, either way
 _JITTER = 0.007  # in eye spans; twice as much is followed exactly
@@ -22,28 +23,30 @@ _EYES = [
 ]
 
 
-def smooth(batches: Iterable[Observations], template: Tensor, look_ahead: int = REACH) -> Iterator[Observations]:
+def smooth(batches: Iterable[AnyObservations], look_ahead: int = REACH) -> Iterator[AnyObservations]:
     """Every frame once, `look_ahead` frames after it arrives. With none, smoothing is causal."""
-    window, done = None, 0
+    window: AnyObservations | None = None
+    done = 0
     for batch in batches:
-        window = batch if window is None else Observations.join([window, batch])
+        window = batch if window is None else batch.join([window, batch])
         if (ready := len(window) - look_ahead) > done:
-            yield bilateral_filter(window, template, look_ahead)[done:ready]
+            yield bilateral_filter(window, look_ahead)[done:ready]
             window, done = window[max(ready - REACH, 0) :], min(ready, REACH)
     if window is not None and done < len(window):
-        yield bilateral_filter(window, template, look_ahead)[done:]
+        yield bilateral_filter(window, look_ahead)[done:]
 
 
-def dead_band(shown: Tensor, target: Tensor) -> Tensor:
-    """The next (478, 3) face. It stays put until some point has clearly moved."""
+def dead_band(shown: Tensor, target: Tensor) -> float:
+    """Return how far, from 0 to 1, (478, 3) landmarks should move to a target: 0 until some point has clearly moved."""
     span = (shown[topology.EYE_CORNERS[0]] - shown[topology.EYE_CORNERS[1]]).norm()
     moved = float((target - shown)[:, :2].norm(dim=1).max() / span)
-    return shown.lerp(target, min(max(moved / _JITTER - 1, 0), 1) ** 2)
+    return min(max(moved / _JITTER - 1, 0), 1) ** 2
 
 
-def bilateral_filter(window: Observations, template: Tensor, look_ahead: int) -> Observations:
+def bilateral_filter(window: AnyObservations, look_ahead: int) -> AnyObservations:
     """A bilateral filter: neighbours count less the further they are in time, and the more they differ."""
-    heads = fit_pose(torch.where(window.found[:, None, None], window.points, template), template)
+    template = load_face_model().mean
+    heads = fit_pose(torch.where(window.found[:, None, None], window.points, template))
     wanted = torch.arange(len(window))[:, None] + torch.arange(-REACH, look_ahead + 1)
     near = wanted.clamp(0, len(window) - 1)
     usable = (near == wanted) & (window.found[near] == window.found[:, None])
@@ -71,4 +74,4 @@ def bilateral_filter(window: Observations, template: Tensor, look_ahead: int) ->
     )
     cues = window.cues.clone()
     cues[:, TONES], cues[:, FROWN] = filtered(cues[:, TONES], 0.035, 0.1), filtered(cues[:, FROWN], 0.08, 0.2)
-    return replace(window, points=steady.points() * window.found[:, None, None], cues=cues)
+    return replace(window, points=steady.points * window.found[:, None, None], cues=cues)

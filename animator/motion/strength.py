@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 
 import torch
-from torch import Tensor
 
 from animator.core.options import REGIONS, Region
 from animator.core.state import PosedShape
@@ -14,8 +13,8 @@ from animator.ops.curves import soft_clamp
 _WHOLE_BLINKS_FROM = 0.5  # strength; a half-shut eye would only look sleepy
 
 
-def scale_motion(source: FaceFit, targets: Tensor, strengths: Mapping[Region, float]) -> Tensor:
-    """The source's landmarks, taken part of the way to (count, 478, 3) targets of the same face, or past them."""
+def scale_motion(source: FaceFit, targets: PosedShape, strengths: Mapping[Region, float]) -> PosedShape:
+    """Take the source part of the way to targets of the same face, or past them, by each region's strength."""
     eyes, brows, mouth, pose = (strengths[region] for region in REGIONS)
     if eyes == brows == mouth == pose == 1:
         return targets
@@ -35,4 +34,4 @@ def scale_motion(source: FaceFit, targets: Tensor, strengths: Mapping[Region, fl
     )
     moved = min(pose, 1)  # the shoulders do not follow
     position, scale = source.head.position.lerp(target.head.position, moved), source.head.scale
-    return PosedShape(shape, angles, position, scale.lerp(target.head.scale, moved)).points()
+    return PosedShape(shape, angles, position, scale.lerp(target.head.scale, moved))

@@ -6,13 +6,11 @@ from dataclasses import replace
 import torch
 from torch import Tensor
 
-from animator.core.batches import Observations
 from animator.core.cues import FROWN
-from animator.core.state import PosedShape
+from animator.core.state import FaceState, PosedShape
 from animator.face import openness
 from animator.face.actions import ACTIONS, skin_offsets
 from animator.face.fit import MOST_GAZE, WIDEST_EYE, FaceFit
-from animator.face.pose import fit_pose
 from animator.face.rest import RestFace, estimate_rest
 from animator.face.topology import EYE_CORNERS, UPPER_LIP
 from animator.motion.cueing import Cueing
@@ -31,19 +29,19 @@ _NOISE = 0.006  # in eye spans: where no point moves further, nothing has moved
 class MotionTransfer(ABC):
     """The parts that both modes share."""
 
-    def __init__(self, source: Tensor, cueing: Cueing) -> None:
-        self.face, self.cueing = FaceFit(source), cueing
+    def __init__(self, source: FaceFit, cueing: Cueing) -> None:
+        self.face, self.cueing = source, cueing
         self.model, self.source = self.face.model, self.face.head
         self.source_rest = estimate_rest(self.source, self.model)
 
     @abstractmethod
-    def __call__(self, driver: Observations) -> Tensor:
-        """The source's (count, 478, 3) landmarks for consecutive frames that all have a face."""
+    def __call__(self, driver: FaceState) -> PosedShape:
+        """Return the source's shape and pose for the driver's next frames, which must all have a face."""
 
-    def _without_noise(self, points: Tensor, unmoved: Tensor) -> Tensor:
+    def _without_noise(self, posed: PosedShape, unmoved: PosedShape) -> PosedShape:
         """`unmoved` is what the source driving itself would give."""
-        distance = (points - unmoved)[..., :2].norm(dim=2).topk(8).values.mean(1) / self.source.scale
-        return self.source.points().lerp(points, smoothstep(distance, _NOISE, 3 * _NOISE)[:, None, None])
+        distance = (posed.points - unmoved.points)[..., :2].norm(dim=2).topk(8).values.mean(1) / self.source.scale
+        return self.source.lerp(posed, smoothstep(distance, _NOISE, 3 * _NOISE))
 
 
 def _closing(opened: Tensor, gain: Tensor | float = 1) -> Tensor:
@@ -63,7 +61,7 @@ def _in_step(opened: Tensor, yaw: Tensor) -> Tensor:
 class RelativeTransfer(MotionTransfer):
     """Expression as coefficients of the face model, and pose as a change from the driver's rest."""
 
-    def __init__(self, source: Tensor, driver_rest: RestFace, cueing: Cueing, *, still: bool) -> None:
+    def __init__(self, source: FaceFit, driver_rest: RestFace, cueing: Cueing, *, still: bool) -> None:
         super().__init__(source, cueing)
         # Of the driver's usual poses, the one most like the source's stands for it. A photo has only one.
         yaw = self.source.angles[:, :1].clamp(*driver_rest.usual_yaws)
@@ -77,17 +75,16 @@ class RelativeTransfer(MotionTransfer):
         self._anchor = _placement(driver_rest.head)[0]
         self._time: float | None = None
 
-    def __call__(self, driver: Observations) -> Tensor:
-        heads = fit_pose(driver.points, self.model.mean)
-        angles = self.face.turned((heads.angles - self._rest_angles) * self._turn_gain)
-        moved = self._movement(heads, driver.times)
-        shift = soft_clamp(moved[:, :3] / heads.scale[:, None], _FREE_SHIFT, _MOST_SHIFT)
+    def __call__(self, driver: FaceState) -> PosedShape:
+        angles = self.face.turned((driver.angles - self._rest_angles) * self._turn_gain)
+        moved = self._movement(driver, driver.times)
+        shift = soft_clamp(moved[:, :3] / driver.scale[:, None], _FREE_SHIFT, _MOST_SHIFT)
         scale = self.source.scale * soft_clamp(moved[:, 3] / 2, 0.02, 0.06).exp()
         position = self.source.position + shift * torch.tensor([1, 1, 0]) * self.source.scale
         # The tracker's brows hardly move in a frown, so its lines move them.
         frown = self.cueing(driver.cues)[:, FROWN, None, None] * skin_offsets()[list(ACTIONS).index("AU04")]
-        posed = PosedShape(self._shape(heads, self.driver_rest, angles) + frown, angles, position, scale)
-        return self._without_noise(posed.points(), self._unmoved.points())
+        posed = PosedShape(self._shape(driver, self.driver_rest, angles) + frown, angles, position, scale)
+        return self._without_noise(posed, self._unmoved)
 
     def _movement(self, heads: PosedShape, times: Tensor) -> Tensor:
         moved = []
@@ -124,27 +121,27 @@ def _placement(heads: PosedShape) -> Tensor:
 class AbsoluteTransfer(MotionTransfer):
     """The driver's landmarks as they are, moved and scaled so that its first face lies on the source's."""
 
-    def __init__(self, source: Tensor, driver_rest: RestFace, cueing: Cueing, first: Tensor) -> None:
+    def __init__(self, source: FaceFit, driver_rest: RestFace, cueing: Cueing, first: PosedShape) -> None:
         super().__init__(source, cueing)
         self.driver_rest = driver_rest
         # Where the source is the driver's own frame, lining the two up would only add the tracker's noise.
-        is_in_place = (first - source).norm(dim=1).mean() < 3 * _NOISE * self.source.scale
-        self._first = self.source if is_in_place else fit_pose(first[None], self.model.mean)
+        is_in_place = (first.points - source.points).norm(dim=2).mean() < 3 * _NOISE * self.source.scale
+        self._first = self.source if is_in_place else first
         self._eyes = self.model.mean[EYE_CORNERS, :].mean(0)[None, None]
 
-    def __call__(self, driver: Observations) -> Tensor:
-        heads = fit_pose(driver.points, self.model.mean)
-        shift = (heads.place(self._eyes) - self._first.place(self._eyes))[:, 0] / self._first.scale
+    def __call__(self, driver: FaceState) -> PosedShape:
+        shift = (driver.place(self._eyes) - self._first.place(self._eyes))[:, 0] / self._first.scale
         shift = soft_clamp(shift, _FREE_SHIFT_ABSOLUTE, _MOST_SHIFT_ABSOLUTE)
-        opened = (openness.eye_heights(heads.shape) / self.driver_rest.eye_heights).clamp(min=1e-3)
+        opened = (openness.eye_heights(driver.shape) / self.driver_rest.eye_heights).clamp(min=1e-3)
         gaps = (
-            openness.lid_gaps(heads.shape).clamp(min=0)
+            openness.lid_gaps(driver.shape).clamp(min=0)
             * (_closing(opened.clamp(max=1)) / opened.clamp(max=1))[..., None]
         )
         posed = PosedShape(
-            openness.with_lid_gaps(heads.shape, gaps) - self._eyes,
-            self.face.turned(heads.angles - self.source.angles),
-            self.source.place(self._eyes)[:, 0] + shift * self.source.scale,
-            self.source.scale * soft_clamp((heads.scale / self._first.scale).log(), 0.2, 0.4).exp(),
+            openness.with_lid_gaps(driver.shape, gaps),
+            self.face.turned(driver.angles - self.source.angles),
+            driver.position,
+            self.source.scale * soft_clamp((driver.scale / self._first.scale).log(), 0.2, 0.4).exp(),
         )
-        return self._without_noise(posed.points(), self.source.points())
+        eyes = self.source.place(self._eyes)[:, 0] + shift * self.source.scale
+        return self._without_noise(posed.pinned(self._eyes, eyes), self.source)

@@ -9,9 +9,9 @@ _ONE_HUE, _COLOURED = 0.003, 0.008  # the spread across the main line of colours
 
 
 class Palette:
-    def __init__(self, planes: Tensor) -> None:
+    def __init__(self, planes: Tensor, pool: int = 4) -> None:
         """From a (1, 3, H, W) part of a face that takes in the lips."""
-        colours = torch.nn.functional.avg_pool2d(planes, 4).flatten(2)[0].cpu()
+        colours = torch.nn.functional.avg_pool2d(planes, pool).flatten(2)[0].cpu()
         variances, axes = torch.linalg.eigh(colours.cov())
         self._mean, self._line = (each[:, None, None].to(planes.device) for each in (colours.mean(1), axes[:, -1]))
         self.colourfulness = float(
@@ -22,4 +22,4 @@ class Palette:
         if self.colourfulness == 1:
             return planes
         on_line = self._mean + self._line * ((planes - self._mean) * self._line).sum(1, keepdim=True)
-        return on_line.lerp(planes, self.colourfulness)
+        return (on_line / on_line.amax(1, keepdim=True).clamp(min=1)).lerp(planes, self.colourfulness)

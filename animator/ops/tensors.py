@@ -27,3 +27,18 @@ def make_grid(planes: Tensor, columns: int) -> Tensor:
     planes = functional.pad(planes, (0, 0, 0, 0, 0, 0, 0, -len(planes) % columns), value=1)
     sheet = torch.cat([torch.cat(list(row), 2) for row in planes.split(columns)], 1)
     return to_uint8((sheet[None] + 1) * 127.5)[0]
+
+
+def may_have_any(values: Tensor) -> bool:
+    """Whether any value is not 0. On a GPU it says yes unseen, as asking would cost more than the work saved."""
+    return not values.is_cpu or bool(values.any())
+
+
+def frames_at_once(frames: Tensor) -> int:
+    """How many frames to put through several steps together. A CPU takes one, which then stays in its cache."""
+    return 1 if frames.is_cpu else len(frames)
+
+
+def is_cuda(device: torch.device) -> bool:
+    """Whether the device is an NVIDIA card."""
+    return device.type == "cuda"

@@ -7,14 +7,12 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from fractions import Fraction
-from pathlib import Path
 
 from torch import Tensor
 
 from animator import media
 from animator.core.batches import Frames
 from animator.core.errors import AnimatorError
-from animator.core.options import Encoding
 from animator.realtime.letterbox import letterboxed
 
 _BACKLOG = 30  # frames that may wait for the encoder
@@ -29,8 +27,8 @@ _VIRTUAL_CAMERA_STEPS = {
 class Recorder:
     """Encodes in a thread of its own. The file plays up to about a second before a kill."""
 
-    def __init__(self, path: Path, size: tuple[int, int], frame_rate: Fraction, encoding: Encoding) -> None:
-        self._path, self._settings = path, (size, frame_rate, encoding)
+    def __init__(self, destination: media.Destination, frame_rate: Fraction) -> None:
+        self._destination, self._frame_rate = destination, frame_rate
         self._writer: media.VideoWriter | None = None
         self._resources = ExitStack()
         self._pending: deque[Future[None]] = deque()
@@ -47,15 +45,13 @@ class Recorder:
             for write in self._pending:
                 write.result()
         if self._writer:
-            logging.getLogger(__name__).info("Wrote %s.", self._path)
+            logging.getLogger(__name__).info("Wrote %s.", self._destination.path)
 
     def _write(self, frame: Frames) -> None:
         if self._writer is None:  # only now, so that a camera that never starts replaces nothing
-            (width, height), rate, encoding = self._settings
-            writer = media.VideoWriter(
-                self._path, width=width, height=height, frame_rate=rate, encoding=encoding, from_zero=True, live=True
+            self._writer = self._resources.enter_context(
+                self._destination.video_writer(frame, self._frame_rate, live=True)
             )
-            self._writer = self._resources.enter_context(writer)
         self._writer.write(frame)
 
 

@@ -1,23 +1,34 @@
-"""The state of a live run: which source is on, how it follows, and what is being recorded."""
+"""The live loop: which source is on, how it follows, and where its picture goes."""
 
 import logging
-from collections.abc import Sequence
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from fractions import Fraction
 from itertools import count
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import torch
 from torch import Tensor
 
 from animator import media
-from animator.core.batches import Frames, Observations
+from animator.core.batches import Frames
 from animator.core.options import MOST_STRENGTH, Encoding, RetargetOptions
-from animator.motion.live import LiveMotion
+from animator.core.state import GroupState
+from animator.drivers.camera import CameraDriver
+from animator.motion.performance import Performance
+from animator.motion.retargeter import Retargeter
 from animator.ops.compositing import alpha_composite
 from animator.realtime.letterbox import centred, letterboxed
+from animator.realtime.meter import LatencyMeter
 from animator.realtime.outputs import Recorder
+from animator.runtime.pipeline import Pipeline
 from animator.sources.photo import PhotoSource
+from animator.tracking.setup import TrackerSetup
+
+if TYPE_CHECKING:
+    from animator.realtime.window import PreviewWindow
 
 _STRENGTH_STEP = 0.1
 
@@ -26,58 +37,79 @@ class LiveSession:
     """Every picture has the first source's size, made even."""
 
     def __init__(
-        self, portraits: Sequence[PhotoSource], following: RetargetOptions, rate: Fraction, encoding: Encoding
+        self, sources: Sequence[PhotoSource], options: RetargetOptions, rate: Fraction, encoding: Encoding
     ) -> None:
-        self._portraits, self._following, self._rate, self._encoding = portraits, following, rate, encoding
-        self._faces = [portrait.faces.unbind() for portrait in portraits]
-        height, width = portraits[0].picture.shape[:2]
-        self.size = width + width % 2, height + height % 2
-        self._motion, self._index, self._is_frozen = LiveMotion(), 0, False
+        self.window: PreviewWindow | None = None
+        self.virtual_camera: Callable[[Tensor], None] | None = None
+        height, width = sources[0].picture.shape[:2]
+        self.size, self.meter = (width + width % 2, height + height % 2), LatencyMeter()
+        self._sources, self._rate, self._encoding = sources, rate, encoding
+        self._retargeter = Retargeter(sources[0].faces, options, look_ahead=0)
+        self._index, self._is_frozen, self._has_face = 0, False, True
         self._recorder: Recorder | None = None
-        self._has_face = True
-        self.picture = self._draw()
+        self._picture = self._draw(sources[0].rest)
 
-    def advance(self, seen: Observations) -> None:
-        self._motion.see(seen)
+    def run(self, camera: Iterable[Frames | None], tracker: TrackerSetup, pipeline: Pipeline) -> None:
+        """Follow the camera's frames until they end or the user quits. None stands for a moment without a frame."""
+        driver = CameraDriver(self._until_quit(camera), self._rate, tracker).start(pipeline)
+        for states in self._retargeter(driver.carrying(map(self._note_face, driver.batches))):
+            if not self._is_frozen:
+                self._picture = self._draw(states)
+            if self._recorder:
+                self._recorder.add(Frames(self._picture[None], self._frame.times))
+            if self.virtual_camera:
+                self.virtual_camera(self._picture)
+            if self.window:
+                self.window.show(self._picture, self._frame.pixels[0], self._status())
+            self.meter.note(self._frame.times.item(), time.perf_counter())
+
+    def _until_quit(self, camera: Iterable[Frames | None]) -> Iterator[Frames]:
+        for frame in camera:
+            if "quit" in (commands := self.window.commands() if self.window else []):
+                return
+            for command in commands:
+                self._obey(command)
+            if frame is not None:
+                self._frame = frame
+                yield frame
+
+    def _note_face(self, seen: Performance) -> Performance:
         self._has_face = bool(seen.found)
-        if not self._is_frozen:
-            self.picture = self._draw()
-        if self._recorder:
-            self._recorder.add(Frames(self.picture[None], seen.times))
+        return seen
 
-    def obey(self, command: str) -> None:
+    def _obey(self, command: str) -> None:
+        retargeter = self._retargeter
         if command == "reset":
-            self._motion.reset()
+            retargeter.reset()
         elif command in ("next", "previous"):
-            self._index = (self._index + (1 if command == "next" else -1)) % len(self._portraits)
+            self._index = (self._index + (1 if command == "next" else -1)) % len(self._sources)
+            retargeter.faces = self._sources[self._index].faces
         elif command in ("stronger", "weaker"):
-            strength = self._following.strength + _STRENGTH_STEP * (1 if command == "stronger" else -1)
-            self._following = replace(self._following, strength=min(max(round(strength, 2), 0), MOST_STRENGTH))
+            strength = retargeter.options.strength + _STRENGTH_STEP * (1 if command == "stronger" else -1)
+            retargeter.options = replace(retargeter.options, strength=min(max(round(strength, 2), 0), MOST_STRENGTH))
         elif command == "freeze":
             self._is_frozen = not self._is_frozen
         elif command == "snapshot":
-            media.write_photo(path := _unused("snapshot", ".png"), self.picture)
+            media.write_photo(path := _unused("snapshot", ".png"), self._picture, overwrite=False)
             logging.getLogger(__name__).info("Wrote %s.", path)
         elif command == "record":
             suffix = media.Destination.usual_suffix(self._encoding.codec, still=False, alpha=False)
             self.record(None if self._recorder else _unused("recording", suffix))
 
-    def record(self, path: Path | None) -> None:
+    def record(self, path: Path | None, *, overwrite: bool = False) -> None:
         """Finish any recording, and start one if there is a path."""
-        earlier, self._recorder = (
-            self._recorder,
-            Recorder(path, self.size, self._rate, self._encoding) if path else None,
-        )
+        earlier = self._recorder
+        self._recorder = Recorder(media.Destination(path, self._encoding, overwrite), self._rate) if path else None
         if earlier:
             earlier.close()
 
-    def status(self) -> list[str]:
+    def _status(self) -> str:
         states = {"recording": self._recorder, "frozen": self._is_frozen, "no face": not self._has_face}
-        return [f"strength {self._following.strength:g}", *(name for name, holds in states.items() if holds)]
+        words = self.meter.caption(), f"strength {self._retargeter.options.strength:g}", *filter(states.get, states)
+        return ", ".join(filter(None, words))
 
-    def _draw(self) -> Tensor:
-        points = torch.cat([self._motion.target(face, self._following) for face in self._faces[self._index]], 1)
-        picture = self._portraits[self._index].draw(points, self._motion.cues(self._following))[0]
+    def _draw(self, states: GroupState) -> Tensor:
+        picture = self._sources[self._index].draw(states)[0]
         if picture.shape[2] == 4:
             picture = alpha_composite(picture[None], torch.full_like(picture[..., :3], 255))[0]
         return (letterboxed if self._index else centred)(picture, *self.size)

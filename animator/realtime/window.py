@@ -42,7 +42,7 @@ class PreviewWindow:
                 raise pygame.error("there is no screen")
             self._screen = pygame.display.set_mode(size, pygame.RESIZABLE)
         except pygame.error as error:
-            raise AnimatorError(f"The window cannot be opened: {error}. Use --no-window with --record.") from error
+            raise AnimatorError(f"The window cannot be opened: {error}. Use `window=False` with `record`.") from error
         pygame.display.set_caption("animator")
         pygame.font.init()
         self._font = pygame.font.Font(None, _LINE)

@@ -7,7 +7,7 @@ from torch import Tensor
 
 from animator.remixing import planes
 from animator.remixing.classes import Label
-from animator.remixing.head import Head
+from animator.remixing.head import ParsedHead
 from animator.remixing.matted_layer import MattedLayer
 
 _UNLIKE_TURN = 0.3  # radians
@@ -17,7 +17,7 @@ _UNLIKE_TURN = 0.3  # radians
 class AlignedDonor:
     """A donor, seen from the receptor's canvas."""
 
-    head: Head
+    head: ParsedHead
     places: Tensor  # (h, w, 2) in its picture
     at: Tensor  # the same on its canvas
     known: Tensor  # where those are on its photo
@@ -30,12 +30,12 @@ class AlignedDonor:
         return replace(moved, places=self.places, opacity=moved.opacity * self.known)
 
 
-def faces_away(head: Head, donor: Head) -> bool:
+def faces_away(head: ParsedHead, donor: ParsedHead) -> bool:
     ours, theirs = (float(each.frontal.angles[0]) for each in (head, donor))
     return abs(ours - theirs) - abs(ours + theirs) > _UNLIKE_TURN
 
 
-def align_donor(head: Head, donor: Head, like: Head) -> AlignedDonor:
+def align_donor(head: ParsedHead, donor: ParsedHead, like: ParsedHead) -> AlignedDonor:
     """A donor turned the other way from `like` is mirrored. One turned much further lends its near side twice."""
     ours, theirs = (float(each.frontal.angles[0]) for each in (like, donor))
     is_mirrored = faces_away(like, donor)

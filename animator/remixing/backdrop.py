@@ -9,7 +9,7 @@ from animator.remixing import planes
 from animator.remixing.aligned_donor import AlignedDonor
 from animator.remixing.classes import Label
 from animator.remixing.composite import Composite, WarpedLayer
-from animator.remixing.head import Head
+from animator.remixing.head import ParsedHead
 from animator.remixing.surfaces import BACKGROUND, CLOTHES, LEAST_AREA, NECK, SKIN, SURFACES
 
 _USUAL_PATTERN = 0.16  # the spread of the logarithm of skin's brightness
@@ -17,12 +17,12 @@ _SHADE = 0.8  # of a neck, beside the face
 _GRAIN, _PORES = 0.07, 0.02  # eye spans; finer detail is mirrored into a hole, and coarser colour is spread
 
 
-def _seen(head: Head, labels: list[Label], removed: Tensor) -> Tensor:
+def _seen(head: ParsedHead, labels: list[Label], removed: Tensor) -> Tensor:
     return smoothstep(head.share(labels), 0.75, 0.95) * smoothstep(removed, 0.5, 0.1) * head.on_photo
 
 
 def fill_uncovered(
-    head: Head, shares: Tensor, removed: Tensor, wanted: Tensor, donor: AlignedDonor | None
+    head: ParsedHead, shares: Tensor, removed: Tensor, wanted: Tensor, donor: AlignedDonor | None
 ) -> Composite:
     """The surfaces, mixed by their `shares`, from pixels that are not `removed`. It is right where it is `wanted`."""
     shares, total = shares.clone(), Composite(torch.zeros_like(head.colours))
@@ -43,7 +43,7 @@ def fill_uncovered(
     return total
 
 
-def fill_skin(head: Head, surface: int, removed: Tensor, donor: AlignedDonor | None) -> Composite:
+def fill_skin(head: ParsedHead, surface: int, removed: Tensor, donor: AlignedDonor | None) -> Composite:
     labels = SURFACES[surface]
     if surface == SKIN:  # a donor lends eyebrows only to someone whose own are hidden
         labels = [Label.SKIN, Label.EARS] + [Label.EYEBROWS] * int(head.share([Label.EYEBROWS]).sum() < LEAST_AREA)
@@ -53,7 +53,7 @@ def fill_skin(head: Head, surface: int, removed: Tensor, donor: AlignedDonor | N
     return _skin(head, _seen(head, [Label.SKIN], 0 * removed), labels, donor) * _SHADE
 
 
-def _carried_on(head: Head, known: Tensor, grain: float = _GRAIN) -> Composite:
+def _carried_on(head: ParsedHead, known: Tensor, grain: float = _GRAIN) -> Composite:
     smooth = push_pull_inpaint(head.colours, known)
     coarse = planes.blur(smooth, grain)
     inner = planes.distance_to(known < 0.5) > 0.02
@@ -64,7 +64,7 @@ def _carried_on(head: Head, known: Tensor, grain: float = _GRAIN) -> Composite:
     return Composite(base - detail * planes.read(coarse, at), [WarpedLayer(None, places, detail)])
 
 
-def _skin(head: Head, known: Tensor, labels: list[Label], donor: AlignedDonor | None) -> Composite:
+def _skin(head: ParsedHead, known: Tensor, labels: list[Label], donor: AlignedDonor | None) -> Composite:
     """The donor's skin has the right pores, and the right shadows under its own hair. Its light must not come along."""
     if donor is None:
         return _carried_on(head, known, _PORES)

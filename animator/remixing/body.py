@@ -11,8 +11,10 @@ from animator.remixing import backdrop, planes
 from animator.remixing.aligned_donor import AlignedDonor
 from animator.remixing.classes import LABELS_OF, Label
 from animator.remixing.composite import Composite
-from animator.remixing.head import Head
+from animator.remixing.genes import genes_of
+from animator.remixing.head import ParsedHead
 from animator.remixing.matted_layer import extract_layer
+from animator.remixing.networks import RemixNetworks
 from animator.remixing.parser_input import EXTENT, PIXELS_PER_SPAN
 from animator.remixing.surfaces import CLOTHES, FACE, NECK, sharpen_shares, surfaces_under
 
@@ -24,8 +26,8 @@ _STEP, _BAND = 0.05, 0.8  # eye spans: the most that a round moves, and how far 
 _WEIGHTS = torch.tensor([1, 0.25])[:, None, None]  # of the body's outline, and the clothes'
 
 
-def surfaces(head: Head) -> Tensor:
-    return surfaces_under(head, head.decoded, head.share([Label.HAIR, Label.HAT, Label.EARRINGS]))
+def surfaces(head: ParsedHead, networks: RemixNetworks) -> Tensor:
+    return surfaces_under(head, genes_of(head, networks), head.share([Label.HAIR, Label.HAT, Label.EARRINGS]))
 
 
 def depths(shares: Tensor) -> Tensor:
@@ -35,14 +37,14 @@ def depths(shares: Tensor) -> Tensor:
     ).clamp(-1, 1)
 
 
-def _room(head: Head, area: Tensor) -> Tensor:
+def _room(head: ParsedHead, area: Tensor) -> Tensor:
     x, y = head.spans
     inside = smoothstep(EXTENT[1, 1] - y, 0, 0.9) * smoothstep(EXTENT[1, 0] - x.abs(), 0, 1.1)
     near = (1 - planes.distance_to(area & head.on_photo & (y > 0.9)) / planes.REACH).clamp(min=0)
     return near * smoothstep(planes.distance_to(head.area(_HEAD)), 0, 0.08) * inside
 
 
-def register_body(head: Head, old: Tensor, new: Tensor) -> tuple[Tensor, Tensor]:
+def register_body(head: ParsedHead, old: Tensor, new: Tensor) -> tuple[Tensor, Tensor]:
     """The (h, w, 2) places on the canvas to take pixels from, and the edit mask."""
     mask = _room(head, old[0].maximum(new[0]) > 0)
     old, new, freedom = (functional.avg_pool2d(each, _COARSER) for each in (old, new, mask[None]))
@@ -62,7 +64,7 @@ def register_body(head: Head, old: Tensor, new: Tensor) -> tuple[Tensor, Tensor]
     return centres + moves * smoothstep(mask, 0, 0.7)[..., None], mask
 
 
-def transfer_clothes(head: Head, donor: AlignedDonor, at: Tensor, mask: Tensor) -> tuple[Composite, Tensor]:
+def transfer_clothes(head: ParsedHead, donor: AlignedDonor, at: Tensor, mask: Tensor) -> tuple[Composite, Tensor]:
     """The donor's clothes and neck on the reshaped body, and how much of it they cover."""
     neck, clothes = planes.read(head.odds[[Label.NECK, Label.CLOTHES]], at)
     body, free = smoothstep(neck + clothes, 0.3, 0.7), smoothstep(mask, 0, 0.3)

@@ -1,15 +1,19 @@
 """Whose parts are taken: a head in a photo, or genes from a file."""
 
 from dataclasses import dataclass
+from pathlib import Path
 
 import torch
 from torch import Tensor
 
 from animator.core.errors import AnimatorError
 from animator.core.options import Part
+from animator.formats.genes import read_genes
 from animator.remixing import shapes
 from animator.remixing.classes import LABELS_OF, Label, class_mask
-from animator.remixing.head import Head
+from animator.remixing.genes import genes_of
+from animator.remixing.head import ParsedHead
+from animator.remixing.networks import RemixNetworks
 
 _LEAST_AREA: dict[Part, float] = {  # in square eye spans
     "hair": 0.06,
@@ -29,11 +33,23 @@ class Donor:
     genes: Tensor  # (parts, GENE_SIZE)
     labels: Tensor  # its frontal label map
     marks: Tensor  # its landmarks, in each part's window
-    head: Head | None = None  # a gene file has no pixels
+    head: ParsedHead | None = None  # a gene file has no pixels
 
 
-def donor_of(head: Head, name: str) -> Donor:
-    return Donor(name, head.genes, shapes.unflagged(head.codes), head.marks, head)
+def donor_of(head: ParsedHead, name: str, networks: RemixNetworks) -> Donor:
+    return Donor(name, genes_of(head, networks).values, head.frontal_labels, head.marks, head)
+
+
+def donor_from_file(path: Path, networks: RemixNetworks) -> Donor:
+    """Read a donor from a gene file."""
+    stored, config = read_genes(path), networks.genes.config
+    genes, labels, points = stored.genes, stored.labels, stored.points
+    if stored.encoders != networks.fingerprint:  # genes mean nothing to other weights, but the map does
+        if not config.compact:
+            raise AnimatorError(f"{path} was made with other weights, and these read photos. Use its photo instead.")
+        layers = shapes.layers_of(shapes.flagged(labels, points), shapes.windows(points), config.side)
+        genes = networks.genes.encode(layers[None].to(networks.device))[0].cpu()
+    return Donor(str(path), genes, labels, shapes.in_windows(points, shapes.windows_for(config, points)))
 
 
 def why_hidden(part: Part, labels: Tensor) -> str | None:

@@ -17,9 +17,11 @@ from animator.remixing.classes import PALETTE, Label
 from animator.remixing.composite import Composite, WarpedLayer
 from animator.remixing.features import PartOutline, PartWarp, part_outline
 from animator.remixing.gene_mix import PartTransfer
-from animator.remixing.head import LOOSE, Head
+from animator.remixing.head import LOOSE, ParsedHead
 from animator.remixing.matted_layer import MattedLayer, colour_lookup_table, extract_layer
+from animator.remixing.networks import RemixNetworks
 from animator.remixing.parser_input import PIXELS_PER_SPAN
+from animator.remixing.parsing import parse_head
 from animator.remixing.surfaces import BACKGROUND, SURFACES
 from animator.remixing.texturing import transfer_texture
 
@@ -35,18 +37,18 @@ class TargetShape(Protocol):
     def transfers(self) -> Mapping[Part, PartTransfer]: ...
     @property
     def parts(self) -> list[Part]: ...
-    def outlines(self, part: Part, head: Head) -> tuple[Tensor, Tensor]: ...
-    def hair(self, head: Head, own: Tensor, lent: Tensor | None) -> Tensor: ...
-    def body(self, head: Head, own: Tensor, donor: AlignedDonor | None) -> Tensor: ...
-    def under_hair(self, head: Head, hair: Tensor, donor: AlignedDonor | None) -> Tensor: ...
-    def colour_map(self, head: Head) -> Tensor: ...
+    def outlines(self, part: Part, head: ParsedHead) -> tuple[Tensor, Tensor]: ...
+    def hair(self, head: ParsedHead, own: Tensor, lent: Tensor | None) -> Tensor: ...
+    def body(self, head: ParsedHead, own: Tensor, donor: AlignedDonor | None) -> Tensor: ...
+    def under_hair(self, head: ParsedHead, hair: Tensor, donor: AlignedDonor | None) -> Tensor: ...
+    def colour_map(self, head: ParsedHead) -> Tensor: ...
 
 
 @dataclass
 class Draft:
     """A picture at full size, and on its head's canvas what the transformer must know of it."""
 
-    head: Head  # as it was
+    head: ParsedHead  # as it was
     picture: Tensor
     labels: Tensor  # (3, h, w) colour map, from 0 to 1
     unsure: Tensor  # seams, and pixels that were guessed
@@ -60,32 +62,40 @@ class Draft:
 class Drafter:
     """Holds what depends only on the donors and on the receptor's colours."""
 
-    def __init__(self, receptor: Head, name: str, texture: TextureOwner, opened: Callable[[Head], Head]) -> None:
+    def __init__(
+        self,
+        receptor: ParsedHead,
+        name: str,
+        texture: TextureOwner,
+        networks: RemixNetworks,
+        opened: Callable[[ParsedHead], ParsedHead],
+    ) -> None:
         """`opened` gives a head with its mouth open, for when no photo shows teeth."""
         self._receptor, self._name, self._texture, self._opened = receptor, name, texture, opened
-        self._layers: dict[Head, MattedLayer] = {}
+        self._networks = networks
+        self._layers: dict[ParsedHead, MattedLayer] = {}
 
-    def __call__(self, head: Head, target: TargetShape) -> Draft:
+    def __call__(self, head: ParsedHead, target: TargetShape) -> Draft:
         nothing = torch.zeros(head.on_photo.shape)
         draft = Draft(head, head.picture, target.colour_map(head), nothing, nothing, nothing)
         if "body" in target.parts:
             self._body(draft, target)
         if "hair" in target.parts:
             is_changed = draft.picture is not head.picture
-            self._hair(draft, Head(draft.picture, head.points, head.networks) if is_changed else head, target)
+            self._hair(draft, parse_head(draft.picture, head.points, self._networks) if is_changed else head, target)
         for part in _SMALL_PARTS:
             if part in target.parts:
                 self._small(draft, part, target)
         return draft
 
-    def _hair_of(self, donor: Head) -> MattedLayer:
+    def _hair_of(self, donor: ParsedHead) -> MattedLayer:
         if donor not in self._layers:
             ours, theirs = map(hair.colours_of, (self._receptor, donor))
             keeps = self._texture == "donor" or min(len(ours.T), len(theirs.T)) < _LEAST_AREA / 25
             self._layers[donor] = extract_layer(donor, donor.hair, None if keeps else colour_lookup_table(theirs, ours))
         return self._layers[donor]
 
-    def _lender(self, head: Head, target: TargetShape, part: Part) -> tuple[AlignedDonor | None, float]:
+    def _lender(self, head: ParsedHead, target: TargetShape, part: Part) -> tuple[AlignedDonor | None, float]:
         transfer = target.transfers.get(part)
         return (
             (align_donor(head, transfer.donor.head, self._receptor), transfer.amount)
@@ -93,7 +103,7 @@ class Drafter:
             else (None, 0)
         )
 
-    def _hair(self, draft: Draft, head: Head, target: TargetShape) -> None:
+    def _hair(self, draft: Draft, head: ParsedHead, target: TargetShape) -> None:
         old, (donor, share) = head.hair, self._lender(head, target, "hair")
         under, sources = target.under_hair(head, smoothstep(old, 0.05, 0.4), donor), []
         lent = hair.donor_hair(head, donor, self._hair_of(donor.head), under) if donor else None
@@ -102,7 +112,7 @@ class Drafter:
         else:
             shape, has_own = target.hair(head, old, lent[1] if lent else None), old.sum() > _LEAST_AREA
             if not (has_own or lent):
-                raise AnimatorError(f"{self._name} shows no hair to reshape. Take hair from a photo, with --part.")
+                raise AnimatorError(f"{self._name} shows no hair to reshape. Take hair from a photo, with `parts`.")
             share = float(smoothstep(torch.tensor(share), 0.1, 0.9)) if has_own else 1
             sources += (
                 [(*hair.reshape_hair(head, extract_layer(head, old), old, shape), 1 - share)] if share < 1 else []
@@ -125,7 +135,7 @@ class Drafter:
 
     def _body(self, draft: Draft, target: TargetShape) -> None:
         head, (donor, amount) = draft.head, self._lender(draft.head, target, "body")
-        old = body.depths(body.surfaces(head))
+        old = body.depths(body.surfaces(head, self._networks))
         new = target.body(head, old, donor)
         at, mask = body.register_body(head, old, new)
         composite, unsure = (
@@ -145,12 +155,12 @@ class Drafter:
             return
         own, donor = (
             PartOutline(head, old),
-            part_outline(transfer.donor.head, part) if transfer and transfer.donor.head else None,
+            part_outline(transfer.donor.head, part, self._networks) if transfer and transfer.donor.head else None,
         )
         reshaping, teeth = PartWarp(part, own, new), None
         if part == "mouth" and reshaping.is_open():
             candidates = (each for each in (own, donor) if each and each.gap() >= _ENOUGH_TEETH * reshaping.gap())
-            teeth = next(candidates, None) or part_outline(self._opened(head), part)
+            teeth = next(candidates, None) or part_outline(self._opened(head), part, self._networks)
         amount = transfer.amount * (self._texture == "donor") if transfer else 0
         if donor and amount and part == "face":  # skin is matched by the landmarks, which hold only until the warp
             draft.picture = transfer_texture(draft.picture, reshaping, donor, amount)

@@ -15,7 +15,9 @@ from animator.ops.splines import ThinPlateSpline
 from animator.remixing import planes, shapes
 from animator.remixing.classes import LABELS_OF, PARTS, Label
 from animator.remixing.composite import Composite, WarpedLayer
-from animator.remixing.head import Head
+from animator.remixing.genes import genes_of
+from animator.remixing.head import ParsedHead
+from animator.remixing.networks import RemixNetworks
 from animator.remixing.outlines import extract_outline
 from animator.remixing.parser_input import PIXELS_PER_SPAN
 from animator.remixing.upright import grid
@@ -39,7 +41,7 @@ _SHUT_GAP, _SHOWN_GAP = 0.006, 0.018  # between lips that meet, and lips that sh
 class PartOutline:
     """A part as some head has it."""
 
-    head: Head
+    head: ParsedHead
     outline: Tensor  # in the part's window
 
     def spans(self, part: Part) -> Tensor:
@@ -52,10 +54,9 @@ class PartOutline:
         return _gap(self.spans("mouth"))
 
 
-def part_outline(head: Head, part: Part) -> PartOutline:
-    return PartOutline(
-        head, extract_outline(part, head.decoded.layers[PARTS.index(part)], head.marks[PARTS.index(part)])
-    )
+def part_outline(head: ParsedHead, part: Part, networks: RemixNetworks) -> PartOutline:
+    index = PARTS.index(part)
+    return PartOutline(head, extract_outline(part, genes_of(head, networks).layers[index], head.marks[index]))
 
 
 def _gap(lips: Tensor) -> float:
@@ -159,6 +160,6 @@ class PartWarp:
         return lips * (1 - opening) + Composite(0 * lips.paint, [inside])
 
 
-def _skin_colour(head: Head) -> Tensor:
+def _skin_colour(head: ParsedHead) -> Tensor:
     weights = head.share([Label.SKIN, Label.NOSE]) * head.on_photo + 1e-6
     return (head.colours * weights).sum((1, 2)) / weights.sum() + 0.02

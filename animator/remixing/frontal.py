@@ -43,14 +43,15 @@ def _opposites() -> Tensor:
 class FrontalView:
     def __init__(self, points: Tensor) -> None:
         """`points` are the (478, 3) landmarks in a picture."""
-        face = FaceFit(points)
+        face = FaceFit.from_points(points)
         head, origin = face.head, face.frontal[0, SKULL].mean(0)
         self.points = (face.frontal[0] - origin)[:, :2]
         self.frame, self.span, self.angles = head_frame(points), float(head.scale), head.angles[0]
 
         # A skull's outline shifts as it turns, but hardly narrows. Shoulders do not even tilt with it.
         centre, neck = head.place((torch.stack([_SKULL_CENTRE, _NECK]) + origin)[None])[0, :, :2]
-        visible = face_vertices(points[None])[0, _USED, :2]
+        self.vertices = face_vertices(head)[0, :, :2]
+        visible = self.vertices[_USED]
         seen = torch.cat([visible, centre + _RINGS @ self.frame[:, :2].T, neck + _SHOULDERS * self.span])
         self._seen, self._front = transform(invert(self.frame), seen), _anchors(self.points)
 

@@ -15,7 +15,9 @@ from animator.remixing.aligned_donor import AlignedDonor
 from animator.remixing.classes import PALETTE, PARTS, Label
 from animator.remixing.donors import Donor
 from animator.remixing.features import part_outline
-from animator.remixing.head import DecodedGenes, Head
+from animator.remixing.genes import Genes, decode_genes, genes_of
+from animator.remixing.head import ParsedHead
+from animator.remixing.networks import RemixNetworks
 from animator.remixing.outlines import extract_outline, mirror_outline
 from animator.remixing.surfaces import surfaces_under
 
@@ -34,32 +36,31 @@ class PartTransfer:
 class GeneMix:
     """What a remix should look like. The receptor's genes are read once, so a video's frames all change alike."""
 
-    def __init__(self, receptor: Head, transfers: Mapping[Part, PartTransfer], *, moves: bool = False) -> None:
+    def __init__(
+        self, receptor: ParsedHead, transfers: Mapping[Part, PartTransfer], networks: RemixNetworks, moves: bool = False
+    ) -> None:
         """`moves` says that the receptor is one frame of a video."""
         self.transfers = {part: transfer for part, transfer in transfers.items() if transfer.amount}
-        self._receptor, self._moves = receptor, moves
-        amounts = torch.tensor([transfers[part].amount if part in transfers else 0.0 for part in PARTS])[:, None]
-        self._theirs = torch.stack(
-            [
-                transfers[part].donor.genes[index] if part in transfers else receptor.genes[index]
-                for index, part in enumerate(PARTS)
-            ]
-        )
-        self.genes = receptor.genes.lerp(self._theirs, amounts)
-        self.decoded = receptor.decode(self.genes)
-        self._donated = self.decoded if set(amounts.flatten().tolist()) <= {0, 1} else receptor.decode(self._theirs)
+        self._receptor, self._networks, self._moves = receptor, networks, moves
+        self._own = genes_of(receptor, networks)
+        amounts, theirs = torch.zeros(len(PARTS), 1), self._own.values.clone()
+        for part, transfer in transfers.items():
+            index = PARTS.index(part)
+            amounts[index], theirs[index] = transfer.amount, transfer.donor.genes[index]
+        self._mixed = decode_genes(self._own.values.lerp(theirs, amounts), receptor, networks)
+        self._donated = decode_genes(theirs, receptor, networks) if amounts.frac().any() else self._mixed
 
     @property
     def parts(self) -> list[Part]:
         return list(self.transfers)
 
-    def outlines(self, part: Part, head: Head) -> tuple[Tensor, Tensor]:
+    def outlines(self, part: Part, head: ParsedHead) -> tuple[Tensor, Tensor]:
         """A small part's outline in this frame, and the one that it should have."""
         index, transfer = PARTS.index(part), self.transfers[part]
-        now, before = (part_outline(each, part).outline for each in (head, self._receptor))
+        now, before = (part_outline(each, part, self._networks).outline for each in (head, self._receptor))
         after = extract_outline(
             part,
-            self.decoded.layers[index],
+            self._mixed.layers[index],
             self._receptor.marks[index].lerp(transfer.donor.marks[index], transfer.amount),
         )
         change = (after - before) * _GAINS.get(part, 1)
@@ -76,7 +77,7 @@ class GeneMix:
             change = change * smoothstep(heights[0] / heights[1], 0.4, 0.9).repeat_interleave(2)[:, None, None]
         return now, _plausible(part, now, now + change)
 
-    def _posed_depths(self, head: Head, decoded: DecodedGenes, part: Part) -> Tensor:
+    def _posed_depths(self, head: ParsedHead, decoded: Genes, part: Part) -> Tensor:
         index = PARTS.index(part)
         layers = head.posed(decoded.layers[index], head.windows[index])
         if part == "hair":
@@ -85,13 +86,13 @@ class GeneMix:
             area = torch.stack([layers[0] + layers[1] + head.share([Label.SKIN]), layers[1]]) > 0.5
         return torch.stack([planes.signed_distance(each) for each in area]).clamp(-_DEEPEST, _DEEPEST)
 
-    def _between(self, head: Head, part: Part, own: Tensor, theirs: Tensor | None) -> Tensor:
+    def _between(self, head: ParsedHead, part: Part, own: Tensor, theirs: Tensor | None) -> Tensor:
         """Depths that run from one photo's outline to the other's, by the way that the genes take between them."""
         amount = self.transfers[part].amount
         if theirs is not None and amount == 1:
             return theirs
         before, after, donated = (
-            self._posed_depths(head, each, part) for each in (self._receptor.decoded, self.decoded, self._donated)
+            self._posed_depths(head, each, part) for each in (self._own, self._mixed, self._donated)
         )
         in_frame = smoothstep(head.framed.abs().amax(2), 1.5 if part == "body" else 1.15, 0.95)
         if theirs is None:
@@ -99,29 +100,29 @@ class GeneMix:
         first, last = (each.clamp(-_DEEPEST, _DEEPEST) for each in (own, theirs))
         return first.lerp(last, amount) + (after - before.lerp(donated, amount)) * in_frame
 
-    def hair(self, head: Head, own: Tensor, lent: Tensor | None) -> Tensor:
+    def hair(self, head: ParsedHead, own: Tensor, lent: Tensor | None) -> Tensor:
         """The new hair's depth, from the two opacities."""
         theirs = None if lent is None else planes.signed_distance(lent > 0.5)[None]
         return self._between(head, "hair", planes.signed_distance(own > 0.5)[None], theirs)[0]
 
-    def body(self, head: Head, own: Tensor, donor: AlignedDonor | None) -> Tensor:
+    def body(self, head: ParsedHead, own: Tensor, donor: AlignedDonor | None) -> Tensor:
         """The new body's and clothes' depths, from the old."""
         if donor is None:
             return self._between(head, "body", own, None)
-        theirs = planes.read(body.depths(body.surfaces(donor.head)), donor.at)
+        theirs = planes.read(body.depths(body.surfaces(donor.head, self._networks)), donor.at)
         # Where the donor's photo ends, or its hair hides its shoulders, the change dies away.
         seen = donor.known & (donor.share([Label.HAIR, Label.HAT]) < 0.5)
         fading = smoothstep(planes.distance_to(seen & (head.spans[1] > 1.1)), 0.9, 0.1)
         change = (theirs - own).lerp(push_pull_inpaint(theirs - own, seen.float()), ~seen * 1.0)
         return self._between(head, "body", own, own + planes.blur(change, 0.01) * fading)
 
-    def under_hair(self, head: Head, hair: Tensor, donor: AlignedDonor | None) -> Tensor:
-        return surfaces_under(head, self.decoded, hair, donor)
+    def under_hair(self, head: ParsedHead, hair: Tensor, donor: AlignedDonor | None) -> Tensor:
+        return surfaces_under(head, self._mixed, hair, donor)
 
-    def colour_map(self, head: Head) -> Tensor:
+    def colour_map(self, head: ParsedHead) -> Tensor:
         """(3, h, w), from 0 to 1: the remixed label map on the canvas."""
         colours = PALETTE.T / 255
-        told = head.posed(torch.tensordot(colours[:, :MAP_CLASSES], self.decoded.logits.softmax(0), 1))
+        told = head.posed(torch.tensordot(colours[:, :MAP_CLASSES], self._mixed.logits.softmax(0), 1))
         return torch.tensordot(colours, head.odds, 1).lerp(told, (head.framed.abs().amax(2) < 1).float())
 
 

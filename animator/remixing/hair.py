@@ -10,7 +10,7 @@ from animator.remixing import backdrop, planes
 from animator.remixing.aligned_donor import AlignedDonor
 from animator.remixing.classes import Label
 from animator.remixing.composite import Composite
-from animator.remixing.head import Head
+from animator.remixing.head import ParsedHead
 from animator.remixing.matted_layer import MattedLayer
 from animator.remixing.parser_input import PIXELS_PER_SPAN
 from animator.remixing.surfaces import BACKGROUND, FACE, NECK, SKIN
@@ -22,7 +22,7 @@ _EAR_AREA = 0.03 * PIXELS_PER_SPAN**2
 _KEPT = [Label.EARS, Label.HAT, Label.EYES, Label.EYEBROWS, Label.GLASSES, Label.NOSE]
 
 
-def colours_of(head: Head) -> Tensor:
+def colours_of(head: ParsedHead) -> Tensor:
     """(3, count): those that are surely the hair's, and not a ribbon's or the wall's."""
     colours = head.colours[:, (planes.distance_to(head.odds[Label.HAIR] < 0.6) > 0.03) & head.on_photo]
     if not colours.numel():
@@ -38,7 +38,7 @@ def _without_scraps(opacity: Tensor) -> Tensor:
     return opacity * planes.dilate(planes.connected_to(opacity > 0.4, thick), 0.15, 0.3) if thick.any() else opacity
 
 
-def donor_hair(head: Head, donor: AlignedDonor, layer: MattedLayer, under: Tensor) -> tuple[MattedLayer, Tensor]:
+def donor_hair(head: ParsedHead, donor: AlignedDonor, layer: MattedLayer, under: Tensor) -> tuple[MattedLayer, Tensor]:
     """On the receptor's canvas, and its opacity. It goes on where something that was the donor's cut it off."""
     moved = donor.bring(layer)
     hiding = donor.share([Label.NECK, Label.CLOTHES]) * under[BACKGROUND] + donor.share([Label.EARRINGS])
@@ -54,7 +54,7 @@ def _ragged(x: Tensor) -> Tensor:
     return 1 + 0.12 * (x * 17).sin() + 0.15 * (x * 41 + 1).sin() + 0.15 * (x * 67).sin()
 
 
-def _needs_no_ear(head: Head) -> Tensor:
+def _needs_no_ear(head: ParsedHead) -> Tensor:
     """For each pixel's side: whether the receptor shows its own ear there, or has turned it away."""
     is_left, ears = head.spans[0] < 0, head.share([Label.EARS])
     return torch.where(is_left, (ears * is_left).sum(), (ears * ~is_left).sum()).gt(_EAR_AREA) | (
@@ -62,7 +62,7 @@ def _needs_no_ear(head: Head) -> Tensor:
     )
 
 
-def reshape_hair(head: Head, layer: MattedLayer, opacity: Tensor, shape: Tensor) -> tuple[MattedLayer, Tensor]:
+def reshape_hair(head: ParsedHead, layer: MattedLayer, opacity: Tensor, shape: Tensor) -> tuple[MattedLayer, Tensor]:
     """Combed out or drawn in to fill the area in which `shape`, a depth, is positive."""
     to = _combed(head, opacity, (shape > 0).float())
     moved, own = layer.moved(to), planes.read(opacity, to)
@@ -71,7 +71,7 @@ def reshape_hair(head: Head, layer: MattedLayer, opacity: Tensor, shape: Tensor)
     return moved.extended((result > 0.5) & (moved.opacity < 0.5)), result
 
 
-def _combed(head: Head, old: Tensor, new: Tensor) -> Tensor:
+def _combed(head: ParsedHead, old: Tensor, new: Tensor) -> Tensor:
     """For each canvas pixel, where to take hair from. Along each ray from the face, the old span fills the new."""
     angles = torch.linspace(-torch.pi, torch.pi, _ANGLES)  # from straight up
     rays = torch.stack([angles.sin(), -angles.cos()], 1)
@@ -108,7 +108,7 @@ def _reach(angles: Tensor, lengths: Tensor) -> Tensor:
 
 
 def replace_hair(
-    head: Head, old: Tensor, under: Tensor, new: Composite, opacity: Tensor, donor: AlignedDonor | None
+    head: ParsedHead, old: Tensor, under: Tensor, new: Composite, opacity: Tensor, donor: AlignedDonor | None
 ) -> tuple[Composite, Tensor, Tensor, Tensor]:
     """The composite, how much of the photo it covers, the new hair's opacity, and the surfaces' shares behind it."""
     hat = head.share([Label.HAT])

@@ -11,7 +11,7 @@ from animator.ops.inpainting import push_pull_inpaint
 from animator.ops.sampling import crop
 from animator.remixing import planes
 from animator.remixing.composite import Composite, WarpedLayer
-from animator.remixing.head import Head
+from animator.remixing.head import ParsedHead
 
 _QUANTILES = torch.linspace(0.05, 0.9, 11)
 _STEEPEST = 3.5  # of a recolouring; any more and a dark part's noise shows
@@ -53,7 +53,7 @@ class MattedLayer:
         )
 
 
-def extract_layer(head: Head, opacity: Tensor, colouring: Tensor | None = None) -> MattedLayer:
+def extract_layer(head: ParsedHead, opacity: Tensor, colouring: Tensor | None = None) -> MattedLayer:
     picture, colours = head.picture, head.colours
     if colouring is not None:
         grey = cv2.cvtColor(picture.numpy(), cv2.COLOR_RGB2GRAY)

@@ -14,9 +14,12 @@ from animator.remixing import body, planes, shapes
 from animator.remixing.aligned_donor import AlignedDonor
 from animator.remixing.classes import LABELS_OF, PALETTE, PARTS, UNKNOWN, Label, class_mask, colourise, labels_at
 from animator.remixing.gene_mix import PartTransfer
-from animator.remixing.head import Head
+from animator.remixing.genes import genes_of
+from animator.remixing.head import ParsedHead
+from animator.remixing.networks import RemixNetworks
 from animator.remixing.outlines import extract_outline
 from animator.remixing.parser_input import PIXELS_PER_SPAN
+from animator.remixing.parsing import label_map
 from animator.remixing.surfaces import FACE, SURFACES, surfaces_under
 
 _TOLERANCE = 45  # from a class's colour
@@ -63,9 +66,9 @@ def read_labels(colours: Tensor, parsed: Tensor, span: float, name: str) -> Tens
 
 
 class PaintedShape:
-    def __init__(self, head: Head, colours: Tensor, name: str) -> None:
+    def __init__(self, head: ParsedHead, colours: Tensor, name: str, networks: RemixNetworks) -> None:
         self.transfers: Mapping[Part, PartTransfer] = {}
-        parsed = head.label_map()
+        parsed, self._networks = label_map(head, networks), networks
         self._maps = parsed, read_labels(colours, parsed, head.frontal.span, name)
         self._before, self._after = (labels_at(each, head.places) for each in self._maps)
         # An edge that has only been smoothed, or saved again, is not an edit.
@@ -95,25 +98,25 @@ class PaintedShape:
         went = [class_mask(one, first) & class_mask(other, second) for one, other in (maps, maps[::-1])]
         return float(((went[0] | went[1]) & self._changed).sum() / PIXELS_PER_SPAN**2)
 
-    def outlines(self, part: Part, head: Head) -> tuple[Tensor, Tensor]:
+    def outlines(self, part: Part, head: ParsedHead) -> tuple[Tensor, Tensor]:
         codes = (shapes.flagged(labels_at(each, head.frontal_places), head.frontal.points) for each in self._maps)
         before, after = (
             extract_outline(part, shapes.layers_of(each, head.windows, _SIDE)[PARTS.index(part)]) for each in codes
         )
         return before, after
 
-    def hair(self, head: Head, own: Tensor, lent: Tensor | None) -> Tensor:
+    def hair(self, head: ParsedHead, own: Tensor, lent: Tensor | None) -> Tensor:
         return planes.signed_distance(torch.where(self._changed, self._after == Label.HAIR, own > 0.5))
 
     def _surfaces(self, guessed: Tensor) -> Tensor:
         told = torch.stack([class_mask(self._after, labels) for labels in SURFACES]).float()
         return planes.blur(guessed.lerp(told, told.sum(0) * self._changed), 0.012)
 
-    def body(self, head: Head, own: Tensor, donor: AlignedDonor | None) -> Tensor:
-        return body.depths(self._surfaces(body.surfaces(head)))
+    def body(self, head: ParsedHead, own: Tensor, donor: AlignedDonor | None) -> Tensor:
+        return body.depths(self._surfaces(body.surfaces(head, self._networks)))
 
-    def under_hair(self, head: Head, hair: Tensor, donor: AlignedDonor | None) -> Tensor:
-        return self._surfaces(surfaces_under(head, head.decoded, hair))
+    def under_hair(self, head: ParsedHead, hair: Tensor, donor: AlignedDonor | None) -> Tensor:
+        return self._surfaces(surfaces_under(head, genes_of(head, self._networks), hair))
 
-    def colour_map(self, head: Head) -> Tensor:
+    def colour_map(self, head: ParsedHead) -> Tensor:
         return planes.blur(colourise(self._after).permute(2, 0, 1) / 255, 0.012)

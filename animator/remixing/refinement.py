@@ -7,9 +7,12 @@ from torch import Tensor
 from torch.nn import functional
 
 from animator.models.transformer import MULTIPLE
+from animator.ops.palette import Palette
 from animator.ops.sampling import crop
+from animator.ops.tensors import to_uint8
 from animator.remixing.composite import Composite
 from animator.remixing.drafting import Draft
+from animator.remixing.head import ParsedHead
 from animator.remixing.networks import RemixNetworks
 
 _CONTEXT = 24  # pixels around the mask that the transformer sees
@@ -29,8 +32,19 @@ def refine(drafts: Sequence[Draft], networks: RemixNetworks) -> list[Tensor]:
     for draft, (rows, columns), change in zip(drafts, boxes, changes, strict=True):
         paint = torch.zeros_like(draft.labels)
         paint[:, rows, columns] = change[:, : rows.stop - rows.start, : columns.stop - columns.start] / 2
-        pictures.append((Composite(paint) * draft.mask).over(draft.picture, 0 * draft.mask, draft.head.view))
+        picture = (Composite(paint) * draft.mask).over(draft.picture, 0 * draft.mask, draft.head.view)
+        pictures.append(_in_own_hue(picture, draft.head))
     return pictures
+
+
+def _in_own_hue(picture: Tensor, head: ParsedHead) -> Tensor:
+    """A monochrome or toned photo takes no colour from a donor."""
+    lower_face = head.on_photo & (head.spans[0].abs() < 0.5) & ((head.spans[1] - 0.8).abs() < 0.4)
+    palettes = [Palette(head.colours[None, :, area][..., None], pool=1) for area in (head.on_photo, lower_face)]
+    if max(palette.colourfulness for palette in palettes) < 1:
+        palette, changed = max(palettes, key=lambda each: each.colourfulness), (picture != head.picture).any(2)
+        picture[changed] = to_uint8(palette.limit(picture[changed].T[None, ..., None] / 255) * 255)[0, :, 0]
+    return picture
 
 
 def _planes(draft: Draft) -> Tensor:

@@ -10,7 +10,8 @@ from animator.ops.inpainting import push_pull_inpaint
 from animator.remixing import planes, shapes
 from animator.remixing.aligned_donor import AlignedDonor
 from animator.remixing.classes import PARTS, Label
-from animator.remixing.head import DecodedGenes, Head
+from animator.remixing.genes import Genes
+from animator.remixing.head import ParsedHead
 from animator.remixing.parser_input import PIXELS_PER_SPAN
 
 FACE = [Label.SKIN, Label.NOSE, Label.EYEBROWS, Label.EYES, Label.UPPER_LIP, Label.LOWER_LIP, Label.TEETH, Label.EARS]
@@ -24,7 +25,7 @@ def _surfaces_of(odds: Tensor) -> Tensor:
     return torch.stack([odds[labels].sum(0) for labels in SURFACES])
 
 
-def surfaces_under(head: Head, decoded: DecodedGenes, hidden: Tensor, donor: AlignedDonor | None = None) -> Tensor:
+def surfaces_under(head: ParsedHead, decoded: Genes, hidden: Tensor, donor: AlignedDonor | None = None) -> Tensor:
     """(surfaces, h, w) shares, as if nothing lay over them. The genes tell; past their frame, the nearest surface."""
     seen = _surfaces_of(head.odds)
     visible = (1 - hidden) * head.on_photo * smoothstep(seen.sum(0), 0.5, 0.9)

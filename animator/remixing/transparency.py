@@ -10,7 +10,9 @@ from animator.ops.sampling import crop
 from animator.remixing import planes
 from animator.remixing.classes import Label
 from animator.remixing.composite import Composite
-from animator.remixing.head import Head
+from animator.remixing.head import ParsedHead
+from animator.remixing.networks import RemixNetworks
+from animator.remixing.parsing import parse_head
 
 _GROUND = 200
 
@@ -21,10 +23,10 @@ def remove_alpha(picture: Tensor) -> Tensor:
     return alpha_composite(picture[None], torch.full((*picture.shape[:2], 3), _GROUND, dtype=torch.uint8))[0]
 
 
-def restore_alpha(result: Tensor, original: Tensor, head: Head) -> Tensor:
+def restore_alpha(result: Tensor, original: Tensor, head: ParsedHead, networks: RemixNetworks) -> Tensor:
     if original.shape[2] == 3:
         return result
-    after, alpha = Head(result, head.points, head.networks), original[..., [3, 3, 3]].contiguous()
+    after, alpha = parse_head(result, head.points, networks), original[..., [3, 3, 3]].contiguous()
     ground = push_pull_inpaint(
         crop(alpha[None], head.view[None], *head.on_photo.shape)[0], head.area([Label.BACKGROUND]).float()
     )

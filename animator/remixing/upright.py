@@ -7,13 +7,12 @@ from torch import Tensor
 
 from animator.face.pose import fit_pose
 from animator.face.topology import SKULL
-from animator.models.face import load_face_model
 from animator.ops.affine import similarity
 
 
 def head_frame(points: Tensor) -> Tensor:
     """(2, 3): from eye spans, upright and about the bridge of the nose, to the pixels of (478, 3) landmarks."""
-    head = fit_pose(points[None], load_face_model().mean)
+    head = fit_pose(points[None])
     roll = head.angles[0, 2]
     return similarity(points[SKULL, :2].mean(0), head.scale * torch.stack([roll.cos(), roll.sin()]))
 

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn import functional
 
+from animator.core.state import PosedShape
 from animator.face import openness
 from animator.face.fit import FaceFit
 from animator.face.mesh import face_triangles, face_vertices
@@ -37,12 +38,12 @@ def flat_vertices() -> Tensor:
     return (flat - low) / (high - low) * (SIZE - 2 * _MARGIN) + _MARGIN
 
 
-def flatten(picture: Tensor, points: Tensor) -> Tensor:
+def flatten(picture: Tensor, head: PosedShape) -> Tensor:
     """(4, SIZE, SIZE) uint8, from one picture on the CPU and its (478, 3) landmarks. Outside the face it is black.
 
     The last plane says how well each part is seen.
     """
-    vertices = face_vertices(points[None])[0, :, :2]
+    vertices = face_vertices(head)[0, :, :2]
     factor = int(((vertices.amax(0) - vertices.amin(0)).max() / SIZE).ceil().clamp(2, 8))  # against aliasing
     flat = functional.pad(flat_vertices() * factor, (0, 1))[None]
     places, outside = rasterise_face_values(flat, vertices, SIZE * factor, SIZE * factor)

@@ -9,7 +9,7 @@ from animator.ops.affine import invert, pixel_centres, similarity, transform, tr
 from animator.ops.compositing import Rect, blend_into
 from animator.ops.curves import smoothstep
 from animator.ops.sampling import sample
-from animator.ops.tensors import to_device
+from animator.ops.tensors import may_have_any, to_device
 from animator.rendering.openings import Opening
 
 # Lengths are in cells of a grid on which the flow is worked out; colours are taken at full size.
@@ -61,7 +61,7 @@ class EyePainter:
         def spread(planes: Tensor, window: Rect) -> tuple[Tensor, Tensor]:
             return window.of(frames), sample(planes, window.through(invert(matrix), frames.device))
 
-        if not lid.is_cpu or lid[:, 2].any():  # asking a GPU would cost more than drawing
+        if may_have_any(lid[:, 2]):
             pixels, lid = spread(lid, _window(matrix, frames))
             blend_into(pixels, self._photo_at(lid[:, :2]).lerp(lid[:, 4:], lid[:, 3:4]), lid[:, 2:3])
         pixels, ball = spread(ball, Rect.around(points[:, self._outline, :2], frames, margin=1))

@@ -1,11 +1,15 @@
 """Keeps glasses rigid: the skin under them follows the head, and not the expression."""
 
+from dataclasses import replace
+
 import torch
 from torch import Tensor
 from torch.nn import functional
 
+from animator.core.batches import POINT_COUNT
+from animator.core.state import PosedShape
 from animator.face.fit import FaceFit
-from animator.face.topology import LOWER_LIDS, MESH_POINT_COUNT, POINT_COUNT, UPPER_LIDS
+from animator.face.topology import LOWER_LIDS, MESH_POINT_COUNT, UPPER_LIDS
 from animator.models.glasses import CELL, ROWS, GlassesNetwork
 from animator.models.skin import SIZE
 from animator.ops.curves import smoothstep
@@ -17,7 +21,7 @@ _LID_FREEDOM = torch.tensor([1, 0.6, 0])  # by row, from the opening outwards
 
 
 class Glasses:
-    def __init__(self, network: GlassesNetwork, flat: Tensor, points: Tensor) -> None:
+    def __init__(self, network: GlassesNetwork, flat: Tensor) -> None:
         """`flat` is the source's (1, 3, SIZE, SIZE) atlas, from 0 to 1."""
         likely = network(flat).sigmoid()
         self.are_worn = bool((likely > 0.5).float().mean() > _LEAST_SHARE)
@@ -28,10 +32,10 @@ class Glasses:
         held = smoothstep(sample(near, atlas.flat_vertices()[None, None]).flatten(), 0.05, 0.6)
         for lids in (UPPER_LIDS, LOWER_LIDS):
             held[torch.tensor(lids)] *= 1 - _LID_FREEDOM[:, None]
-        self._held, self._source = functional.pad(held, (0, POINT_COUNT - MESH_POINT_COUNT))[:, None], FaceFit(points)
+        self._held = functional.pad(held, (0, POINT_COUNT - MESH_POINT_COUNT))[:, None]
 
-    def steady(self, points: Tensor) -> Tensor:
+    def steady(self, head: PosedShape, source: FaceFit) -> PosedShape:
+        """Return `head` with the skin under the glasses as the source has it."""
         if not self.are_worn:
-            return points
-        head = FaceFit(points).head
-        return points.lerp(head.place(self._source.frontal + self._source.model.view_offsets(head.angles)), self._held)
+            return head
+        return replace(head, shape=head.shape.lerp(source.frontal + source.model.view_offsets(head.angles), self._held))

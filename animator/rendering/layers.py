@@ -1,13 +1,15 @@
 """Separates the person from the background, and fills in the background behind them."""
 
+import math
+
 import cv2
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
-from torch.nn import functional
 
 from animator.core.state import PosedShape
+from animator.face.pose import picture_roll
 from animator.face.topology import MESH_POINT_COUNT, NOSE_TIP
 from animator.models.graph import Graph
 from animator.ops.affine import invert, square_crop_matrices, transform, transform_pixel_centres
@@ -26,8 +28,11 @@ def split_layers(picture: Tensor, head: PosedShape, network: Graph) -> tuple[Ten
 
     The two differ only where the matte is fully opaque, so laying one over the other gives the picture exactly.
     """
-    points = head.points()[0, :MESH_POINT_COUNT, :2]
-    view = square_crop_matrices(points.mean(0), functional.pad(head.scale * _VIEW, (0, 1)), SEGMENTATION_SIZE)[None]
+    points = head.points[0, :MESH_POINT_COUNT, :2]
+    level = torch.tensor(
+        [math.cos(roll := picture_roll(head)), math.sin(roll)]
+    )  # the network knows only upright people
+    view = square_crop_matrices(points.mean(0), level * head.scale * _VIEW, SEGMENTATION_SIZE)[None]
     person = segment_person(picture, view, network)[0, 0].numpy()
     outside = _distance_from_person(person, transform(invert(view), points)[0].numpy()) / _PIXELS_PER_SPAN
     places = transform_pixel_centres(invert(view), *picture.shape[:2])

@@ -24,6 +24,10 @@ def cut_out(picture: Tensor, faces: Tensor, network: Graph) -> Tensor:
     """(H, W, 4): the people with these (count, 478, 3) faces, free of the old background's colours."""
     if picture.shape[2] == 4:
         return picture
+    across = (faces[:, EYE_CORNERS[1], :2] - faces[:, EYE_CORNERS[0], :2]).sum(0)
+    if across[0] < across[1].abs():  # the network knows only upright people
+        turned = torch.stack([faces[..., 1], picture.shape[1] - faces[..., 0], faces[..., 2]], -1)
+        return cut_out(picture.rot90().contiguous(), turned, network).rot90(-1).contiguous()
     height, width = picture.shape[:2]
     zoom = min(_WORKING_SIDE / max(height, width), 1)
     planes = picture.permute(2, 0, 1)[None].float()

@@ -1,5 +1,8 @@
 """Paints the inside of the mouth with the C-VAE."""
 
+from copy import copy
+from typing import Self
+
 import torch
 from torch import Tensor
 from torch.nn import functional
@@ -15,15 +18,28 @@ from animator.rendering import mouth_patch
 from animator.rendering.mouth_patch import HEIGHT, WIDTH
 from animator.rendering.teeth import Teeth, cued_tones
 
+_GOOD_GAP = 0.12  # between the lips, in eye spans; a wider mouth shows its teeth no better
+_CLEARLY_WIDER = 1.2  # a smaller gain would swap a video's teeth so often that they flicker
+
 
 class MouthPainter:
-    """`teeth` are at first whatever the source shows. Others may take their place."""
+    """Paints between the lips of warped frames, with whatever the source shows of its teeth."""
 
     def __init__(self, network: CVAE, picture: Tensor, points: Tensor) -> None:
         self._decode, self._dtype = graphed(network, "decode"), network.embedding.weight.dtype
-        self.teeth = self._own = Teeth.of(picture, points)
+        self._teeth = self._own = Teeth.of(picture, points)
         self._palette, self._own_gaps = Palette(self._own.patch), mouth_patch.gaps(self._own.lips).cpu()
         self._code = network.encode(mouth_patch.appearance(self._own.patch).to(self._dtype))[0].to(self._dtype)
+        self._best_teeth: Teeth | None = None
+
+    def next_frame(self, picture: Tensor, points: Tensor) -> Self:
+        """Return a copy for a video's next frame, with the teeth of the frame that has shown them best."""
+        painter, own, best = copy(self), Teeth.of(picture, points), self._best_teeth
+        if own.are_shown and min(own.gap, _GOOD_GAP) > _CLEARLY_WIDER * (best.gap if best else 0):
+            best = own
+        painter._own, painter._own_gaps, painter._teeth = own, mouth_patch.gaps(own.lips).cpu(), best or own
+        painter._best_teeth = best
+        return painter
 
     def draw(self, frames: Tensor, points: Tensor, cues: Tensor) -> None:
         matrices = mouth_patch.patch_matrices(points)
@@ -37,7 +53,7 @@ class MouthPainter:
         cued, belief = (to_device(each, frames.device) for each in cued_tones(cues, lips))
         lips, strength = to_device(lips, frames.device), to_device(strength, frames.device)
         warped = guides = crop(frames, matrices, HEIGHT, WIDTH)[:, :3]
-        interior, teeth = mouth_patch.interior(lips), self.teeth
+        interior, teeth = mouth_patch.interior(lips), self._teeth
         if teeth is not self._own:
             guides = warped.lerp(teeth.between(lips), interior)
         visible = mouth_patch.interior(teeth.lips)

@@ -1,21 +1,22 @@
-"""The rendering stage: where the source's landmarks should be, to frames."""
+"""The rendering stage: a source and the states of its face, to frames."""
 
-from dataclasses import dataclass
-from typing import Literal
+from copy import copy
+from dataclasses import dataclass, replace
+from typing import Literal, Self
 
 import torch
 from torch import Tensor
 
-from animator.core.batches import Batch
-from animator.core.cues import FROWN, unknown
-from animator.face.pose import fit_pose
+from animator.core.cues import FROWN
+from animator.core.state import FaceState
+from animator.face.fit import FaceFit
 from animator.face.topology import MESH_POINT_COUNT
-from animator.models.face import load_face_model
 from animator.models.mediapipe import load_mediapipe
 from animator.models.registry import RenderNetworks
 from animator.ops.compositing import Rect, alpha_composite
 from animator.ops.raster import rasterise
 from animator.ops.sampling import Texture
+from animator.ops.tensors import frames_at_once
 from animator.rendering import atlas, layers
 from animator.rendering.eyes import EyePainter
 from animator.rendering.generated import GeneratedFace
@@ -27,15 +28,20 @@ from animator.rendering.skin import SkinPainter
 Background = Tensor | Literal["own", "none"]
 
 
+_OPEN_EYE = 0.75  # of its usual height; below that, a video's frame is taken to blink
+
+
 @dataclass(frozen=True)
-class PosedMesh(Batch):
-    points: Tensor
+class PosedMesh:
+    """A batch's face, as the face model reads it, with the rig's (frames, vertices, 3) places in the picture."""
+
+    face: FaceFit
     cues: Tensor
-    vertices: Tensor  # the rig's
+    vertices: Tensor
 
 
 class Renderer:
-    """Holds all that depends only on the source.
+    """Draws one face of a uint8 (H, W, channels) picture in any state.
 
     The `background` holds still: the picture's own, filled in behind the head, or another, which shows through the
     picture's alpha. With none, the whole picture bends, which suits a cut-out or a head that will not move.
@@ -44,21 +50,44 @@ class Renderer:
     def __init__(
         self,
         picture: Tensor,
-        points: Tensor,
+        face: FaceFit,
         device: torch.device,
         networks: RenderNetworks,
         *,
         background: Background = "own",
         reused: bool = True,
     ) -> None:
-        self._rig = Rig(points)
+        self._device, self._networks = device, networks
+        self._glasses: Glasses | None = None
+        self._mouth: MouthPainter | None = None
+        self._open_eyes: dict[int, EyePainter] = {}
+        self._load(picture, face, background, reused)
+
+    def next_frame(self, picture: Tensor, face: FaceFit, usual_eye_heights: Tensor | None) -> Self:
+        """Return a copy that draws on a video's next frame, and keeps what is known of the person.
+
+        Given the (2,) heights of the open eyes, an eye that blinks there is the last one that was seen open.
+        """
+        renderer = copy(self)
+        renderer._load(picture, face, "none", reused=False)
+        for side, usual in enumerate(() if usual_eye_heights is None or not renderer._eyes else usual_eye_heights):
+            if face.eye_heights[0, side] > _OPEN_EYE * usual:
+                self._open_eyes[side] = copy(renderer._eyes[side])
+                self._open_eyes[side].is_borrowed = True
+            else:
+                renderer._eyes[side] = self._open_eyes.get(side, renderer._eyes[side])
+        return renderer
+
+    def _load(self, picture: Tensor, face: FaceFit, background: Background, reused: bool) -> None:
+        device, networks, points = self._device, self._networks, face.points
+        self._source, self._rig = face, Rig(face.head)
         self.window = Rect.around(self._rig.rest, picture)
         self._corner = torch.nn.functional.pad(self.window.corner, (0, 1))
         region, behind = self.window.of(picture), None
         if isinstance(background, Tensor):
             picture, behind = alpha_composite(picture[None], background)[0], self.window.of(background)
         elif background == "own":
-            head = fit_pose((points - self._corner)[None], load_face_model().mean)
+            head = replace(face.head, position=face.head.position - self._corner)
             matte, behind = layers.split_layers(region, head, load_mediapipe(picture.device).matte)
             region = torch.cat([region, matte[..., None]], 2)
 
@@ -66,35 +95,41 @@ class Renderer:
         self._background = None if behind is None else behind.contiguous().to(device)
         self._person = Texture(region.contiguous().to(device), reused=reused)
         self._origins = (self._rig.rest - self.window.corner).to(device)
-        self._skin, self._glasses = None, None
+        self._skin = None
         if networks.skin is not None:
-            flat = atlas.flatten(picture, points)[None, :3] / 255
-            self._glasses = None if networks.glasses is None else Glasses(networks.glasses, flat, points)
-            self._skin = SkinPainter(networks.skin, flat, points, self._glasses.cover if self._glasses else 0, device)
+            flat = atlas.flatten(picture, face.head)[None, :3] / 255
+            self._glasses = self._glasses or (Glasses(networks.glasses, flat) if networks.glasses else None)
+            self._skin = SkinPainter(networks.skin, flat, face, self._glasses.cover if self._glasses else 0, device)
         self._face = None if networks.face is None else GeneratedFace(networks.face, self._picture, points)
-        self.eyes = [] if self._face else [EyePainter(side, self._picture, points) for side in (0, 1)]
-        self.mouth = None if networks.mouth is None else MouthPainter(networks.mouth, self._picture, points)
+        self._eyes = [] if self._face else [EyePainter(side, self._picture, points) for side in (0, 1)]
+        if self._mouth:
+            self._mouth = self._mouth.next_frame(self._picture, points)
+        elif networks.mouth:
+            self._mouth = MouthPainter(networks.mouth, self._picture, points)
 
-    def __call__(self, points: Tensor, cues: Tensor | None = None) -> Tensor:
-        """(count, H, W, channels) uint8 frames on the device, for (count, 478, 3) landmarks on the CPU."""
-        posed = self.pose(points, cues)
+    def __call__(self, state: FaceState) -> Tensor:
+        """Return (frames, H, W, channels) uint8 frames on the device, for a state on the CPU."""
+        posed = self.pose(state)
         return self.paint(self.warp(posed), posed)
 
-    def pose(self, points: Tensor, cues: Tensor | None = None) -> PosedMesh:
-        slid = self._skin.slid(points) if self._skin else points
-        vertices = self._rig.pose(self._glasses.steady(slid) if self._glasses else slid)
-        return PosedMesh(points, unknown(len(points)) if cues is None else cues, vertices)
+    def pose(self, state: FaceState) -> PosedMesh:
+        """Work out where the mesh's vertices go."""
+        face = FaceFit(state)
+        head = self._skin.slid(face) if self._skin else state
+        vertices = self._rig.pose(self._glasses.steady(head, self._source) if self._glasses else head)
+        return PosedMesh(face, state.cues, vertices)
 
     def warp(self, posed: PosedMesh) -> Tensor:
-        frames = self._picture.new_empty(len(posed), *self._picture.shape)
+        """Return whole frames in which the picture follows the mesh."""
+        frames = self._picture.new_empty(len(posed.vertices), *self._picture.shape)
         if self.window.of(self._picture).shape != self._picture.shape:
             frames.flatten(1)[:] = self._picture.flatten()
         self.warp_into(self.window.of(frames), posed)
         return frames
 
     def warp_into(self, windows: Tensor, posed: PosedMesh) -> None:
-        # A CPU does a frame at a time, so that its flow is still in the cache when it is used.
-        count, vertices = 1 if windows.is_cpu else len(posed), posed.vertices - self._corner
+        """Write the warped pixels of this face's `window` into (frames, height, width, channels) `windows`."""
+        count, vertices = frames_at_once(windows), posed.vertices - self._corner
         for meshes, window in zip(vertices.split(count), windows.split(count), strict=True):
             person = self._person.at(
                 rasterise(meshes, self._origins, self._rig.triangles, self.window.height, self.window.width)
@@ -105,12 +140,12 @@ class Renderer:
 
     def paint(self, frames: Tensor, posed: PosedMesh) -> Tensor:
         """Finishes the face of warped frames, in place."""
-        for eye in self.eyes:
-            eye.draw(frames, posed.points)
+        for eye in self._eyes:
+            eye.draw(frames, posed.face.head.points)
         if self._skin is not None:
-            self._skin.draw(frames, posed.points, posed.vertices[:, :MESH_POINT_COUNT], posed.cues[:, FROWN])
-        if self.mouth:
-            self.mouth.draw(frames, posed.points, posed.cues)
+            self._skin.draw(frames, posed.face, posed.vertices[:, :MESH_POINT_COUNT], posed.cues[:, FROWN])
+        if self._mouth:
+            self._mouth.draw(frames, posed.face.head.points, posed.cues)
         elif self._face:
-            self._face.draw(frames, posed.points)
+            self._face.draw(frames, posed.face.head.points)
         return frames

@@ -9,8 +9,7 @@ from torch.nn import functional
 
 from animator.core.state import PosedShape
 from animator.face import topology
-from animator.face.mesh import _silhouette, face_triangles, triangle_strip
-from animator.face.pose import fit_pose
+from animator.face.mesh import face_silhouette, face_triangles, triangle_strip
 from animator.face.topology import MESH_POINT_COUNT, OVAL
 from animator.models.face import load_face_model
 from animator.ops.affine import perpendicular, similarity, transform
@@ -32,11 +31,10 @@ class Rig:
     centre as one flat picture, and only near the face take up the movement of its outline.
     """
 
-    def __init__(self, points: Tensor) -> None:
+    def __init__(self, head: PosedShape) -> None:
         self._template = load_face_model().mean
-        head = fit_pose(points[None], self._template)
-        self._silhouette, self._yaw = _silhouette(), head.angles[0, 0]
-        points = self._silhouette.unfold(points[None], head.angles[:, 2])[0]
+        self._silhouette, self._yaw = face_silhouette(), head.angles[0, 0]
+        points = self._silhouette.unfold(head.points, head.angles[:, 2])[0]
         span, oval = head.scale[0], points[OVAL, :2]
         distances = torch.tensor(_RINGS)[:, None]
         outwards = functional.normalize(oval - oval.mean(0), dim=1)
@@ -57,10 +55,9 @@ class Rig:
         self.rest = torch.cat([points[:, :2], self._rings.flatten(0, 1)])
         self.triangles = _triangles()
 
-    def pose(self, points: Tensor) -> Tensor:
-        """(count, vertices, 3) for (count, 478, 3) landmarks."""
-        head = fit_pose(points, self._template)
-        points = self._silhouette.unfold(self._without_ballooning(points, head), head.angles[:, 2])
+    def pose(self, head: PosedShape) -> Tensor:
+        """Return the mesh's (frames, vertices, 3) places in the picture."""
+        points = self._silhouette.unfold(self._without_ballooning(head), head.angles[:, 2])
         frame = self._skull_frame(head)
         self._make_room_for_lip(points, functional.normalize(frame[:, None, :, 1], dim=2))
         rings = transform(frame[:, None], self._rings_on_skull) - self._rings
@@ -71,7 +68,7 @@ class Rig:
         behind = points[..., 2].amax(1, keepdim=True) + self._depths * head.scale[:, None]
         return torch.cat([points, torch.cat([rings, behind[..., None]], 2)], 1)
 
-    def _without_ballooning(self, points: Tensor, head: PosedShape) -> Tensor:
+    def _without_ballooning(self, head: PosedShape) -> Tensor:
         """The photo holds little of a side that it shows edge on, so that side comes round only part of the way."""
         (x, y, z), yaw, roll = self._template.T, head.angles[:, :1], head.angles[:, 2]
         side = (yaw - self._yaw).sign()
@@ -81,7 +78,7 @@ class Rig:
         held = (self._yaw + soft_clamp(yaw - self._yaw, free, free + _LEVELLING)).sin() - yaw.sin()
         depth = (z - z[topology.EYE_CORNERS[0]] - _FEATURES_DEPTH).clamp(min=0) * (side * x > 0)
         across = torch.stack([roll.cos(), roll.sin(), 0 * roll], 1) * head.scale[:, None]
-        return points + (depth * held)[..., None] * across[:, None]
+        return head.points + (depth * held)[..., None] * across[:, None]
 
     def _make_room_for_lip(self, points: Tensor, down: Tensor) -> None:
         """A full lower lip would otherwise fold over the skin below it, with a jagged edge."""

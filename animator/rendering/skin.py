@@ -1,13 +1,16 @@
 """Folds and shading that come and go, as a gain on the photo's own pixels, so that pores and brush strokes survive."""
 
+from dataclasses import replace
+
 import torch
 from torch import Tensor
 from torch.nn import functional
 
-from animator.core.state import rotation_matrices
+from animator.core.batches import POINT_COUNT
+from animator.core.state import PosedShape
 from animator.face.fit import FaceFit
 from animator.face.openness import smile
-from animator.face.topology import MESH_POINT_COUNT, POINT_COUNT
+from animator.face.topology import MESH_POINT_COUNT
 from animator.models.skin import SIZE, SkinNetwork, log_brightness
 from animator.ops.affine import pixel_centres
 from animator.ops.compositing import Rect, masked_blur, multiply_by_gains
@@ -25,10 +28,10 @@ _MOST_TINT, _MOST_ON_LIDS = 0.45, 0.08
 
 class SkinPainter:
     def __init__(
-        self, network: SkinNetwork, flat: Tensor, points: Tensor, covered: Tensor | float, device: torch.device
+        self, network: SkinNetwork, flat: Tensor, face: FaceFit, covered: Tensor | float, device: torch.device
     ) -> None:
         """`flat` is the source's (1, 3, SIZE, SIZE) atlas, from 0 to 1. What is `covered` there does not change."""
-        face, bare = FaceFit(points), _bare(flat[0])
+        bare = _bare(flat[0])
         self._network, self._lines = network, Lines(network.lines, flat, face)
         learned, colours = network.maps(channels_last(flat), atlas.inside(atlas.BROAD_FADE))
         on_forehead = smoothstep(pixel_centres(SIZE, SIZE)[..., 1], SIZE * 0.2, SIZE * 0.12)
@@ -51,19 +54,18 @@ class SkinPainter:
             self._ridges = (_ridges(learned) * cheeks * smoothstep(creases, 0.02, 0.05))[0].flatten(1).to(device)
         self._state, self._smile = atlas.skin_states(face), smile(face.frontal)
 
-    def slid(self, points: Tensor) -> Tensor:
-        """Where the skin goes for these landmarks."""
-        face, flat = FaceFit(points), atlas.flat_vertices()[None, None]
+    def slid(self, face: FaceFit) -> PosedShape:
+        """Return where the skin goes, as landmarks slip over it when the face moves."""
+        flat = atlas.flat_vertices()[None, None]
         slides = self._network.slides(self._state, atlas.skin_states(face))
-        at_vertices = sample(slides, flat.expand(len(points), -1, -1, -1) * slides.shape[-1] / SIZE)
+        at_vertices = sample(slides, flat.expand(len(slides), -1, -1, -1) * slides.shape[-1] / SIZE)
         at_vertices = (at_vertices * sample(atlas.skin_mask()[None, None], flat))[:, :, 0].mT
         spans = face.model.mean[:MESH_POINT_COUNT, :2].std(0) / flat[0, 0].std(0)  # to a pixel of the atlas
         offsets = functional.pad(-at_vertices * spans, (0, 1, 0, POINT_COUNT - MESH_POINT_COUNT))
-        return points + offsets @ rotation_matrices(face.head.angles).mT * face.head.scale[:, None, None]
+        return replace(face.head, shape=face.head.shape + offsets)
 
-    def draw(self, frames: Tensor, points: Tensor, vertices: Tensor, frown: Tensor) -> None:
+    def draw(self, frames: Tensor, face: FaceFit, vertices: Tensor, frown: Tensor) -> None:
         """`vertices` are the face mesh's, as it was drawn. `frown` is what the driver's lines showed."""
-        face = FaceFit(points)
         shares = self._network.shares(self._state, atlas.skin_states(face))
         # Beyond the expressions that it was trained on, the network overshoots, and the face turns harsh.
         size = ((shares @ self._overlaps) * shares).sum(1, keepdim=True).clamp(min=1e-12).sqrt()

@@ -6,7 +6,7 @@ from typing import Literal
 import torch
 
 from animator.core.errors import AnimatorError
-from animator.core.options import Precision, check_choice
+from animator.core.options import Precision
 
 _BYTES_A_PIXEL = 1000  # about twice what the rasteriser's fragments take
 _DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
@@ -33,7 +33,6 @@ class Compute:
 
 
 def choose_compute(device: str = "auto", precision: Precision = "auto") -> Compute:
-    check_choice("precision", precision, Precision)
     chosen = _device(device)
     if chosen.type == "cuda":
         torch.backends.cudnn.allow_tf32 = False  # or fp32 convolutions keep only ten bits, and landmarks jitter
@@ -61,3 +60,8 @@ def _best_precision(device: torch.device) -> Literal["fp32", "bf16", "fp16"]:
     if device.type == "mps":
         return "fp16"
     return "bf16" if torch.cpu._is_avx512_bf16_supported() else "fp32"
+
+
+def allows_threads(device: torch.device) -> bool:
+    """Whether several threads may use the device at once. On MPS that crashes the process."""
+    return device.type != "mps"

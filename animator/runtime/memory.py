@@ -27,7 +27,7 @@ class BatchSplitter:
             except torch.OutOfMemoryError as error:
                 if size == 1:
                     raise AnimatorError(
-                        "One frame does not fit the device's memory. Use --size, or --device cpu."
+                        'One frame does not fit the device\'s memory. Use `size`, or `device="cpu"`.'
                     ) from error
                 self._most = size // 2
                 logging.getLogger(__name__).info(

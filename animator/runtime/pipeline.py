@@ -10,6 +10,7 @@ from typing import Self, TypeVar
 
 import torch
 
+from animator.runtime.devices import allows_threads
 from animator.runtime.thread_counts import halved_thread_counts
 
 Item = TypeVar("Item")
@@ -54,7 +55,7 @@ class Pipeline:
 
     def run_on(self, device: torch.device) -> None:
         """Name the device that the next stages use. On MPS they get no threads, as two at once crash the process."""
-        self._is_threaded &= device.type != "mps"
+        self._is_threaded &= allows_threads(device)
 
     def stage(self, name: str, items: Iterable[Item]) -> Iterator[Item]:
         """The same items, worked out ahead in a thread of their own where the device allows it."""

@@ -6,15 +6,18 @@ Copies have a stream each and go through pinned memory; tracking has a third, an
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import nullcontext
 from dataclasses import dataclass
-from typing import Any
+from itertools import chain
+from typing import Any, TypeVar
 
 import torch
 
-from animator.core.batches import Frames
+from animator.core.batches import AnyBatch, Frames
 from animator.ops.tensors import to_device
 from animator.runtime.devices import Compute
+from animator.runtime.memory import BatchSplitter
 from animator.runtime.pipeline import Pipeline
 
+Warped = TypeVar("Warped")
 Stage = Callable[[Iterable[Any]], Iterator[Any]]
 
 
@@ -49,6 +52,26 @@ class Transfers:
         for name, stage in stages.items():
             items = pipeline.stage(name, self._on_own_stream(stage(items)))
         return items
+
+    def draw(
+        self,
+        warp: Callable[[AnyBatch], Warped],
+        paint: Callable[[Warped], Frames],
+        batches: Iterable[AnyBatch],
+        pipeline: Pipeline,
+    ) -> Iterator[Frames]:
+        """Start the stages that make frames in two steps, and bring them to the CPU."""
+        pipeline.run_on(self._device)
+        if self._device.type == "cpu":
+            return pipeline.stage("paint", map(paint, pipeline.stage("warp", map(warp, batches))))
+        splitter = BatchSplitter()
+
+        def drawn(batch: AnyBatch) -> Iterator[Frames]:
+            return splitter.pieces(lambda frames: paint(warp(batch[frames])), len(batch))
+
+        # A device has a queue of its own, so one thread keeps it busy.
+        copies = map(self.download, chain.from_iterable(map(drawn, batches)))
+        return map(PendingCopy.arrive, pipeline.stage("render", copies))
 
     def _on_own_stream(self, items: Iterable[Any]) -> Iterator[Any]:
         """So that waiting for them is not waiting for the renderer."""

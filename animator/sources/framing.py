@@ -10,7 +10,7 @@ from torch import Tensor
 
 from animator import media
 from animator.core.errors import AnimatorError
-from animator.core.options import SIDES, AnyPath, check_range
+from animator.core.options import AnyPath
 from animator.face.topology import EYE_CORNERS
 from animator.ops.sampling import resize
 
@@ -26,25 +26,13 @@ class Framing:
     background: AnyPath | None = None
     shows_person: bool = True
 
-    def __post_init__(self) -> None:
-        for side in self._box or ():
-            check_range("size", side, *SIDES)
-
     @property
     def _box(self) -> tuple[int, int] | None:
         return (self.size, self.size) if isinstance(self.size, int) else self.size
 
-    @property
-    def is_transparent(self) -> bool:
-        return isinstance(self.background, str) and self.background.strip().lower() == TRANSPARENT
-
-    @property
-    def inputs(self) -> list[Path]:
-        return [] if self.background is None else [Path(self.background)]
-
     def read_background(self) -> Tensor | None:
         """A picture, of one pixel for a colour."""
-        if self.background is None or self.is_transparent:
+        if self.background is None or is_transparent(self.background):
             return None
         if isinstance(self.background, str) and (colour := media.read_colour(self.background)) is not None:
             return colour
@@ -53,11 +41,22 @@ class Framing:
             raise AnimatorError(f"The background {path} is neither a colour nor a file. {remedy}.")
         return media.read_photo(path)[..., :3]
 
+    def apply(self, picture: Tensor, faces: Tensor) -> tuple[Tensor, Tensor]:
+        """Crop and scale a picture, and the (count, 478, 3) landmarks in it."""
+        if self.crop:
+            picture, faces = crop_with_points(picture, faces, *head_box(faces, size_of(picture)))
+        return resize_with_points(picture, faces, self.fitted(picture.shape[1], picture.shape[0]))
+
     def fitted(self, width: int, height: int) -> tuple[int, int]:
         if self._box is None:
             return width, height
         zoom = min(self._box[0] / width, self._box[1] / height)
         return max(round(width * zoom), 1), max(round(height * zoom), 1)
+
+
+def is_transparent(background: AnyPath | None) -> bool:
+    """Whether the value of `background` asks for none at all."""
+    return isinstance(background, str) and background.strip().lower() == TRANSPARENT
 
 
 def video_size(width: int, height: int, name: str) -> tuple[int, int]:

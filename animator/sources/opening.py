@@ -1,8 +1,6 @@
-"""What a user gives as the source, to a portrait or footage."""
+"""What a user gives as the source, to a prepared one."""
 
-from collections.abc import Sequence
 from dataclasses import replace
-from os import PathLike
 from pathlib import Path
 from typing import Literal
 
@@ -15,13 +13,15 @@ from animator import media
 from animator.core.errors import AnimatorError
 from animator.core.limits import MOST_FACES
 from animator.core.options import AnyPath
+from animator.face.densify import face_from_file
 from animator.formats.landmarks import read_landmarks
 from animator.models.registry import RenderNetworks
+from animator.sources.base import Source
 from animator.sources.framing import Framing
 from animator.sources.photo import PhotoSource
 from animator.sources.remix import RemixStage
 from animator.sources.video import VideoSource
-from animator.tracking.setup import TrackerSetup
+from animator.tracking.setup import MARK_BY_HAND, TrackerSetup
 
 Picture = NDArray[np.uint8]
 
@@ -34,26 +34,28 @@ def open_source(
     networks: RenderNetworks,
     frame: Framing,
     remixing: RemixStage | None,
-) -> PhotoSource | VideoSource:
-    if landmarks is not None and face is not None:
-        raise ValueError("landmarks already choose the face, so leave face out")
+) -> Source:
     tracking = tracking.of_face(None if face == "all" else face)
     if isinstance(source, np.ndarray):
-        name, picture = "The source", as_tensor(source)
+        name, picture, profile = "The source", as_tensor(source), None
     elif not is_video(Path(source)):
-        name, picture = str(source), media.read_photo(Path(source))
+        name, picture, profile = str(source), media.read_photo(Path(source)), media.read_profile(Path(source))
     elif landmarks is None and face != "all":
         return VideoSource(Path(source), tracking, networks, frame, remixing)
     else:
-        raise AnimatorError(f"{source} is a video, and --landmarks and --face all need a photo. Save a frame of it.")
+        raise AnimatorError(f'{source} is a video, and `landmarks` and `face="all"` need a photo. Save a frame of it.')
     if landmarks is not None:
         given = read_landmarks(Path(landmarks))
         given.check_fits(picture)
-        faces = given.face()[None]
+        faces = face_from_file(given)[None]
         if given.names:  # a cartoon or an animal, of which the models of people's skin and outline know nothing
             networks, frame = replace(networks, skin=None, glasses=None), replace(frame, shows_person=False)
     else:
-        faces = tracking.locate_all(picture, name) if face == "all" else tracking.locate(picture, name)[None]
+        faces = (
+            tracking.locate_all(picture, name, MARK_BY_HAND)
+            if face == "all"
+            else tracking.locate(picture, name, MARK_BY_HAND)[None]
+        )
     if len(faces) > MOST_FACES:
         raise AnimatorError(
             f"{name} shows {len(faces)} faces, and at most {MOST_FACES} can move at once. Crop it, or choose one."
@@ -62,7 +64,7 @@ def open_source(
         for points in faces:
             picture = remixing.photo(picture, points, name)
         faces = faces if landmarks is not None else _found_again(picture, faces, tracking)
-    return PhotoSource(picture, faces, name, tracking.compute, networks, frame)
+    return PhotoSource(picture, faces, name, tracking.compute, networks, frame, profile)
 
 
 @torch.no_grad()
@@ -85,12 +87,6 @@ def is_video(path: Path) -> bool:
         return path.suffix.lower() in media.VIDEO_SUFFIXES
     except AnimatorError:  # a video that cannot be used: reading it says why
         return True
-
-
-def as_paths(given: AnyPath | Sequence[AnyPath] | Picture | None) -> list[Path]:
-    if isinstance(given, str | PathLike):
-        return [Path(given)]
-    return [] if given is None or isinstance(given, np.ndarray) else list(map(Path, given))
 
 
 def as_tensor(picture: Picture) -> Tensor:

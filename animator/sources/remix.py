@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
@@ -11,18 +12,20 @@ from torch import Tensor
 from animator import media
 from animator.core.batches import Frames
 from animator.core.errors import AnimatorError
-from animator.core.options import Donors, Part, TextureOwner, check_choice, checked_donors
+from animator.core.options import Donors, Part, TextureOwner, checked_donors
+from animator.core.state import FaceState
+from animator.face.fit import FaceFit
 from animator.formats.files import check_input, is_archive
-from animator.formats.genes import read_genes
 from animator.models.registry import load_render_networks
-from animator.motion.sliders import apply_sliders
+from animator.motion.sliders import apply_sliders, slider_table
 from animator.motion.smoothing import dead_band
-from animator.remixing.donors import Donor, check_shown, donor_of
+from animator.remixing.donors import Donor, check_shown, donor_from_file, donor_of
 from animator.remixing.drafting import Draft, Drafter
 from animator.remixing.gene_mix import GeneMix, PartTransfer
-from animator.remixing.head import Head
+from animator.remixing.head import ParsedHead
 from animator.remixing.networks import RemixNetworks
 from animator.remixing.painted_labels import PaintedShape
+from animator.remixing.parsing import parse_head
 from animator.remixing.refinement import refine
 from animator.remixing.temporal import TemporalFilter
 from animator.remixing.transparency import remove_alpha, restore_alpha
@@ -30,10 +33,17 @@ from animator.rendering.renderer import Renderer
 from animator.runtime.pipeline import Pipeline
 from animator.tracking.setup import TrackerSetup
 
-TrackedFrame = tuple[Tensor, Tensor, float]  # a frame, its (1 or 0, 478, 3) face, and its time
-
 _BATCH = 4  # frames; each is whole in memory until its batch is painted
-_OPEN_MOUTH = {"mouth": torch.tensor([0.35])}
+_OPEN_MOUTH = {"mouth": 0.35}  # enough to show the teeth
+
+
+class TrackedFrame(NamedTuple):
+    """A video's frame, with its (1 or 0, 478, 3) landmarks, its time in seconds, and whose face it shows."""
+
+    picture: Tensor
+    faces: Tensor
+    time: float
+    person: int = 0
 
 
 class RemixStage:
@@ -41,12 +51,10 @@ class RemixStage:
     def __init__(
         self, parts: Donors, texture: TextureOwner, tracking: TrackerSetup, weights: Sequence[Path] = ()
     ) -> None:
-        check_choice("texture", texture, TextureOwner)
         wanted = checked_donors(parts)
-        self.inputs = [path for path, _ in wanted.values()]
         self._texture, self._tracking = texture, tracking.of_face(None)
         self.networks = RemixNetworks(tracking.compute.device, tracking.compute.dtype, weights)
-        donors = {path: self._donor(path) for path in dict.fromkeys(self.inputs)}
+        donors = {path: self._donor(path) for path in dict.fromkeys(path for path, _ in wanted.values())}
         self._transfers: Mapping[Part, PartTransfer] = {
             part: PartTransfer(donors[path], amount) for part, (path, amount) in wanted.items()
         }
@@ -54,32 +62,33 @@ class RemixStage:
             check_shown(part, transfer.donor.labels, transfer.donor.name, "give")
             if texture == "donor" and transfer.donor.head is None:
                 raise AnimatorError(
-                    f"{transfer.donor.name} holds shapes but no texture. Use its photo, or --texture receptor."
+                    f'{transfer.donor.name} holds shapes but no texture. Use its photo, or `texture="receptor"`.'
                 )
 
     def _donor(self, path: Path) -> Donor:
         check_input(path)
         if is_archive(path):
-            return read_genes(path, self.networks)
+            return donor_from_file(path, self.networks)
         picture = media.read_photo(path)
-        return donor_of(self.head(picture, self._tracking.locate(picture, path)), str(path))
+        return donor_of(self.head(picture, self._tracking.locate(picture, path)), str(path), self.networks)
 
-    def head(self, picture: Tensor, points: Tensor, before: Head | None = None) -> Head:
-        return Head(remove_alpha(picture), points, self.networks, before)
+    def head(self, picture: Tensor, points: Tensor, before: ParsedHead | None = None) -> ParsedHead:
+        return parse_head(remove_alpha(picture), points, self.networks, before)
 
-    def _receive(self, head: Head, name: str) -> Drafter:
+    def _receive(self, head: ParsedHead, name: str) -> Drafter:
         for part in self._transfers.keys() - {"hair"}:  # the bald can be given hair
-            check_shown(part, donor_of(head, name).labels, name, "reshape")
-        return Drafter(head, name, self._texture, self._opened)
+            check_shown(part, head.frontal_labels, name, "reshape")
+        return Drafter(head, name, self._texture, self.networks, self._opened)
 
-    def _opened(self, head: Head) -> Head:
-        compute, points = self._tracking.compute, apply_sliders(head.points, _OPEN_MOUTH, 1)
+    def _opened(self, head: ParsedHead) -> ParsedHead:
+        compute, face = self._tracking.compute, FaceFit.from_points(head.points)
         networks = replace(load_render_networks("hybrid", compute.device, compute.dtype), skin=None)
-        renderer = Renderer(head.picture, head.points, compute.device, networks, background="none", reused=False)
-        return self.head(renderer(points)[0].cpu(), points[0])
+        renderer = Renderer(head.picture, face, compute.device, networks, background="none", reused=False)
+        state = FaceState.of(apply_sliders(face, slider_table(_OPEN_MOUTH)))
+        return self.head(renderer(state)[0].cpu(), state.points[0])
 
     def _finish(self, draft: Draft, original: Tensor) -> Tensor:
-        return restore_alpha(refine([draft], self.networks)[0], original, draft.head)
+        return restore_alpha(refine([draft], self.networks)[0], original, draft.head, self.networks)
 
     @torch.no_grad()
     def morph(self, picture: Tensor, points: Tensor, name: str, shares: Iterable[float]) -> Iterator[Tensor]:
@@ -90,7 +99,7 @@ class RemixStage:
             transfers = {
                 part: replace(transfer, amount=transfer.amount * share) for part, transfer in self._transfers.items()
             }
-            yield self._finish(drafter(head, GeneMix(head, transfers)), picture)
+            yield self._finish(drafter(head, GeneMix(head, transfers, self.networks)), picture)
 
     @torch.no_grad()
     def photo(self, picture: Tensor, points: Tensor, name: str, painted: tuple[Tensor, str] | None = None) -> Tensor:
@@ -98,7 +107,10 @@ class RemixStage:
         if painted is not None:
             head = self.head(picture, points)
             picture = self._finish(
-                Drafter(head, name, "receptor", self._opened)(head, PaintedShape(head, *painted)), picture
+                Drafter(head, name, "receptor", self.networks, self._opened)(
+                    head, PaintedShape(head, *painted, self.networks)
+                ),
+                picture,
             )
         return next(self.morph(picture, points, name, [1])) if self._transfers else picture
 
@@ -108,13 +120,17 @@ class RemixStage:
     ) -> Iterator[Frames]:
         """Every frame changes as the `key` frame does. One without a face stays as it is."""
         receptor = self.head(key[0], key[1][0])
-        drafter, target = self._receive(receptor, name), GeneMix(receptor, self._transfers, moves=True)
+        drafter, target = self._receive(receptor, name), GeneMix(receptor, self._transfers, self.networks, moves=True)
 
-        def parsed() -> Iterator[tuple[Tensor, Head | None, float]]:
+        def parsed() -> Iterator[tuple[Tensor, ParsedHead | None, float]]:
             head = None
-            for picture, faces, time in moments:
+            for picture, faces, time, _ in moments:
                 head = (
-                    self.head(picture, dead_band(head.points, faces[0]) if head else faces[0], head)
+                    self.head(
+                        picture,
+                        head.points.lerp(faces[0], dead_band(head.points, faces[0])) if head else faces[0],
+                        head,
+                    )
                     if len(faces)
                     else None
                 )
@@ -127,7 +143,7 @@ class RemixStage:
                 done = map(steadiness, drafts, refine(drafts, self.networks) if drafts else [])
                 pixels = torch.stack(
                     [
-                        restore_alpha(next(done), picture, draft.head) if draft else picture
+                        restore_alpha(next(done), picture, draft.head, self.networks) if draft else picture
                         for picture, draft, _ in batch
                     ]
                 )

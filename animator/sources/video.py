@@ -2,181 +2,151 @@
 
 import functools
 from collections.abc import Callable, Iterable, Iterator
-from copy import copy
-from dataclasses import dataclass, field
-from itertools import chain, islice, starmap
+from dataclasses import replace
+from itertools import islice, repeat
 from pathlib import Path
 
 import torch
 from torch import Tensor
 
 from animator import media
-from animator.core.batches import Frames, Observations, rebatch
+from animator.core.batches import Frames, Observations, by_person, rebatch, single_frame
 from animator.core.errors import AnimatorError
 from animator.core.options import RetargetOptions
-from animator.drivers.video import open_driver
+from animator.core.state import FaceState
+from animator.core.streams import BatchStream, TimeCursor
+from animator.drivers.video import VideoDriver
 from animator.face.fit import FaceFit
 from animator.face.rest import estimate_rest
-from animator.models.face import load_face_model
 from animator.models.mediapipe import load_mediapipe
 from animator.models.registry import RenderNetworks
 from animator.motion.cueing import emphasised_cues
-from animator.motion.retargeter import REST_FRAMES, follow
+from animator.motion.performance import Performance
+from animator.motion.retargeter import REST_FRAMES, Retargeter
 from animator.motion.smoothing import smooth
 from animator.motion.strength import scale_motion
 from animator.ops.compositing import alpha_composite
-from animator.rendering.eyes import EyePainter
 from animator.rendering.matting import cut_out
 from animator.rendering.renderer import Renderer
-from animator.rendering.teeth import Teeth
 from animator.runtime.pipeline import Pipeline
 from animator.sources import framing
+from animator.sources.base import Source
 from animator.sources.framing import Framing
 from animator.sources.remix import RemixStage, TrackedFrame
 from animator.tracking.setup import TrackerSetup
 
-_OPEN = 0.75  # of an eye's usual height
-_GOOD_GAP = 0.12  # between the lips, in eye spans
-_CAMERA_LAG = 0.15  # the share of the way to the head that a crop moves in a frame
+_CAMERA_LAG = 0.15  # the share of the way to the head that a crop moves in a frame, so that it glides
 
 
-@dataclass(frozen=True)
-class _Shot:
-    picture: Tensor
-    faces: Tensor  # (1 or 0, 478, 3)
-    time: float
+class VideoSource(Source):
+    """Each frame is warped from its own pixels. Expressions are worked out on its calmest early frame."""
 
+    is_still, profile = False, None
 
-@dataclass
-class _Kept:
-    """What earlier frames showed."""
-
-    eyes: dict[int, EyePainter] = field(default_factory=dict)
-    teeth: Teeth | None = None
-
-
-class VideoSource:
     def __init__(
-        self, path: Path, tracking: TrackerSetup, networks: RenderNetworks, frame: Framing, remixing: RemixStage | None
+        self, path: Path, tracker: TrackerSetup, networks: RenderNetworks, frame: Framing, remix: RemixStage | None
     ) -> None:
-        self._remixing, self.without_face = remixing, list[range]()
-        self.path, self._tracking, self._painters, self._frame = path, tracking, networks, frame
-        self._background = frame.read_background()
+        self._video, self._networks, self._frame, self._remix = VideoDriver(path, tracker), networks, frame, remix
+        self._background, self._device = frame.read_background(), tracker.compute.device
         with Pipeline() as pipeline:
-            found = (face for batch in open_driver(path, pipeline, tracking) for face in batch.points[batch.found])
-            faces = torch.stack(list(islice(found, REST_FRAMES)))
+            stretches = (batches for _, batches in by_person(self._video.start(pipeline).batches))
+            found = (face for batch in next(stretches) for face in batch.points[batch.found])
+            points = torch.stack(list(islice(found, REST_FRAMES)))
         with media.VideoReader(path) as reader:
-            self.info = reader.info
-        puppet = FaceFit(faces)
-        self._usual_eyes = estimate_rest(puppet.head, puppet.model).eye_heights
-        unusual = (puppet.eye_heights / self._usual_eyes - 1).abs().sum(1) + puppet.head.angles[:, :2].norm(dim=1)
-        self._reference_number = int(unusual.argmin())  # among the frames that have a face
-        self._reference = faces[self._reference_number]
-        size = torch.tensor([self.info.width, self.info.height])
-        self._crop_size = framing.head_box(self._reference[None], size)[1] if frame.crop else size
-        if remixing is not None:
+            size = torch.tensor([reader.info.width, reader.info.height])
+        faces = FaceFit.from_points(points)
+        self._rest = estimate_rest(faces.head, faces.model)
+        unusual = (faces.eye_heights / self._rest.eye_heights - 1).abs().sum(1) + faces.head.angles[:, :2].norm(dim=1)
+        calmest = int(unusual.argmin())  # among the frames that have a face
+        self._reference = FaceFit.from_points(points[calmest])
+        self._crop_size = framing.head_box(self._reference.head.points, size)[1] if frame.crop else size
+        if remix is not None:
             with Pipeline() as pipeline:
-                key = next(
-                    islice((shot for shot in self._shots(pipeline) if len(shot.faces)), self._reference_number, None)
+                self._key = next(
+                    islice((each for each in self._read(pipeline).batches if len(each.faces)), calmest, None)
                 )
-            self._key = key.picture, key.faces, key.time
+
+    def animate(
+        self, driver: BatchStream[Performance], options: RetargetOptions, pipeline: Pipeline
+    ) -> BatchStream[Frames]:
+        """A moving driver sets the length, and the source's last frame stays past its end. A still one holds."""
+        if set(options.regions) == {"pose"}:
+            cause = "is a video, and keeps its own pose. Add eyes, brows or mouth to `regions`"
+            raise AnimatorError(f"{self._video.path} {cause}.")
+        groups, own = Retargeter([self._reference], RetargetOptions(options.motion))(driver), self._read(pipeline)
+        targets = (group.faces[0] for group in rebatch(groups, 1))
+        pairs = zip(own.batches, repeat(next(targets))) if driver.is_still else _by_time(own.batches, targets)
+        drawn = pipeline.stage("render", (draw() for draw in pipeline.stage("prepare", self._prepare(pairs, options))))
+        return (own if driver.is_still else driver).carrying(self._finish(drawn, pipeline))
+
+    def for_video(self) -> "VideoSource":
+        return self
+
+    def replay(self, pipeline: Pipeline) -> BatchStream[Frames]:
+        """Start the stages that give its frames with their own expression."""
+        own = self._read(pipeline)
+        return own.carrying(self._finish(own.batches, pipeline))
 
     @functools.cached_property
     def _size(self) -> tuple[int, int]:
-        return framing.video_size(*self._frame.fitted(*self._crop_size.tolist()), str(self.path))
+        return framing.video_size(*self._frame.fitted(*self._crop_size.tolist()), str(self._video.path))
 
-    def perform(
-        self, driver: Iterable[Observations], following: RetargetOptions, pipeline: Pipeline
-    ) -> Iterator[Frames]:
-        """The driver sets the length. Past its own end, the source's last frame stays."""
-        targets = rebatch(follow(self._reference, driver, RetargetOptions(following.motion)), 1)
-        return self._render(_by_time(targets, self._shots(pipeline)), following, pipeline)
-
-    def hold(self, driver: Iterable[Observations], following: RetargetOptions, pipeline: Pipeline) -> Iterator[Frames]:
-        """A still driver's expression, for the source's whole length."""
-        (target,) = follow(self._reference, driver, RetargetOptions(following.motion))
-        return self._render(((shot, target, shot.time) for shot in self._shots(pipeline)), following, pipeline)
-
-    def replay(self, pipeline: Pipeline) -> Iterator[Frames]:
-        """With its own expression."""
-        return self._delivered(((shot.picture, shot.faces, shot.time) for shot in self._shots(pipeline)), pipeline)
-
-    def _delivered(self, moments: Iterable[TrackedFrame], pipeline: Pipeline) -> Iterator[Frames]:
-        if self._remixing is None:
-            return (Frames(picture[None], torch.tensor([time], dtype=torch.float64)) for picture, _, time in moments)
-        return self._remixing.video(moments, self._key, str(self.path), pipeline)
-
-    def _shots(self, pipeline: Pipeline) -> Iterator[_Shot]:
-        driver = open_driver(self.path, pipeline, self._tracking)
-        tracked, self.without_face = rebatch(smooth(driver, load_face_model().mean), 1), driver.without_face
+    def _read(self, pipeline: Pipeline) -> BatchStream[TrackedFrame]:
+        tracked = self._video.start(pipeline)
         # Decoding twice is cheaper than holding every frame until its landmarks are ready.
-        frames = pipeline.keep(media.VideoReader(self.path)).batches(1)
-        return pipeline.stage("frame", self._framed(frames, tracked))
+        framed = self._framed(self._video.pictures(pipeline), rebatch(smooth(tracked.batches), 1))
+        return tracked.carrying(pipeline.stage("frame", framed))
 
-    def _framed(self, frames: Iterable[Frames], tracked: Iterable[Observations]) -> Iterator[_Shot]:
-        centre, lag = framing.head_box(self._reference[None], self._crop_size)[0], 1.0
+    def _framed(self, pictures: Iterable[Tensor], tracked: Iterable[Observations]) -> Iterator[TrackedFrame]:
+        centre, lag = framing.head_box(self._reference.head.points, self._crop_size)[0], 1.0
         background = None if self._background is None else framing.resize_to_cover(self._background, *self._size)
-        for frame, landmarks in zip(frames, tracked, strict=True):
-            picture, faces = frame.pixels[0], landmarks.points[landmarks.found]
-            if len(faces):
+        for picture, seen in zip(pictures, tracked, strict=True):
+            if len(faces := seen.points[seen.found]):
                 centre, lag = centre.lerp(framing.head_box(faces, self._crop_size)[0], lag), _CAMERA_LAG
-            picture, faces = framing.resize_with_points(
-                *framing.crop_with_points(picture, faces, centre, self._crop_size), self._size
-            )
+            picture, faces = framing.crop_with_points(picture, faces, centre, self._crop_size)
+            picture, faces = framing.resize_with_points(picture, faces, self._size)
             if self._frame.background is not None:
-                picture = cut_out(picture, faces, load_mediapipe(self._tracking.compute.device).matte)
-            yield _Shot(
-                picture if background is None else alpha_composite(picture[None], background)[0],
-                faces,
-                frame.times.item(),
-            )
+                picture = cut_out(picture, faces, load_mediapipe(self._device).matte)
+            if background is not None:
+                picture = alpha_composite(picture[None], background)[0]
+            yield TrackedFrame(picture, faces, seen.times.item(), int(seen.people))
 
-    def _render(
-        self, moments: Iterable[tuple[_Shot, Observations, float]], following: RetargetOptions, pipeline: Pipeline
-    ) -> Iterator[Frames]:
-        if set(following.regions) == {"pose"}:
-            raise AnimatorError(
-                f"{self.path} is a video, and keeps its own pose. Add eyes, brows or mouth to --regions."
-            )
-
-        strengths, kept = following.strengths, _Kept()
+    def _prepare(
+        self, pairs: Iterable[tuple[TrackedFrame, FaceState]], options: RetargetOptions
+    ) -> Iterator[Callable[[], TrackedFrame]]:
+        """For each frame, a function that draws it, so that the next stage can."""
+        strengths, rests, renderers = options.strengths, {0: self._rest}, dict[int, Renderer]()
         strengths["pose"] = 0
+        for frame, target in pairs:
+            if not len(frame.faces):
+                yield frame._replace
+                continue
+            face = FaceFit.from_points(frame.faces)
+            if (person := frame.person) not in renderers:  # after a cut, nobody gets another's eyes, teeth or shape
+                rests.setdefault(person, estimate_rest(face.head, face.model))
+                renderers = {
+                    person: Renderer(frame.picture, face, self._device, self._networks, background="none", reused=False)
+                }
+            usual_eyes = rests[person].eye_heights if strengths["eyes"] else None
+            renderer = renderers[person] = renderers[person].next_frame(frame.picture, face, usual_eyes)
+            target = replace(target, shape=target.shape + (rests[person].head.shape - self._rest.head.shape))
+            state = FaceState.of(scale_motion(face, target, strengths), emphasised_cues(target.cues, options))
+            yield functools.partial(_draw, renderer, state, frame.time)
 
-        def prepare(shot: _Shot, target: Observations, time: float) -> Callable[[], TrackedFrame]:
-            if not len(shot.faces):
-                return lambda: (shot.picture, shot.faces, time)
-            renderer = self._renderer(shot, kept, borrows_eyes=strengths["eyes"] > 0)
-            points = scale_motion(FaceFit(shot.faces), target.points, strengths)
-            return lambda: (renderer(points, emphasised_cues(target.cues, following))[0].cpu(), points, time)
-
-        drawn = (draw() for draw in pipeline.stage("prepare", starmap(prepare, moments)))
-        return self._delivered(pipeline.stage("render", drawn), pipeline)
-
-    def _renderer(self, shot: _Shot, kept: _Kept, *, borrows_eyes: bool) -> Renderer:
-        device, puppet = self._tracking.compute.device, FaceFit(shot.faces)
-        renderer = Renderer(shot.picture, shot.faces[0], device, self._painters, background="none", reused=False)
-        # While the source blinks, its eyes are those of the last frame that showed them.
-        for side, eye in enumerate(renderer.eyes):
-            if puppet.eye_heights[0, side] > _OPEN * self._usual_eyes[side]:
-                kept.eyes[side] = copy(eye)
-                kept.eyes[side].is_borrowed = True
-            elif borrows_eyes:
-                renderer.eyes[side] = kept.eyes.get(side, eye)
-        # And its teeth are those of the frame that has shown them best, so that they do not flicker.
-        if renderer.mouth:
-            own = renderer.mouth.teeth
-            if own.are_shown and min(own.gap, _GOOD_GAP) > 1.2 * (kept.teeth.gap if kept.teeth else 0):
-                kept.teeth = own
-            renderer.mouth.teeth = kept.teeth or own
-        return renderer
+    def _finish(self, frames: Iterable[TrackedFrame], pipeline: Pipeline) -> Iterator[Frames]:
+        if self._remix is None:
+            return (single_frame(frame.picture, frame.time) for frame in frames)
+        return self._remix.video(frames, self._key, str(self._video.path), pipeline)
 
 
-def _by_time(targets: Iterator[Observations], shots: Iterator[_Shot]) -> Iterator[tuple[_Shot, Observations, float]]:
-    """Each target with the source's nearest frame, both counted from their first."""
-    first, shot = next(targets), next(shots)
-    lead, upcoming = shot.time - first.times.item(), next(shots, None)
-    for target in chain([first], targets):
+def _draw(renderer: Renderer, state: FaceState, time: float) -> TrackedFrame:
+    return TrackedFrame(renderer(state)[0].cpu(), state.points, time)
+
+
+def _by_time(frames: Iterable[TrackedFrame], targets: Iterable[FaceState]) -> Iterator[tuple[TrackedFrame, FaceState]]:
+    """Each target with the source's nearest frame, which takes the target's time. Both count from their first."""
+    cursor, start = TimeCursor((frame, frame.time) for frame in frames), None
+    for target in targets:
         time = target.times.item()
-        while upcoming is not None and shot.time + upcoming.time <= 2 * (time + lead):
-            shot, upcoming = upcoming, next(shots, None)
-        yield shot, target, time
+        start = time if start is None else start
+        yield cursor.at(time - start)._replace(time=time), target

@@ -10,10 +10,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from animator.core.batches import Frames, Observations
+from animator.core.batches import POINT_COUNT, Frames, Observations
 from animator.core.errors import AnimatorError
 from animator.face.densify import IBUG, Densifier
-from animator.face.topology import POINT_COUNT
 from animator.tracking.base import BaseTracker, left_to_right
 from animator.tracking.cue_reader import with_cues
 

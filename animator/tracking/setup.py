@@ -15,6 +15,9 @@ from animator.runtime.pipeline import Pipeline
 from animator.runtime.transfers import Transfers
 from animator.tracking import BaseTracker, choose_tracker
 
+_CLEAR_FACE = "Use one with a clear human face"
+MARK_BY_HAND = f"{_CLEAR_FACE} or, for a drawing or an animal, give its points with `landmarks`"
+
 
 @dataclass(frozen=True)
 class TrackerSetup:
@@ -36,17 +39,17 @@ class TrackerSetup:
         return choose_tracker(self.tracker, device, self.face), picture.to(device)
 
     @torch.no_grad()
-    def locate(self, picture: Tensor, name: Path | str) -> Tensor:
+    def locate(self, picture: Tensor, name: Path | str, remedy: str = _CLEAR_FACE) -> Tensor:
         finder, picture = self._for_photo(picture)
         if (points := finder.locate(picture)) is None:
-            raise no_face_error(name, self.face)
+            raise no_face_error(name, self.face, remedy)
         return points
 
     @torch.no_grad()
-    def locate_all(self, picture: Tensor, name: Path | str) -> Tensor:
+    def locate_all(self, picture: Tensor, name: Path | str, remedy: str = _CLEAR_FACE) -> Tensor:
         finder, picture = self._for_photo(picture)
         if not len(faces := finder.locate_all(picture)):
-            raise no_face_error(name)
+            raise no_face_error(name, None, remedy)
         return faces
 
     def track(self, frames: Iterable[Frames], pipeline: Pipeline) -> Iterator[Observations]:
@@ -54,7 +57,7 @@ class TrackerSetup:
         return Transfers(self.compute).through(self.finder().stages(), frames, pipeline)
 
 
-def no_face_error(name: Path | str, number: int | None = None) -> AnimatorError:
+def no_face_error(name: Path | str, number: int | None = None, remedy: str = _CLEAR_FACE) -> AnimatorError:
     if number and number > 1:
         return AnimatorError(f"{name} shows fewer than {number} faces. They are counted from 1, from the left.")
-    return AnimatorError(f"{name} shows no face that could be found. Use one with a clear, upright, well-lit face.")
+    return AnimatorError(f"{name} shows no face that could be found. {remedy}.")

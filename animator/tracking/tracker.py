@@ -9,8 +9,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from animator.core.batches import Frames, Observations, batch_in_multiples
-from animator.face.topology import MESH_POINT_COUNT, POINT_COUNT
+from animator.core.batches import POINT_COUNT, Frames, Observations, batch_in_multiples
+from animator.face.topology import MESH_POINT_COUNT
 from animator.models.mediapipe import load_mediapipe
 from animator.ops.affine import pixel_centres
 from animator.tracking.base import BaseTracker, Follower, left_to_right

@@ -1,18 +1,20 @@
-"""The processes that `torchrun` starts. Without it, the context is this process alone."""
+"""The processes that `torchrun` starts. Without it, there is only this one."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import timedelta
 from typing import TypeVar
 
 import torch
-from torch import Tensor, distributed
+from torch import distributed
+
+from animator.ops.tensors import is_cuda
 
 Value = TypeVar("Value")
 
-_PATIENCE = timedelta(hours=12)  # the others wait while the leader tracks the data
+_PATIENCE = timedelta(hours=12)  # the others wait while the main one tracks the data
 
 
 @dataclass(frozen=True)
@@ -29,14 +31,6 @@ class DistributedContext:
         if self.size > 1:
             distributed.broadcast_object_list(shared, device=torch.device("cpu"))
         return shared[0]
-
-    def average(self, gradients: Iterable[Tensor | None]) -> None:
-        if self.size > 1:
-            present = [gradient for gradient in gradients if gradient is not None]
-            flat = torch.cat([gradient.flatten() for gradient in present]) / self.size
-            distributed.all_reduce(flat)
-            for gradient, mean in zip(present, flat.split([each.numel() for each in present]), strict=True):
-                gradient.copy_(mean.view(gradient.shape))
 
     @contextmanager
     def main_first(self) -> Iterator[None]:
@@ -62,9 +56,9 @@ def init_distributed(device: torch.device) -> Iterator[DistributedContext]:
     if not distributed.is_available() or not distributed.is_torchelastic_launched():
         yield SINGLE_PROCESS
         return
-    if device.type == "cuda":
+    if is_cuda(device):
         torch.cuda.set_device(device)
-    distributed.init_process_group("cpu:gloo,cuda:nccl" if device.type == "cuda" else "gloo", timeout=_PATIENCE)
+    distributed.init_process_group("cpu:gloo,cuda:nccl" if is_cuda(device) else "gloo", timeout=_PATIENCE)
     try:
         yield DistributedContext(distributed.get_rank(), distributed.get_world_size())
     finally:

@@ -1,10 +1,10 @@
 """The one training loop: schedule, moving average, checkpoints and resuming. Tasks supply data and losses."""
 
-import copy
 import json
 import time
 from abc import ABC, abstractmethod
 from collections import defaultdict
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +13,8 @@ from rich.console import Console
 from rich.progress import track
 from safetensors import SafetensorError
 from torch import Tensor, nn
+from torch.nn.parallel import DistributedDataParallel
+from torch.optim.swa_utils import AveragedModel
 
 from animator import media
 from animator.core.errors import AnimatorError
@@ -52,16 +54,27 @@ class Task(ABC):
         return {}
 
 
-class _Run:
+def _moving_average(kept: Sequence[Tensor], current: Sequence[Tensor], count: Tensor | int) -> None:
+    """Its memory is short at first, so that the random start is soon forgotten."""
+    torch._foreach_lerp_(list(kept), list(current), max(1 / _AVERAGE_STEPS, min(1, 8 / (int(count) + 1))))
+
+
+class _Run(nn.Module):
+    """All that a checkpoint holds. Calling it gives a step's losses, as DistributedDataParallel expects."""
+
     def __init__(self, task: Task, folder: Path) -> None:
+        super().__init__()
         self.task, self.folder = task, folder
         self.trained = nn.ModuleList([each for each in (task.network, task.critic, task.companion) if each])
-        self.average = copy.deepcopy(task.network).requires_grad_(False).eval()
-        self.state = nn.ModuleList([self.trained, self.average])
+        self.average = AveragedModel(task.network, multi_avg_fn=_moving_average).requires_grad_(False).eval()
+        self.state = nn.ModuleList([self.trained, self.average.module])
         self.optimiser = torch.optim.AdamW(
             self.trained.parameters(), task.learning_rate, task.betas, weight_decay=task.weight_decay, fused=True
         )
         self.step, self.cpu_seconds = 0, 0.0
+
+    def forward(self, step: int) -> dict[str, Tensor]:
+        return self.task.losses(step)
 
     def resume(self, tensors: dict[str, Tensor], settings: dict[str, Any]) -> None:
         moments: dict[int, dict[str, Tensor]] = defaultdict(dict)
@@ -74,9 +87,10 @@ class _Run:
         self.state.load_state_dict(tensors)
         self.optimiser.load_state_dict(self.optimiser.state_dict() | {"state": moments})
         self.step, self.cpu_seconds = settings["step"], settings["cpu_seconds"]
+        self.average.n_averaged.fill_(self.step)
 
     def diverged(self) -> AnimatorError:
-        remedy = "Any checkpoint is kept. Resume with --precision fp32"
+        remedy = 'Any checkpoint is kept. Resume with `precision="fp32"`'
         return AnimatorError(f"The run in {self.folder} overflowed before step {self.step}. {remedy}.")
 
     def save(self) -> None:
@@ -88,22 +102,15 @@ class _Run:
         progress = {"step": self.step, "cpu_seconds": round(self.cpu_seconds)}
         files = {
             "checkpoint": store.serialise(tensors, progress, torch.float32),
-            "weights": store.serialise(self.average.state_dict(), self.task.settings | progress),
+            "weights": store.serialise(self.average.module.state_dict(), self.task.settings | progress),
         }
         for name, content in (files | self.task.other_weights()).items():
             with atomic_output(self.folder / f"{name}.safetensors") as temporary:
                 temporary.write_bytes(content)
 
     @torch.no_grad()
-    def update_average(self) -> None:
-        share = max(1 / _AVERAGE_STEPS, min(1, 8 / self.step))
-        torch._foreach_lerp_(list(self.average.parameters()), list(self.task.network.parameters()), share)
-        for kept, current in zip(self.average.buffers(), self.task.network.buffers(), strict=True):
-            kept.copy_(current)
-
-    @torch.no_grad()
     def report(self, losses: dict[str, float]) -> None:
-        figures, sheet = self.task.evaluate(self.average)
+        figures, sheet = self.task.evaluate(self.average.module)
         row = {name: round(value, 4) for name, value in (losses | figures).items()}
         with (self.folder / "log.jsonl").open("a") as log:
             print(json.dumps({"step": self.step, "cpu_seconds": round(self.cpu_seconds)} | row), file=log)
@@ -134,6 +141,8 @@ def train(
         run.resume(*context.broadcast(store.read(checkpoint) if is_resumed else new))
     except (RuntimeError, IndexError, SafetensorError) as error:
         raise AnimatorError(f"{checkpoint} is damaged, or from another model. Choose another folder.") from error
+    # A critic that has not started yet has no gradients.
+    parallel = DistributedDataParallel(run, find_unused_parameters=True) if context.size > 1 else run
     torch.manual_seed(run.step * context.size + context.rank)
     scaler = torch.GradScaler(compute.device.type, enabled=compute.dtype == torch.float16)
     torch.backends.cudnn.benchmark = True
@@ -145,10 +154,9 @@ def train(
         share = min(1, (step + 1) / _WARM_UP_STEPS, min(1 - step / steps, time_left) / _DECAY_SHARE)
         run.optimiser.param_groups[0]["lr"] = task.learning_rate * share
         with torch.autocast(compute.device.type, compute.dtype, enabled=compute.dtype != torch.float32):
-            losses = task.losses(step)
+            losses = parallel(step)
         run.optimiser.zero_grad()
         torch.autograd.backward(scaler.scale(torch.stack([loss.float() for loss in losses.values()]).sum()))
-        context.average(weight.grad for weight in run.trained.parameters())
         scaler.unscale_(run.optimiser)
         # One wild batch must not ruin a run. Each network is limited alone, and a batch that overflowed is left out.
         sizes = [nn.utils.clip_grad_norm_(each.parameters(), _LARGEST_GRADIENT) for each in run.trained]
@@ -159,7 +167,7 @@ def train(
             scaler.step(run.optimiser)
         scaler.update()
         run.step += 1
-        run.update_average()
+        run.average.update_parameters(task.network)
         run.cpu_seconds += time.process_time() - started
         for name, loss in losses.items() if context.is_main else ():
             history[name].append(loss.detach().float())

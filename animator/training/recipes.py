@@ -3,12 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 import torch
 
 from animator.core.errors import AnimatorError
-from animator.core.options import Precision, check_choice
+from animator.core.keywords import check_choice
+from animator.core.options import Precision
 from animator.formats.files import atomic_output, check_input, explain_write_errors
 from animator.models import genes, store, transformer
 from animator.models.cvae import CVAE, PRESETS
@@ -62,9 +63,9 @@ def train_model(
     precision: Precision = "auto",
 ) -> Path:
     """Train or resume in `folder`, and return the weights. Landmarks are cached there too."""
-    check_choice("model", model, ModelName)
+    check_choice("model", model, get_args(ModelName))
     if preset is not None:
-        check_choice("preset", preset, Preset)
+        check_choice("preset", preset, get_args(Preset))
         if model not in WITH_PRESETS or start:
             raise ValueError("a preset is only for a new cvae, genes or transformer model")
     if start == Path(SHIPPED):

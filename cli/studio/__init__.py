@@ -12,6 +12,7 @@ from typing import Any
 
 import click
 
+from animator.api.options import ComputeOptions
 from animator.cli import options
 
 _HOST = "127.0.0.1"
@@ -23,8 +24,7 @@ _HOST = "127.0.0.1"
 )
 @click.option("--browser/--no-browser", default=True, help="Open the page.")
 @click.option("--examples", type=options.PATH, default="examples", help="A folder with source.jpg and driver.mp4.")
-@options.device
-@options.precision
+@options.of(ComputeOptions)
 def studio(port: int | None, browser: bool, examples: Path, **compute: Any) -> None:
     """Animate, edit, remix and report in a browser. It is an extra."""
     with tempfile.TemporaryDirectory(prefix="animator-studio-", ignore_cleanup_errors=True) as folder:

@@ -19,7 +19,7 @@ from animator.core.options import Progress, TextureOwner
 from animator.face.sliders import SLIDERS
 from animator.ops.sampling import resize
 from animator.remixing.classes import PARTS, colourise
-from animator.runtime.devices import choose_compute
+from animator.runtime.devices import allows_threads, choose_compute
 from animator.sources.framing import Framing
 from animator.tracking.setup import TrackerSetup
 
@@ -43,7 +43,7 @@ class Jobs:
     def __init__(self, folder: Path, compute: dict[str, Any]) -> None:
         self.folder, self._compute, self._tracking = folder, compute, TrackerSetup(choose_compute(**compute))
         # Gradio runs each button in a thread, and two threads on MPS at once crash the process.
-        self._turn = threading.Lock() if self._tracking.compute.device.type == "mps" else nullcontext()
+        self._turn = nullcontext() if allows_threads(self._tracking.compute.device) else threading.Lock()
         self._is_stopping = False
 
     def count_faces(self, source: str | None) -> Any:
@@ -67,7 +67,11 @@ class Jobs:
         if not (source and driver):
             raise gr.Error("Add a photo and a video first.", print_exception=False)
         output = self._new(f"{Path(source).stem}--{Path(driver).stem}.mp4")
-        settings = {"face": int(face) if face.isdigit() else face or None, "strength": strength, "crop": crop}
+        settings: dict[str, Any] = {
+            "face": int(face) if face.isdigit() else face or None,
+            "strength": strength,
+            "crop": crop,
+        }
         with self._turn, _explained(source, driver):
             reported = self._reporting(visit, progress)
             outcome = animator.animate(source, driver, output, progress=reported, **settings, **self._compute)
@@ -130,7 +134,11 @@ class Jobs:
                 height, width = media.read_photo(Path(source)).shape[:2]
                 strokes = cv2.resize(strokes, (width, height), interpolation=cv2.INTER_NEAREST_EXACT)
             picture = animator.Remixer(parts, texture=texture, **self._compute).remix(source, strokes)
-            media.write_photo(path := self._new(f"{Path(source).stem}--remixed.png"), torch.from_numpy(picture))
+            media.write_photo(
+                path := self._new(f"{Path(source).stem}--remixed.png"),
+                torch.from_numpy(picture),
+                media.read_profile(Path(source)),
+            )
         return str(path)
 
     def report(self, visit: Visit, progress: gr.Progress = gr.Progress()) -> tuple[str, Any]:  # noqa: B008

@@ -7,12 +7,15 @@ from typing import Any
 import gradio as gr
 from matplotlib.cbook import get_sample_data
 
+from animator.api.options import AnimateOptions
 from animator.cli.studio.jobs import Jobs, Visit
+from animator.core.keywords import declared
 from animator.core.options import MOST_STRENGTH
-from animator.face.sliders import SLIDERS
+from animator.face.sliders import SLIDER_RANGES, SLIDERS
 from animator.remixing.classes import PALETTE, PARTS, Label
 
 _HEIGHT = 380
+_OPTIONS = declared(AnimateOptions)
 
 
 def build_page(jobs: Jobs, examples: Path) -> gr.Blocks:
@@ -51,7 +54,7 @@ def _animate_tab(jobs: Jobs, visit: gr.State, examples: list[list[str]]) -> None
         )
     with gr.Row():
         face = gr.Radio([("The largest", "")], value="", label="Face", visible=False)
-        strength = gr.Slider(0, MOST_STRENGTH, 1, step=0.05, label="Strength")
+        strength = gr.Slider(0, MOST_STRENGTH, _OPTIONS["strength"].default, step=0.05, label="Strength")
         crop = gr.Checkbox(label="Crop to the head")
     with gr.Row():
         start, cancel = gr.Button("Animate", variant="primary", elem_id="start"), gr.Button("Cancel")
@@ -75,13 +78,13 @@ def _edit_tab(jobs: Jobs, visit: gr.State, examples: list[str]) -> None:
         with gr.Column():
             sliders = [
                 gr.Slider(
-                    max(each.low, -40),
-                    min(each.high, 40),
-                    0,
-                    step=each.high / 100,
+                    max(SLIDER_RANGES[name][0], -40),
+                    min(SLIDER_RANGES[name][1], 40),
+                    option.default,
+                    step=SLIDER_RANGES[name][1] / 100,
                     label=name.replace("_", " ").capitalize(),
                 )
-                for name, each in SLIDERS.items()
+                for name, option in SLIDERS.items()
             ]
     changes = [source.change, *(slider.change for slider in sliders)]
     gr.on(
@@ -121,7 +124,7 @@ def _remix_tab(jobs: Jobs, examples: list[str]) -> None:
     with gr.Row():
         texture = gr.Radio(
             [("Keep the photo's", "receptor"), ("Take the donor's", "donor")],
-            value="receptor",
+            value=_OPTIONS["texture"].default,
             label="Colour and texture",
         )
         start = gr.Button("Remix", variant="primary", elem_id="remix")

@@ -1,16 +1,21 @@
 """The photos and clips in a data folder, and the split that each person belongs to."""
 
 import tarfile
+import tomllib
 import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass
+from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Literal
+
+from animator.core.errors import AnimatorError
 
 Split = Literal["validation", "development", "training"]
 
 _PHOTO_SUFFIXES = (".webp", ".jpg", ".jpeg", ".png", ".heic", ".avif", ".tif", ".tiff", ".bmp")
 _CLIP_SUFFIXES = (".mp4", ".mov", ".m4v", ".mkv", ".webm", ".avi")
+_SETS = "sets.toml"
 _FOLDERS = ("portraits", "expressions", "clips")
 
 
@@ -21,15 +26,24 @@ class Clip:
 
 
 @dataclass(frozen=True)
+class SetTraits:
+    """What `sets.toml` can say of a set of portraits."""
+
+    soft: bool = False  # too blurred to teach detail
+    training_only: bool = False  # its people cannot be told apart, so none is held out
+    classes: str = """background skin nose glasses eyes eyes eyebrows eyebrows ears ears teeth upper_lip lower_lip hair
+    hat earrings neck neck clothes"""  # what each number in its label maps stands for
+
+
+@dataclass(frozen=True)
 class Portrait:
     key: str
     identity: str
     data: bytes
+    traits: SetTraits = SetTraits()
 
 
 def split_of(name: str) -> Split:
-    if name.startswith("yawdd"):  # it repeats people without naming them
-        return "training"
     remainder = zlib.crc32(name.encode()) % 8
     return "validation" if remainder == 0 else "development" if remainder == 1 else "training"
 
@@ -56,13 +70,24 @@ def clips(root: Path, split: Split | None) -> list[Clip]:
 
 def portraits(root: Path, split: Split | None) -> Iterator[Portrait]:
     """Every photo under `root/portraits` and `root/expressions`, loose or in tar files."""
+    sets = _read_sets(root / _SETS if (root / _SETS).exists() else Path(__file__).with_name(_SETS))
     for folder in ("portraits", "expressions"):
         for name, data in _files(_paths(root, folder)):
             key = name.stem
             identity = key if folder == "portraits" else person_in(key)
             is_photo = name.suffix.lower() in _PHOTO_SUFFIXES and not key.endswith(".labels")
-            if is_photo and split in (None, split_of(identity)):
-                yield Portrait(key, identity, data)
+            traits = next((sets[pattern] for pattern in sets if fnmatchcase(key, pattern)), SetTraits())
+            if is_photo and split in (None, "training" if traits.training_only else split_of(identity)):
+                yield Portrait(key, identity, data, traits)
+
+
+def _read_sets(path: Path) -> dict[str, SetTraits]:
+    try:
+        return {pattern: SetTraits(**traits) for pattern, traits in tomllib.loads(path.read_text("utf-8-sig")).items()}
+    except (ValueError, TypeError) as error:
+        raise AnimatorError(
+            f"{path} cannot be read ({error}). Give each set soft, training_only or classes."
+        ) from error
 
 
 def label_maps(root: Path) -> dict[str, bytes]:

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
+from animator.core.state import FaceState
+from animator.face.fit import FaceFit
 from animator.face.pose import fit_pose
-from animator.models.face import load_face_model
 from animator.models.registry import RenderNetworks
 from animator.rendering.renderer import Renderer
 from animator.training.data.takes import Take, group_by_setting
@@ -35,7 +36,7 @@ def warped_pairs(takes: list[Take]) -> Iterator[Pairs]:
         if len(points) < 2:
             continue
         pictures = [picture for take in group for picture in take.pictures()]
-        angles = fit_pose(points, load_face_model().mean).angles[:, :2]
+        angles = fit_pose(points).angles[:, :2]
         seen_well = angles[:, 0].abs() < _MOST_YAW
         order = torch.randperm(len(points), generator=generator)
         for source in order[seen_well[order]][: _SOURCES if group[0].is_clip else None].tolist():
@@ -46,9 +47,9 @@ def warped_pairs(takes: list[Take]) -> Iterator[Pairs]:
             targets = [each for each in order[usable[order]].tolist() if pictures[each].shape == pictures[source].shape]
             if targets := targets[:_TARGETS]:
                 with torch.no_grad():
-                    warped = Renderer(pictures[source], points[source], torch.device("cpu"), RenderNetworks())(
-                        points[targets]
-                    )
+                    face = FaceFit.from_points(points[source])
+                    renderer = Renderer(pictures[source], face, torch.device("cpu"), RenderNetworks())
+                    warped = renderer(FaceState.of(fit_pose(points[targets])))
                 truth = [pictures[target] for target in targets]
                 yield Pairs(
                     pictures[source], points[source], warped, torch.stack(truth), points[targets], group[0].is_clip

@@ -13,11 +13,6 @@ from animator.remixing.classes import UNKNOWN, Label
 from animator.training.data import corpus
 from animator.training.data.takes import Take
 
-_CELEBAMASK = """background skin nose glasses eyes eyes eyebrows eyebrows ears ears teeth upper_lip lower_lip hair hat
-earrings neck neck clothes"""
-_FACE_SYNTHETICS = """background skin nose eyes eyes eyebrows eyebrows ears ears teeth upper_lip lower_lip neck hair
-skin clothes glasses hat"""
-
 
 @dataclass(frozen=True)
 class ParsedPortrait:
@@ -27,20 +22,26 @@ class ParsedPortrait:
     labels: Tensor  # (H, W) uint8
 
 
-def read_labels(data: bytes, key: str, picture: Tensor) -> Tensor:
+def read_labels(data: bytes, portrait: corpus.Portrait, picture: Tensor) -> Tensor:
     """In our own classes, at the picture's size."""
-    names = (_FACE_SYNTHETICS if key.startswith("facesynthetics") else _CELEBAMASK).split()
-    table = torch.tensor([Label[name.upper()] for name in names] + [UNKNOWN] * (256 - len(names)))
-    labels = table[decode_classes(data, key).int()].byte()
+    names = portrait.traits.classes.upper().split()
+    if unknown := set(names) - set(Label.__members__):
+        raise AnimatorError(
+            f"sets.toml names a class {min(unknown).lower()}. Use {', '.join(Label.__members__).lower()}."
+        )
+    table = torch.tensor([Label[name] for name in names] + [UNKNOWN] * (256 - len(names)))
+    labels = table[decode_classes(data, portrait.key).int()].byte()
     return functional.interpolate(labels[None, None], picture.shape[:2], mode="nearest-exact")[0, 0]
 
 
 def gather(root: Path, takes: list[Take]) -> list[ParsedPortrait]:
     files, found = corpus.label_maps(root), []
-    for take in (take for take in takes if take.name in files):
+    for take in takes:
+        if not (take.name in files and isinstance(take.origin, corpus.Portrait)):
+            continue
         picture = take.pictures()[0].contiguous()
         found.append(
-            ParsedPortrait(take.name, picture, take.points[0], read_labels(files[take.name], take.name, picture))
+            ParsedPortrait(take.name, picture, take.points[0], read_labels(files[take.name], take.origin, picture))
         )
     if not found:
         raise AnimatorError(f"{root} has too few portraits with a KEY.labels.png beside them.")

@@ -22,8 +22,10 @@ from animator.remixing.classes import PARTS
 from animator.remixing.donors import Donor, donor_of, why_hidden
 from animator.remixing.drafting import Draft, Drafter
 from animator.remixing.gene_mix import GeneMix, PartTransfer
-from animator.remixing.head import Head
+from animator.remixing.genes import genes_of
+from animator.remixing.head import ParsedHead
 from animator.remixing.networks import RemixNetworks
+from animator.remixing.parsing import parse_head
 from animator.remixing.upright import grid
 from animator.training.data.takes import Take
 
@@ -58,18 +60,22 @@ def _planes(draft: Draft, view: Tensor) -> Tensor:
     return to_uint8(torch.cat([crop(draft.picture[None], view[None], SIZE, SIZE), known], 1) * 255)
 
 
-def _trip(head: Head, donor: Donor, number: int) -> RemixCycles:
+def _trip(head: ParsedHead, donor: Donor, number: int, networks: RemixNetworks) -> RemixCycles:
     part = PARTS[number]
 
-    def drafted(receptor: Head, giver: Donor, has_photo: bool, texture: str) -> Draft:
+    def drafted(receptor: ParsedHead, giver: Donor, has_photo: bool, texture: str) -> Draft:
         giver = giver if has_photo else replace(giver, head=None)
-        drafter = Drafter(receptor, "", "donor" if has_photo and texture == "donor" else "receptor", lambda same: same)
-        return drafter(receptor, GeneMix(receptor, {part: PartTransfer(giver, 1)}))
+        drafter = Drafter(
+            receptor, "", "donor" if has_photo and texture == "donor" else "receptor", networks, lambda same: same
+        )
+        return drafter(receptor, GeneMix(receptor, {part: PartTransfer(giver, 1)}, networks))
 
     first, second, third = torch.rand(3).tolist()
     there = drafted(head, donor, first > 0.15, "donor" if second < 0.3 else "receptor")
     returns_pixels = third > 0.2 or second < 0.3
-    back = drafted(Head(there.picture, head.points, head.networks), donor_of(head, ""), returns_pixels, "donor")
+    back = drafted(
+        parse_head(there.picture, head.points, networks), donor_of(head, "", networks), returns_pixels, "donor"
+    )
     view, square = compose(head.frontal.frame, _VIEW), shapes.from_pixels(COARSE)[None]
     whole = compose(view, invert(shapes.from_pixels(SIZE)))
     frontal = transform(
@@ -79,15 +85,15 @@ def _trip(head: Head, donor: Donor, number: int) -> RemixCycles:
         invert(shapes.FRAME),
         head.frontal.from_picture(transform(whole, transform_pixel_centres(square, COARSE, COARSE))),
     )
-    person = parser_input.person_probability(head.picture, head.points, head.networks.matte)
+    person = parser_input.person_probability(head.picture, head.points, networks.matte)
     return RemixCycles(
         to_uint8((parser_input.parser_planes(head.picture, person, head.points, view, SIZE, SIZE) + 1) * 127.5),
         _planes(there, view),
         _planes(back, view),
         torch.tensor([number]),
-        head.genes[None],
+        genes_of(head, networks).values[None],
         donor.genes[None],
-        functional.interpolate(head.codes[None, None], head.networks.genes.config.map_side, mode="nearest-exact")[0],
+        functional.interpolate(head.codes[None, None], networks.genes.config.map_side, mode="nearest-exact")[0],
         head.windows[None],
         frontal.permute(0, 3, 1, 2),
         framed.permute(0, 3, 1, 2),
@@ -96,14 +102,14 @@ def _trip(head: Head, donor: Donor, number: int) -> RemixCycles:
 
 @torch.no_grad()
 def _trips(takes: list[Take], networks: RemixNetworks) -> list[RemixCycles]:
-    heads = [Head(take.pictures()[0].contiguous(), take.points[0], networks) for take in takes]
-    donors = [donor_of(head, "") for head in heads if head.frontal.angles[0].abs() < _MOST_TURN]
+    heads = [parse_head(take.pictures()[0].contiguous(), take.points[0], networks) for take in takes]
+    donors = [donor_of(head, "", networks) for head in heads if head.frontal.angles[0].abs() < _MOST_TURN]
     made = []
     for receptor, donor in zip(donors, donors[1:] + donors[:1], strict=True):
         shown = torch.tensor([not any(why_hidden(part, each.labels) for each in (receptor, donor)) for part in PARTS])
         if shown.any() and receptor.head:
             with suppress(AnimatorError):  # too little hair to comb
-                made.append(_trip(receptor.head, donor, int(torch.multinomial(_ODDS * shown, 1))))
+                made.append(_trip(receptor.head, donor, int(torch.multinomial(_ODDS * shown, 1)), networks))
     return made
 
 

@@ -8,6 +8,7 @@ from torch.nn import functional
 
 from animator.core.batches import Batch
 from animator.face.fit import FaceFit
+from animator.face.pose import fit_pose
 from animator.models.face import BROW_COMPONENTS, load_face_model
 from animator.models.skin import log_brightness
 from animator.rendering import atlas
@@ -67,7 +68,7 @@ def lone_photos(takes: list[Take]) -> list[Take]:
 
 
 def gather_portraits(photos: list[Take]) -> PortraitAtlases:
-    pixels = torch.stack([atlas.flatten(take.pictures()[0], take.points[0]) for take in photos])
+    pixels = torch.stack([atlas.flatten(take.pictures()[0], fit_pose(take.points)) for take in photos])
     return portraits_of(pixels, torch.cat([take.points for take in photos]))
 
 
@@ -87,13 +88,13 @@ def portraits_of(pixels: Tensor, points: Tensor) -> PortraitAtlases:
 def _atlases(take: Take) -> Atlases:
     chosen = take.spread(_FRAMES_PER_CLIP)
     points = take.points[chosen]
-    return Atlases(torch.stack(list(map(atlas.flatten, take.pictures(chosen), points))), _states(points))
+    return Atlases(torch.stack(list(map(atlas.flatten, take.pictures(chosen), map(fit_pose, points)))), _states(points))
 
 
 def _both_ways(points: Tensor) -> list[FaceFit]:
     mean, flip = load_face_model().mean, torch.tensor([-1, 1, 1])
     opposite = torch.cdist(mean * flip, mean, compute_mode="donot_use_mm_for_euclid_dist").argmin(1)
-    return [FaceFit(points), FaceFit(points[:, opposite] * flip)]
+    return [FaceFit.from_points(points), FaceFit.from_points(points[:, opposite] * flip)]
 
 
 def _states(points: Tensor) -> Tensor:

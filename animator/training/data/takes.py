@@ -19,7 +19,6 @@ from animator.training.data import corpus
 
 _CHUNK = 16
 _LONGEST_TAKE = 300  # frames; a longer clip is cut up
-_SOFT_SETS = ("yawdd", "cew")
 _FEW_PEOPLE = 32
 _HELD_OUT_EVERY = 8  # takes, where there are too few people to hold any out
 
@@ -40,7 +39,7 @@ class Take:
 
     @property
     def is_sharp_photo(self) -> bool:
-        return not self.is_clip and not self.name.startswith(_SOFT_SETS)
+        return isinstance(self.origin, corpus.Portrait) and not self.origin.traits.soft
 
     def spread(self, count: int) -> Tensor:
         """The indices of at most `count` of its pictures."""

@@ -1,4 +1,4 @@
-"""Teaches a small network to outline glasses, from portraits that have CelebAMask-HQ's labels."""
+"""Teaches a small network to outline glasses, from portraits that have label maps."""
 
 from pathlib import Path
 
@@ -7,30 +7,28 @@ from torch import Tensor
 from torch.nn import functional
 
 from animator.core.errors import AnimatorError
-from animator.media import decode_classes
+from animator.face.pose import fit_pose
 from animator.models.glasses import CELL, ROWS, GlassesNetwork
 from animator.ops.affine import transform_pixel_centres
-from animator.ops.sampling import resize, sample
+from animator.ops.sampling import sample
 from animator.ops.tensors import channels_last, make_grid
+from animator.remixing.classes import Label
 from animator.rendering import atlas
-from animator.training.data import corpus
+from animator.training.data import parsing
 from animator.training.data.takes import Take
 from animator.training.loop import Task
 
-_GLASSES, _EYES = 3, (4, 5)  # classes; eyes that show through a lens keep theirs
 _WITH, _WITHOUT = 12, 20  # in a batch
 
 
 def gather(root: Path, takes: list[Take]) -> Tensor:
     """(count, 4, SIZE, SIZE) uint8: each atlas, and where it shows glasses."""
-    labels, examples = corpus.label_maps(root), []
-    for take in (take for take in takes if take.name in labels and not take.name.startswith("facesynthetics")):
-        picture, classes = take.pictures()[0], decode_classes(labels[take.name], take.name)
-        worn = (classes == _GLASSES) | (torch.isin(classes, torch.tensor(_EYES)) & (classes == _GLASSES).any())
-        worn = resize((worn.byte() * 255)[..., None].repeat(1, 1, 3), picture.shape[1], picture.shape[0])
-        examples.append(
-            torch.cat([atlas.flatten(picture, take.points[0])[:3], atlas.flatten(worn, take.points[0])[:1]])
-        )
+    examples = []
+    for portrait in parsing.gather(root, takes):
+        glasses, head = portrait.labels == Label.GLASSES, fit_pose(portrait.points)
+        worn = glasses | ((portrait.labels == Label.EYES) & glasses.any())  # eyes behind a lens keep their own class
+        flat_worn = atlas.flatten((worn.byte() * 255)[..., None].repeat(1, 1, 3), head)
+        examples.append(torch.cat([atlas.flatten(portrait.picture, head)[:3], flat_worn[:1]]))
     if len({bool(each[3].any()) for each in examples}) < 2:
         raise AnimatorError(f"{root} needs portraits with and without glasses, each with its KEY.labels.png.")
     return torch.stack(examples)

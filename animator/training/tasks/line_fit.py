@@ -6,6 +6,7 @@ Everyone's lie a little elsewhere, and a plain average would be smooth. So each 
 import torch
 from torch import Tensor
 
+from animator.face.pose import fit_pose
 from animator.models.skin import SIZE
 from animator.ops.curves import smoothstep
 from animator.rendering import atlas
@@ -23,7 +24,9 @@ def fit_lines(takes: list[Take]) -> Tensor:
     """(2, SIZE, SIZE), and zero for a kind that the data lacks."""
     lines = torch.zeros(len(_KINDS), SIZE, SIZE)
     for kind, suffix in enumerate(_KINDS):
-        photos = [atlas.flatten(take.pictures()[0], take.points[0]) for take in takes if take.name.endswith(suffix)]
+        photos = [
+            atlas.flatten(take.pictures()[0], fit_pose(take.points)) for take in takes if take.name.endswith(suffix)
+        ]
         if len(photos) >= _LEAST_PHOTOS:
             lines[kind] = _typical(lines_in(torch.stack(photos)[:, :3] / 255)[:, kind], kind)
     return lines

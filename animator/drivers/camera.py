@@ -1,0 +1,27 @@
+"""A camera as the driver."""
+
+from collections.abc import Iterator
+
+import torch
+
+from animator.core.batches import POINT_COUNT, Observations
+from animator.core.streams import BatchStream
+from animator.drivers.frames import FrameDriver
+from animator.motion.performance import Performance
+from animator.runtime.pipeline import Pipeline
+from animator.tracking.cue_reader import with_cues
+
+
+class CameraDriver(FrameDriver):
+    """Tracks each frame as it comes, in the caller's thread and with no look-ahead."""
+
+    def start(self, pipeline: Pipeline) -> BatchStream[Performance]:
+        return BatchStream(self._follow(), self.frame_rate)
+
+    def _follow(self) -> Iterator[Performance]:
+        follower = self.tracker.finder().follower()
+        for frame in self.frames:
+            face = follower(frame.pixels[0].to(self.tracker.compute.device))
+            points, found = torch.zeros(POINT_COUNT, 3) if face is None else face, torch.tensor([face is not None])
+            seen = Observations(points[None], found, frame.times, people=torch.tensor([follower.person()]))
+            yield Performance.of_face(with_cues(frame.pixels, seen))

@@ -1,0 +1,50 @@
+"""Steadies a face, and carries it over the frames in which the driver's is lost."""
+
+import torch
+from torch import Tensor
+
+from animator.core.batches import POINT_COUNT, Observations
+from animator.core.cues import unknown
+from animator.core.state import FaceState, PosedShape
+from animator.motion.cueing import steadied_cues
+from animator.motion.smoothing import dead_band
+
+_EASE_SECONDS = 0.3  # quick enough to catch up with speech, and slow enough not to read as a cut
+_SIZES = [3 * POINT_COUNT, 3 * POINT_COUNT, 3, 3, 1]  # in a row: the points, shape, angles, position and scale
+
+
+class Easing:
+    """A lost face `holds` its last state, or else relaxes to the source's. Either eases in again when it returns."""
+
+    def __init__(self, source: PosedShape, *, holds: bool) -> None:
+        self._holds, self._presence = holds, float(holds)
+        self._anchor = self._target = self._shown = _rows(source)[0]
+        self._cues = unknown(1)[0]
+        self._time: float | None = None
+
+    def __call__(self, frames: Observations, targets: FaceState | None) -> FaceState:
+        """Return a state for every frame. `targets` are for those in which the face was found."""
+        remaining = zip(_rows(targets), targets.cues, strict=True) if targets else iter(())
+        rows, cues = [], []
+        for found, time in zip(frames.found.tolist(), frames.times.tolist(), strict=True):
+            step, self._time = 0 if self._time is None else (time - self._time) / _EASE_SECONDS, time
+            self._presence = min(max(self._presence + (step if found else -step), 0), 1)
+            if found:
+                self._target, target_cues = next(remaining)
+                self._cues = steadied_cues(self._cues, target_cues)
+            elif self._holds:
+                self._anchor, self._presence = self._shown, 0
+            wanted = self._anchor.lerp(self._target, self._presence**2 * (3 - 2 * self._presence))
+            points = (row[: _SIZES[0]].view(-1, 3) for row in (self._shown, wanted))
+            self._shown = self._shown.lerp(wanted, dead_band(*points)) if self._presence else wanted
+            rows.append(self._shown)
+            cues.append(self._cues if self._holds else self._cues * self._presence)
+        _, shape, angles, position, scale = torch.stack(rows).split(_SIZES, 1)
+        return FaceState(shape.unflatten(1, (-1, 3)), angles, position, scale[:, 0], torch.stack(cues), frames.times)
+
+
+def _rows(head: PosedShape) -> Tensor:
+    """One row a frame, so that the loop over frames makes few calls."""
+    return torch.cat(
+        [head.points.flatten(1), head.shape.flatten(1), head.angles, head.position, head.scale[:, None]], 1
+    )

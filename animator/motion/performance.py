@@ -1,0 +1,29 @@
+"""What every kind of driver gives."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Self
+
+import torch
+from torch import Tensor
+
+from animator.core.batches import POINT_COUNT, Observations
+from animator.motion.sliders import slider_table
+
+
+@dataclass(frozen=True)
+class Performance(Observations):
+    """For each frame: a face to imitate, if one was `found`, and sliders to apply on top of that."""
+
+    sliders: Tensor = field(default_factory=lambda: slider_table({}, 0))  # (frames, sliders), as `slider_table` gives
+
+    @classmethod
+    def of_face(cls, seen: Observations) -> Self:
+        """Imitate a tracked face."""
+        return cls(seen.points, seen.found, seen.times, seen.cues, seen.people, slider_table({}, len(seen)))
+
+    @classmethod
+    def of_sliders(cls, sliders: Mapping[str, Tensor | float], times: Tensor) -> Self:
+        """Set sliders, each to a number or to one for each of the (frames,) times."""
+        points, found = torch.zeros(len(times), POINT_COUNT, 3), torch.zeros(len(times), dtype=torch.bool)
+        return cls(points, found, times, sliders=slider_table(sliders, len(times)))

@@ -1,0 +1,81 @@
+"""Runs the face parser."""
+
+import cv2
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from animator.models.parser import STRIDE
+from animator.ops.affine import (
+    compose,
+    invert,
+    square_crop_matrices,
+    to_opencv_matrix,
+    transform,
+    transform_pixel_centres,
+)
+from animator.ops.compositing import Rect
+from animator.remixing import parser_input, planes, shapes
+from animator.remixing.canvas import HeadCanvas
+from animator.remixing.classes import Label
+from animator.remixing.head import LOOSE, ParsedHead
+from animator.remixing.networks import RemixNetworks
+from animator.remixing.parser_rules import apply_parser_rules
+from animator.tracking.segmentation import SEGMENTATION_SIZE, segment_person
+
+_MEMORY, _CHANGE = 0.8, 0.06  # in a video: the last frame's share in the parse, and the change of colour that ends it
+
+
+def parse_head(
+    picture: Tensor, points: Tensor, networks: RemixNetworks, previous: ParsedHead | None = None
+) -> ParsedHead:
+    """Classify the pixels around a face in an (H, W, 3) uint8 picture. A video's `previous` frame steadies them."""
+    canvas, person = (
+        HeadCanvas.around(picture, points),
+        parser_input.person_probability(picture, points, networks.matte),
+    )
+    shown = parser_input.parser_planes(picture, person, points, canvas.view, *canvas.places.shape[:2])
+    colours, coarse = (shown[0, :3].contiguous() + 1) / 2, shown[0, :4, ::STRIDE, ::STRIDE].contiguous()
+    logits = networks.parser(shown.to(networks.device))[0].cpu().contiguous()
+    logits = apply_parser_rules(logits, coarse, canvas.spans[:, ::STRIDE, ::STRIDE])
+    if previous is not None:
+        then = transform_pixel_centres(compose(invert(previous.grid), canvas.grid)[None], *colours.shape[1:])[0]
+        change = planes.blur((planes.read(previous.colours, then) - colours).abs().mean(0), 0.02)
+        share, then = (functional.avg_pool2d(each, STRIDE) for each in (change[None], then.permute(2, 0, 1)))
+        remembered = planes.read(previous.logits, then.permute(1, 2, 0) / STRIDE)
+        logits = logits.lerp(remembered, _MEMORY * (-((share / _CHANGE) ** 2)).exp())
+    windows = shapes.windows_for(networks.genes.config, canvas.frontal.points)
+    return ParsedHead(**vars(canvas), colours=colours, logits=logits, windows=windows)
+
+
+def label_map(head: ParsedHead, networks: RemixNetworks) -> Tensor:
+    """(H, W) uint8 classes, at the picture's own size."""
+    labels = _rest_of_figure(head, networks)
+    window, loose = Rect.around(head.places, head.picture), planes.blur(head.hair, 0.015)
+    for strip in window.strips():
+        places = strip.centres(labels.device).view(strip.height, strip.width, 2)
+        found, at = head.labels_at(places), head.on_canvas(places)
+        found[(found == Label.BACKGROUND) & (planes.read(functional.pad(loose, (1, 1, 1, 1)), at + 1) > LOOSE)] = (
+            Label.HAIR
+        )
+        rows = strip.of(labels[..., None])[..., 0]
+        rows[:] = torch.where(((at > 1) & (at < torch.tensor(loose.shape[::-1]) - 1)).all(2) | (found > 0), found, rows)
+    return labels
+
+
+def _rest_of_figure(head: ParsedHead, networks: RemixNetworks) -> Tensor:
+    """Past the canvas, whatever belongs to this person counts as clothes."""
+    height, width = head.picture.shape[:2]
+    view = square_crop_matrices(
+        torch.tensor([width, height]) / 2, torch.tensor([float(max(height, width)), 0]), SEGMENTATION_SIZE
+    )[None]
+    likely, places = (
+        segment_person(head.picture, view, networks.matte)[0, 0],
+        transform_pixel_centres(view, SEGMENTATION_SIZE, SEGMENTATION_SIZE)[0],
+    )
+    x, y = transform(invert(head.frontal.frame), places).unbind(2)
+    likely = likely * planes.connected_to(likely > 0.3, x.hypot(y) < 1) * (y > 1)
+    whole = cv2.warpAffine(
+        (likely * 255).byte().numpy(), to_opencv_matrix(view[0]), (width, height), borderMode=cv2.BORDER_REPLICATE
+    )
+    return torch.from_numpy(whole > 127).byte() * Label.CLOTHES
