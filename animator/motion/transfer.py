@@ -12,7 +12,7 @@ from animator.face import openness
 from animator.face.actions import ACTIONS, skin_offsets
 from animator.face.fit import MOST_GAZE, WIDEST_EYE, FaceFit
 from animator.face.rest import RestFace, estimate_rest
-from animator.face.topology import EYE_CORNERS, UPPER_LIP
+from animator.face.topology import EYE_CORNERS
 from animator.motion.cueing import Cueing
 from animator.ops.curves import smoothstep, soft_clamp
 
@@ -20,9 +20,6 @@ _FREE_SHIFT, _MOST_SHIFT = 0.06, 0.2  # of the neck, in eye spans; the shoulders
 _FREE_SHIFT_ABSOLUTE, _MOST_SHIFT_ABSOLUTE = 1.5, 2.5
 _FORGET_SECONDS = 1.5  # a driver who has moved over, or nearer, soon counts as being at rest there
 _SHUT, _AJAR = 0.28, 0.65  # of an open eye's height; the tracker leaves a gap between shut lids
-# The tracker reads less than a face does, and a warp shows less again; these make up for it.
-_SMILE_GAIN, _LIP_GAP_GAIN, _TURN_GAIN = 1.3, 1.1, torch.tensor([1.1, 1, 1])
-_CORNERS = [UPPER_LIP[3][0], UPPER_LIP[3][-1]]
 _NOISE = 0.006  # in eye spans: where no point moves further, nothing has moved
 
 
@@ -66,7 +63,6 @@ class RelativeTransfer(MotionTransfer):
         # Of the driver's usual poses, the one most like the source's stands for it. A photo has only one.
         yaw = self.source.angles[:, :1].clamp(*driver_rest.usual_yaws)
         self._rest_angles = self.source.angles if still else torch.cat([yaw, driver_rest.head.angles[:, 1:]], 1)
-        self._turn_gain = 1 if still else _TURN_GAIN
         if still:
             driver_rest = replace(driver_rest, gaze=self.source_rest.gaze)
         self.driver_rest = driver_rest
@@ -76,7 +72,7 @@ class RelativeTransfer(MotionTransfer):
         self._time: float | None = None
 
     def __call__(self, driver: FaceState) -> PosedShape:
-        angles = self.face.turned((driver.angles - self._rest_angles) * self._turn_gain)
+        angles = self.face.turned(driver.angles - self._rest_angles)
         moved = self._movement(driver, driver.times)
         shift = soft_clamp(moved[:, :3] / driver.scale[:, None], _FREE_SHIFT, _MOST_SHIFT)
         scale = self.source.scale * soft_clamp(moved[:, 3] / 2, 0.02, 0.06).exp()
@@ -98,10 +94,7 @@ class RelativeTransfer(MotionTransfer):
         model = self.model
         seen = heads.shape - model.view_offsets(heads.angles)
         expression = soft_clamp(model.expression(seen, rest.head.shape), 0.7 * model.limits, model.limits)
-        offsets, corners = model.offsets(expression - self._own_expression), model.offsets(expression)[:, _CORNERS, 0]
-        not_puckered = smoothstep(corners.diff(dim=1), -0.15, -0.03)  # a pucker is strong enough as it is
-        widened = smoothstep(offsets[:, _CORNERS, 0].diff(dim=1), -0.25, 0)  # a smile taken away would look pinched
-        offsets[..., 0] *= 1 + (_SMILE_GAIN - 1) * not_puckered * (0.4 + 0.6 * widened)
+        offsets = model.offsets(expression - self._own_expression)
 
         # A narrow-eyed driver's flutter is not enlarged on wide eyes.
         gain = (rest.eye_heights / self.source_rest.eye_heights).mean().clamp(max=1.3)
@@ -111,7 +104,7 @@ class RelativeTransfer(MotionTransfer):
         looked = soft_clamp(openness.gaze(seen) - rest.gaze, 0.6 * MOST_GAZE, MOST_GAZE)
         # Irises cannot be seen under lowered lids.
         trust = smoothstep(opened.mean(1, keepdim=True), 0.2, 0.7)
-        return self.face.shape(angles, offsets, _LIP_GAP_GAIN * openness.lip_gaps(heads.shape), heights, looked * trust)
+        return self.face.shape(angles, offsets, openness.lip_gaps(heads.shape), heights, looked * trust)
 
 
 def _placement(heads: PosedShape) -> Tensor:

@@ -22,8 +22,6 @@ from animator.remixing.outlines import extract_outline, mirror_outline
 from animator.remixing.surfaces import surfaces_under
 
 _EYE_HEIGHTS = 0.55, 1.5  # beside the receptor's own; an iris cannot be squeezed further
-# The tracker and the parser both draw these nearer to the average than they are, so differences come out small.
-_GAINS: dict[Part, float] = {"eyes": 1.4, "nose": 1.2, "face": 1.3}
 _DEEPEST = 0.6  # eye spans; further from an outline than this, nothing is known of its shape
 
 
@@ -63,7 +61,7 @@ class GeneMix:
             self._mixed.layers[index],
             self._receptor.marks[index].lerp(transfer.donor.marks[index], transfer.amount),
         )
-        change = (after - before) * _GAINS.get(part, 1)
+        change = after - before
         # What a turn leaves of itself in an outline differs between the two sides, and cancels.
         turns = [each.frontal.angles[0].abs() for each in (self._receptor, transfer.donor.head) if each]
         evened = 1.0 if part in ("nose", "face") else float(smoothstep(torch.stack(turns).max(), 0.05, 0.3))
