@@ -1,1 +1,1 @@
-"""Networks, which take and give tensors, and their weights."""
+"""The networks, which take and return tensors, and their weights."""

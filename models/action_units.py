@@ -1,4 +1,4 @@
-"""The action-unit network: four small readers of one aligned face, whose answers are averaged."""
+"""The action-unit network: an ensemble of four small regressors on one aligned face."""
 
 import math
 
@@ -17,11 +17,11 @@ _DIRECTIONS = 18
 _HISTOGRAM_SIZE = _DIRECTIONS + _DIRECTIONS // 2
 _OUTPUTS = HEADS * UNIT_COUNT
 _OUTPUT_SCALES = (0.1, 0.1, 0.03, 1.0)  # Adam moves a wide layer's output in proportion to its width
-_SHARES = (0.21, 0.21, 0.43, 0.15)  # the linear reader holds up best on new people
+_ENSEMBLE_WEIGHTS = (0.21, 0.21, 0.43, 0.15)  # the linear member holds up best on new people
 
 
 def gradient_histograms(faces: Tensor) -> Tensor:
-    """Each cell's edge directions, signed and unsigned, over the local contrast: folds, whatever the lighting."""
+    """Return (count, 27, 14, 12) HOG features of grey faces: signed and unsigned, over the local contrast."""
     across, down = faces[:, 0, 1:-1, 2:] - faces[:, 0, 1:-1, :-2], faces[:, 0, 2:, 1:-1] - faces[:, 0, :-2, 1:-1]
     directions = (torch.atan2(down, across) * (_DIRECTIONS / math.tau) + _DIRECTIONS).round().long() % _DIRECTIONS
     rows, columns = (torch.arange(size, device=faces.device) // (_CELL // 2) for size in across.shape[1:])
@@ -54,7 +54,7 @@ def _head(inputs: int, dropout: float) -> nn.Module:
 
 
 class ActionUnitNetwork(nn.Module):
-    """The readers are trained apart and err differently, so their mean beats one network of their joint size."""
+    """Scores action units with four regressors, which are trained apart so that their errors differ."""
 
     template: Tensor  # (478, 3) the face that others are aligned to, in patch pixels
     rest_quantiles: Tensor  # (17,) where a video's rest face lies among its scores
@@ -79,19 +79,19 @@ class ActionUnitNetwork(nn.Module):
         self.register_buffer("rest_quantiles", torch.zeros(UNIT_COUNT))
         self.register_buffer("gains", torch.ones(UNIT_COUNT))
 
-    def opinions(self, faces: Tensor, geometry: Tensor) -> Tensor:
-        """(count, readers, HEADS, 17), from grey (count, 1, HEIGHT, WIDTH) faces from 0 to 1."""
+    def member_scores(self, faces: Tensor, geometry: Tensor) -> Tensor:
+        """Return (count, 4, HEADS, 17) scores for grey (count, 1, HEIGHT, WIDTH) faces from 0 to 1."""
         with torch.autocast(faces.device.type, enabled=False):
             histograms = gradient_histograms(faces).contiguous(memory_format=torch.channels_last)
-        answers = [
+        outputs = [
             self.pixels(_standardised(faces).contiguous(memory_format=torch.channels_last)),
             self.edges(histograms),
             self.linear_edges(histograms),
             self.geometry(geometry),
         ]
-        scaled = [answer.float() * scale for answer, scale in zip(answers, _OUTPUT_SCALES, strict=True)]
+        scaled = [output.float() * scale for output, scale in zip(outputs, _OUTPUT_SCALES, strict=True)]
         return torch.stack(scaled, 1).view(len(faces), -1, HEADS, UNIT_COUNT)
 
     def forward(self, faces: Tensor, geometry: Tensor) -> Tensor:
-        """(count, 17) scores, which become intensities once the rest face's are taken away."""
-        return faces.new_tensor(_SHARES) @ self.opinions(faces, geometry)[:, :, 0]
+        """Return (count, 17) scores, which become intensities once the rest face's are subtracted."""
+        return faces.new_tensor(_ENSEMBLE_WEIGHTS) @ self.member_scores(faces, geometry)[:, :, 0]

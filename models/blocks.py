@@ -9,22 +9,26 @@ from torch.nn import functional
 
 
 def convolution(inputs: int, outputs: int, stride: int = 1) -> nn.Sequential:
+    """Return a convolution with batch norm and ReLU, which divides the size by `stride`."""
     layer = nn.Conv2d(inputs, outputs, stride + 2, stride, 1, bias=False)
     return nn.Sequential(layer, nn.BatchNorm2d(outputs), nn.ReLU(inplace=True))
 
 
 class ScaledResidual(nn.Module):
-    """Its input, and half of what the layers make of it."""
+    """A residual block around any layers."""
 
     def __init__(self, *layers: nn.Module) -> None:
         super().__init__()
         self.branch = nn.Sequential(*layers)
 
     def forward(self, planes: Tensor) -> Tensor:
+        """Return the input plus half of the layers' output."""
         return torch.add(planes, self.branch(planes), alpha=0.5)
 
 
 class Residual(nn.Module):
+    """A residual block of two 3x3 convolutions with batch norm."""
+
     def __init__(self, width: int) -> None:
         super().__init__()
         last = nn.BatchNorm2d(width)
@@ -32,11 +36,12 @@ class Residual(nn.Module):
         self.branch = nn.Sequential(*convolution(width, width), nn.Conv2d(width, width, 3, 1, 1, bias=False), last)
 
     def forward(self, planes: Tensor) -> Tensor:
+        """Return the (count, width, H, W) input plus the branch's output."""
         return torch.add(planes, self.branch(planes))
 
 
 class UNet(nn.Module):
-    """Gives `widths[0]` planes at half the size. Sides are multiples of 2 ** len(widths)."""
+    """A U-Net with additive skips, and `depths` residual blocks after each halving."""
 
     def __init__(self, channels: int, widths: Sequence[int], depths: Sequence[int]) -> None:
         super().__init__()
@@ -48,6 +53,7 @@ class UNet(nn.Module):
         self.up = nn.ModuleList(convolution(width, width) for width in widths[-2::-1])
 
     def forward(self, planes: Tensor) -> Tensor:
+        """Return (count, widths[0], H / 2, W / 2) features. H and W are multiples of 2 ** len(widths)."""
         skips = []
         for level in self.down:
             skips.append(planes := level(planes))

@@ -10,13 +10,14 @@ from torch.nn.utils.parametrizations import weight_norm
 
 from animator.models.blocks import ScaledResidual
 
-LandmarkScheme = dict[
-    str, list[list[int]]
-]  # each part's curves, as landmark numbers; one that ends where it starts is filled
+# Each part's curves, as landmark numbers. One that ends where it starts is filled.
+LandmarkScheme = dict[str, list[list[int]]]
 
 
 @dataclass(frozen=True)
 class CVAEConfig:
+    """The architecture of a C-VAE, which is stored with its weights."""
+
     widths: list[int]  # channels after each halving
     code_size: int
     structure_channels: int = 3
@@ -51,26 +52,24 @@ class _Blocks:
     def residual(self, width: int) -> nn.Module:
         return ScaledResidual(self.convolution(width, width), nn.PReLU(width))
 
-    def enlarging(self, inputs: int, outputs: int, kernel: int = 3) -> nn.Module:
+    def up_conv(self, inputs: int, outputs: int, kernel: int = 3) -> nn.Module:
         if self.config.pixel_shuffle:
             return nn.Sequential(self.convolution(inputs, 4 * outputs, kernel), nn.PixelShuffle(2))
         return nn.Sequential(nn.Upsample(scale_factor=2), self.convolution(inputs, outputs, kernel))
 
-    def halving(self, inputs: int, outputs: int) -> nn.Module:
+    def down_block(self, inputs: int, outputs: int) -> nn.Module:
         if self.config.compact:
             return nn.Sequential(self.convolution(inputs, outputs, 4, 2), nn.PReLU(outputs), self.residual(outputs))
         return nn.Sequential(self.convolution(inputs, outputs), nn.PReLU(outputs), nn.AvgPool2d(2))
 
-    def doubling(self, inputs: int, outputs: int) -> nn.Module:
+    def up_block(self, inputs: int, outputs: int) -> nn.Module:
         if self.config.compact:
             mix = [self.convolution(inputs, inputs // 2), nn.PReLU(inputs // 2)]
-            return nn.Sequential(
-                *mix, self.enlarging(inputs // 2, outputs, 1), nn.PReLU(outputs), self.residual(outputs)
-            )
-        return nn.Sequential(self.enlarging(inputs, outputs), nn.PReLU(outputs))
+            return nn.Sequential(*mix, self.up_conv(inputs // 2, outputs, 1), nn.PReLU(outputs), self.residual(outputs))
+        return nn.Sequential(self.up_conv(inputs, outputs), nn.PReLU(outputs))
 
     def encoder(self, channels: int) -> list[nn.Module]:
-        return [self.halving(*sizes) for sizes in pairwise((channels, *self.config.widths))]
+        return [self.down_block(*sizes) for sizes in pairwise((channels, *self.config.widths))]
 
 
 class Prior(nn.Module):
@@ -86,15 +85,17 @@ class Prior(nn.Module):
         self.means = nn.Parameter(torch.zeros(config.clusters, config.code_size))
 
     def forward(self, shapes: Tensor) -> Tensor:
+        """Return the (count, code_size) prior means for (count, shape_size) landmark coordinates."""
         centres = self.centres.float()
         spread = torch.pdist(centres).square().mean() / 4 + 1e-8
         return (-torch.cdist(shapes, centres).square() / spread).softmax(1) @ self.means.float()
 
     def sample(self, shapes: Tensor, noise: Tensor) -> Tensor:
-        """Codes for standard normal `noise`. A weak KL term leaves real codes far from a unit Gaussian."""
+        """Return codes for standard normal `noise`, scaled to real codes, which a weak KL term leaves non-unit."""
         return self(shapes) + noise @ self.spread.float()
 
     def fit_spread(self, codes: Tensor, shapes: Tensor) -> None:
+        """Set `spread` from the covariance of real pictures' codes about their prior means."""
         residuals = (codes - self(shapes)).float()
         variances, axes = torch.linalg.eigh(residuals.T @ residuals / len(codes))
         self.spread.copy_(axes * variances.clamp(min=0).sqrt() @ axes.T)
@@ -109,7 +110,7 @@ class Prior(nn.Module):
 
 
 class CVAE(nn.Module):
-    """Pictures run from -1 to 1, and their sides are multiples of 2 ** len(widths)."""
+    """Draws a picture from structure maps and an appearance code. Sides are multiples of 2 ** len(widths)."""
 
     template: Tensor  # the average shape, in a picture of side 1
 
@@ -131,21 +132,21 @@ class CVAE(nn.Module):
         # Starting with little noise keeps the decoder from learning to ignore the code.
         nn.init.constant_(self.posterior.get_parameter("bias").chunk(2)[1].detach(), -4)
         self.structure = nn.ModuleList(blocks.encoder(config.structure_channels))
-        self.decoder = nn.ModuleList(blocks.doubling(2 * deep, wide) for deep, wide in pairwise(widths[::-1]))
-        self.colour = blocks.enlarging(2 * widths[0], 3)
+        self.decoder = nn.ModuleList(blocks.up_block(2 * deep, wide) for deep, wide in pairwise(widths[::-1]))
+        self.colour = blocks.up_conv(2 * widths[0], 3)
         self.prior = Prior(config)
         self.register_buffer("template", torch.zeros(config.shape_size // 2, 2))
 
     def encode(self, pictures: Tensor) -> tuple[Tensor, Tensor]:
-        """The mean and log variance of the appearance code."""
+        """Return the (count, code_size) mean and log variance of the appearance code, for pictures from -1 to 1."""
         mean, log_variance = self.posterior(self.appearance(pictures)).flatten(1).float().chunk(2, 1)
         return mean, log_variance.clamp(max=2)  # its exponential must not overflow
 
     def decode(self, structure: Tensor, code: Tensor) -> Tensor:
+        """Return (count, 3, H, W) pictures from -1 to 1, for structure maps of that size and appearance codes."""
         skips = []
         for level in self.structure:
-            structure = level(structure)
-            skips.append(structure)
+            skips.append(structure := level(structure))
         shape = len(code), -1, self.config.grid, self.config.grid
         cells = self.embedding(code.reshape(shape) if self.config.local_code else code).reshape(shape)
         planes = torch.zeros_like(structure) + cells
@@ -154,6 +155,6 @@ class CVAE(nn.Module):
         return planes.float() / 4  # keeps an untrained network's output within range
 
     def divergence(self, mean: Tensor, log_variance: Tensor, shapes: Tensor) -> Tensor:
-        """KL(posterior || prior), per sample and dimension."""
+        """Return KL(posterior || prior), averaged over samples and dimensions."""
         distance = functional.mse_loss(mean, self.prior(shapes).float())
         return (distance + (log_variance.exp() - log_variance - 1).mean()) / 2

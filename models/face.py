@@ -24,26 +24,33 @@ class FaceModel:
 
     @property
     def jaw(self) -> Tensor:
+        """The (478, 3) offsets of one unit of jaw opening."""
         return self.basis[0]
 
     def expression(self, shapes: Tensor, rest: Tensor) -> Tensor:
+        """Return the (count, coefficients) expression of frontal shapes, given the person's `rest` shape."""
         return (shapes - rest).flatten(1) @ self.reader
 
     def guess_expression(self, shapes: Tensor) -> Tensor:
+        """Return the likeliest (count, coefficients) expression of shapes whose rest face is unknown."""
         return (shapes - self.mean).flatten(1) @ self.guesser
 
     def offsets(self, coefficients: Tensor) -> Tensor:
+        """Return the (count, 478, 3) landmark offsets of (count, coefficients) expressions."""
         return (coefficients @ self.basis.flatten(1)).unflatten(1, (-1, 3))
 
     def view_offsets(self, angles: Tensor) -> Tensor:
+        """Return the (count, 478, 3) bias of the tracker's shapes at (count, 3) head angles in radians."""
         return (view_terms(angles) @ self.drift.flatten(1)).unflatten(1, (-1, 3))
 
 
 def view_terms(angles: Tensor) -> Tensor:
+    """Return the (count, 5) linear and quadratic terms in the sines of yaw and pitch."""
     yaw, pitch = angles[:, 0].sin(), angles[:, 1].sin()
     return torch.stack([yaw, pitch, yaw * yaw, pitch * pitch, yaw * pitch], 1)
 
 
 @functools.cache
 def load_face_model() -> FaceModel:
+    """Return the shipped face model, on the CPU."""
     return FaceModel(**store.read(store.SHIPPED / "face.safetensors")[0])

@@ -17,6 +17,8 @@ _CELLS = 4  # a side, of the planes next to a gene
 
 @dataclass(frozen=True)
 class GeneConfig:
+    """The architecture of a gene network, which is stored with its weights."""
+
     side: int  # of a part's map
     map_side: int  # of the whole face's
     widths: list[int]  # channels after each halving
@@ -47,7 +49,7 @@ def _encoder(config: GeneConfig) -> nn.Module:
 
 
 def _decoder(config: GeneConfig, inputs: int, classes: int, side: int) -> nn.Module:
-    def enlarging(deep: int, wide: int, step: int) -> list[nn.Module]:
+    def up_block(deep: int, wide: int, step: int) -> list[nn.Module]:
         return [nn.ConvTranspose2d(deep, wide, step + 2, step, 1, bias=False), nn.BatchNorm2d(wide), nn.ReLU()]
 
     widths, step = config.widths[::-1], (side >> len(config.widths)) // _CELLS
@@ -56,9 +58,9 @@ def _decoder(config: GeneConfig, inputs: int, classes: int, side: int) -> nn.Mod
         nn.Linear(inputs, deepest * _CELLS**2),
         nn.Unflatten(1, (deepest, _CELLS, _CELLS)),
         nn.ReLU(),
-        *enlarging(deepest, widths[0], step),
+        *up_block(deepest, widths[0], step),
         *(Residual(widths[0]) for _ in range(config.decoder_blocks)),
-        *(layer for sizes in pairwise(widths) for layer in enlarging(*sizes, 2)),
+        *(layer for sizes in pairwise(widths) for layer in up_block(*sizes, 2)),
         nn.Conv2d(widths[-1], 4 * classes, 3, 1, 1),
         nn.PixelShuffle(2),
     )
@@ -79,28 +81,27 @@ class _Composer(nn.Module):
 
 
 class GeneNetwork(nn.Module):
-    """Maps are logits. In a part's, the first class is everything else."""
+    """Encodes each face part as a gene, and decodes genes to logits. A part's first class is everything else."""
 
     def __init__(self, config: GeneConfig) -> None:
         super().__init__()
         self.config = config
         self.encoders = nn.ModuleList(_encoder(config) for _ in range(PART_COUNT))
         self.decoders = nn.ModuleList(_decoder(config, GENE_SIZE, LAYERS + 1, config.side) for _ in range(PART_COUNT))
-        self.overall = (
-            _Composer() if config.compact else _decoder(config, PART_COUNT * GENE_SIZE, MAP_CLASSES, config.map_side)
-        )
+        all_genes = PART_COUNT * GENE_SIZE
+        self.overall = _Composer() if config.compact else _decoder(config, all_genes, MAP_CLASSES, config.map_side)
 
     def encode(self, views: Tensor) -> Tensor:
-        """(count, parts, GENE_SIZE), from (count, parts, channels, side, side)."""
+        """Return (count, parts, GENE_SIZE) genes from -1 to 1, for (count, parts, channels, side, side) views."""
         genes = torch.stack([encoder(view) for encoder, view in zip(self.encoders, views.unbind(1), strict=True)], 1)
         return genes.float().tanh()
 
     def decode_parts(self, genes: Tensor) -> Tensor:
-        """(count, parts, LAYERS + 1, side, side)"""
+        """Return each part's label map, as (count, parts, LAYERS + 1, side, side) logits."""
         return torch.stack([decoder(gene) for decoder, gene in zip(self.decoders, genes.unbind(1), strict=True)], 1)
 
     def decode(self, genes: Tensor, layers: Tensor, windows: Tensor) -> Tensor:
-        """(count, MAP_CLASSES, map_side, map_side).
+        """Return the whole face's label map, as (count, MAP_CLASSES, map_side, map_side) logits.
 
         `layers` are the parts' decoded probabilities, without the first class. The (count, parts, 2, 3) `windows`
         place them, from the part's map to the whole face's, both running from -1 to 1.

@@ -1,24 +1,23 @@
-"""Where a face wears glasses."""
+"""The network that segments glasses."""
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from animator.models.blocks import convolution
 from animator.models.skin import SIZE
 
 ROWS = 80  # of the atlas, from its top
-CELL = 4  # pixels a side, in the answer
+CELL = 4  # pixels a side, of an output cell
 _WIDTH = 40
 
 
 class GlassesNetwork(nn.Module):
+    """Segments glasses in the upper rows of a face's texture atlas."""
+
     def __init__(self) -> None:
         super().__init__()
-
-        def block(inputs: int, outputs: int, stride: int = 1) -> list[nn.Module]:
-            layer = nn.Conv2d(inputs, outputs, stride + 2, stride, 1, bias=False)
-            return [layer, nn.BatchNorm2d(outputs), nn.ReLU()]
-
+        block = convolution  # unpacked below, which keeps the stored keys flat
         self.edges = nn.Sequential(*block(3, 16, 2), *block(16, _WIDTH, 2))
         self.places = nn.Parameter(torch.zeros(1, _WIDTH, ROWS // CELL, SIZE // CELL))
         self.shapes = nn.Sequential(*block(_WIDTH, _WIDTH), *block(_WIDTH, _WIDTH))
@@ -27,7 +26,7 @@ class GlassesNetwork(nn.Module):
         self.answer = nn.Sequential(*block(_WIDTH, _WIDTH), nn.Conv2d(_WIDTH, 1, 3, 1, 1))
 
     def forward(self, atlases: Tensor) -> Tensor:
-        """(count, 1, ROWS / CELL, SIZE / CELL) logits, for atlases from 0 to 1."""
+        """Return (count, 1, ROWS / CELL, SIZE / CELL) logits, for atlases from 0 to 1."""
         planes = self.shapes(self.edges(atlases[:, :, :ROWS] * 2 - 1) + self.places)
         around = self.around(planes)
         around = around + self.anywhere(functional.adaptive_max_pool2d(around, 1))

@@ -11,6 +11,8 @@ from animator.ops.convolution import convolve
 
 
 class Step(TypedDict):
+    """One call of an entry in `OPERATORS`, on named values."""
+
     operator: str
     inputs: list[str]
     output: str
@@ -18,19 +20,21 @@ class Step(TypedDict):
 
 
 class Program(TypedDict):
+    """A graph's steps in running order, with the names of its input and outputs."""
+
     input: str
     outputs: list[str]
     steps: list[Step]
 
 
 def _max_pool(planes: Tensor) -> Tensor:
-    """torch's own also finds where each maximum was, which takes three times as long."""
+    """Max-pool 2x2 cells. torch's own also finds where each maximum was, which takes three times as long."""
     rows = torch.maximum(planes[:, :, ::2], planes[:, :, 1::2])
     return torch.maximum(rows[..., ::2], rows[..., 1::2])
 
 
 def _flatten(values: Tensor, *, shape: list[int]) -> Tensor:
-    """The original graph is channels-last, and its reshapes assume that order."""
+    """Reshape in channels-last order, as the original graph does."""
     return (values.permute(0, 2, 3, 1) if values.ndim == 4 else values).reshape(-1, *shape)
 
 
@@ -39,7 +43,7 @@ def _depth_to_space(planes: Tensor, *, block: int) -> Tensor:
 
 
 def _patch_matrix(points: Tensor, subset: Tensor, *, left: int, right: int, scale: float, size: int) -> Tensor:
-    """From a patch to the levelled, enlarged bounding box of some landmarks."""
+    """Return the affine maps from a patch to the levelled, enlarged bounding box of some landmarks."""
     across = functional.normalize(points[:, right, :2] - points[:, left, :2], dim=1)
     axes = torch.stack([across, torch.stack([-across[:, 1], across[:, 0]], 1)], 2)
     levelled = points[:, subset, :2] @ axes
@@ -53,7 +57,7 @@ def _transform_points(points: Tensor, matrix: Tensor) -> Tensor:
 
 
 def _sample_patch(planes: Tensor, matrix: Tensor, *, size: int) -> Tensor:
-    """The matrix maps continuous coordinates, in which pixel centres lie at halves. Outside is zero."""
+    """Crop a square through `matrix`, with pixel centres at halves and zeros outside."""
     steps = torch.arange(size, dtype=planes.dtype, device=planes.device) + 0.5
     centres = torch.stack(torch.meshgrid(steps, steps, indexing="xy"), -1).view(1, -1, 2)
     grid = (_transform_points(centres, matrix).unflatten(1, (size, size)) - 0.5) * (2 / (planes.shape[-1] - 1)) - 1
@@ -84,15 +88,14 @@ OPERATORS: dict[str, Callable[..., Tensor]] = {
 
 
 class Graph(nn.Module):
-    """A list of steps over named values."""
+    """A module that runs a `Program`, with its constants as buffers."""
 
     def __init__(self, program: Program, constants: dict[str, Tensor]) -> None:
         super().__init__()
         self.program = program
         for name, value in constants.items():
-            self.register_buffer(
-                name, value.contiguous(memory_format=torch.channels_last) if value.ndim == 4 else value
-            )
+            stored = value.contiguous(memory_format=torch.channels_last) if value.ndim == 4 else value
+            self.register_buffer(name, stored)
         last_use = {name: index for index, step in enumerate(program["steps"]) for name in step["inputs"]}
         self._spent = [
             {name for name in step["inputs"] if last_use[name] == index} - set(program["outputs"])
@@ -100,7 +103,7 @@ class Graph(nn.Module):
         ]
 
     def only(self, *outputs: int) -> "Graph":
-        """The part of the graph that these outputs need."""
+        """Return the subgraph that computes only the outputs with these indices."""
         kept = [self.program["outputs"][index] for index in outputs]
         needed, steps = set(kept), list[Step]()
         for step in reversed(self.program["steps"]):
@@ -111,6 +114,7 @@ class Graph(nn.Module):
         return Graph(Program(input=self.program["input"], outputs=kept, steps=steps[::-1]), constants)
 
     def forward(self, planes: Tensor) -> list[Tensor]:
+        """Return the program's outputs for a (count, channels, H, W) input."""
         values: dict[str, Any] = dict(self._buffers)
         values[self.program["input"]] = planes.contiguous(memory_format=torch.channels_last)
         for step, spent in zip(self.program["steps"], self._spent, strict=True):

@@ -32,6 +32,8 @@ _CACHE_NAME = "mediapipe-0.10.21-v1.safetensors"
 
 @dataclass(frozen=True)
 class MediaPipeNetworks:
+    """MediaPipe's face detector, face mesh and person segmenter, and the mesh's triangles."""
+
     detector: Graph
     mesh: Graph
     matte: Graph
@@ -39,11 +41,13 @@ class MediaPipeNetworks:
 
 
 def models_folder() -> Path:
+    """Return the folder for downloaded models: ANIMATOR_MODELS, or else the user's cache."""
     return Path(os.environ.get("ANIMATOR_MODELS") or platformdirs.user_cache_path("animator"))
 
 
 @functools.cache
 def load_mediapipe(device: torch.device) -> MediaPipeNetworks:
+    """Return the networks on `device`, fetching and converting them if the cache is missing or damaged."""
     path = models_folder() / _CACHE_NAME
     try:
         return _read(path, device)
@@ -102,6 +106,6 @@ def _fetch(folder: Path) -> dict[str, bytes]:
 
 
 def _triangles(source: str) -> Tensor:
-    """The tessellation lists each triangle's three edges in turn."""
+    """Parse (852, 3) landmark indices from MediaPipe's source, which lists each triangle's three edges in turn."""
     starts = re.findall(r"\((\d+), \d+\)", source.partition("FACEMESH_TESSELATION")[2])
     return torch.tensor(list(map(int, starts))).view(-1, 3)

@@ -32,7 +32,7 @@ _BY_KIND: dict[str, tuple[type[nn.Module], type | None]] = {  # each with the cl
 
 @dataclass(frozen=True)
 class RenderNetworks:
-    """With none, the renderer is the plain warp."""
+    """The networks that a renderer uses. With none, it is the plain warp."""
 
     mouth: CVAE | None = None
     skin: SkinNetwork | None = None
@@ -43,19 +43,20 @@ class RenderNetworks:
 def load_render_networks(
     renderer: RendererName, device: torch.device, dtype: torch.dtype, weights: Sequence[Path] = ()
 ) -> RenderNetworks:
-    """Each of `weights` takes the place of the shipped model of its kind."""
+    """Load a renderer's networks. Each of `weights` replaces the shipped model of its kind."""
     paths = choose_weights({"hybrid": ["mouth", "skin", "glasses"], "cvae": ["cvae"], "warp": []}[renderer], weights)
     networks = {kind: load_network(path, device, dtype) for kind, path in paths.items()}
     return RenderNetworks(*map(networks.get, ("mouth", "skin", "glasses", "cvae")))
 
 
 def is_for_remix(path: Path) -> bool:
+    """Return whether a weights file holds one of the models that remixing uses."""
     check_input(path)
     return kind_of(read_model(path)) in REMIX_KINDS
 
 
 def choose_weights(kinds: Sequence[str], own: Sequence[Path]) -> dict[str, Path]:
-    """The file for each kind of model: one of `own`, or else the shipped one."""
+    """Return the file for each kind of model: one of `own`, or else the shipped one."""
     chosen: dict[str, Path] = {}
     for path in own:
         check_input(path)
@@ -72,6 +73,8 @@ def choose_weights(kinds: Sequence[str], own: Sequence[Path]) -> dict[str, Path]
 
 
 def read_model(path: Path) -> nn.Module:
+    """Build the network that a weights file holds, trainable and on the CPU."""
+
     def build(settings: dict[str, Any]) -> nn.Module:
         network, config = _BY_KIND[settings["kind"]] if "kind" in settings else (CVAE, CVAEConfig)
         return network(config(**settings["config"])) if config else network()
@@ -80,7 +83,7 @@ def read_model(path: Path) -> nn.Module:
 
 
 def kind_of(network: nn.Module) -> str:
-    """The name under which `animate train` makes such a network."""
+    """Return the name under which `animate train` makes such a network."""
     if isinstance(network, CVAE):
         kind, preset = ("cvae", PRESETS["small"]) if network.config.size else ("mouth", PRESETS["mouth"])
         return kind if network.config.structure_channels == preset.structure_channels else _FOREIGN
@@ -88,6 +91,7 @@ def kind_of(network: nn.Module) -> str:
 
 
 def load_network(path: Path, device: torch.device, dtype: torch.dtype) -> Any:
+    """Return a weights file's network, frozen for inference and cached until the file changes."""
     return _load(path, path.stat().st_mtime_ns, device, dtype)
 
 

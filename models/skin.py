@@ -4,6 +4,7 @@ The costly half looks at the source once, and gives a few maps. For each frame a
 folds cannot flicker, and with no movement nothing changes.
 """
 
+from itertools import pairwise
 from typing import Any
 
 import torch
@@ -27,29 +28,32 @@ def _block(inputs: int, outputs: int, stride: int = 1) -> nn.Module:
     return nn.Sequential(nn.Conv2d(inputs, outputs, stride + 2, stride, 1), nn.PReLU(outputs))
 
 
-def _silent(inputs: int, outputs: int) -> nn.Conv2d:
-    """A convolution that gives nothing until it is trained."""
+def _zero_convolution(inputs: int, outputs: int) -> nn.Conv2d:
+    """Return a convolution whose output is zero until it is trained."""
     layer = nn.Conv2d(inputs, outputs, 3, 1, 1, bias=False)
     nn.init.zeros_(layer.weight)
     return layer
 
 
 def _refinement(width: int, depth: int) -> nn.Module:
-    return nn.Sequential(*(ScaledResidual(_block(width, width), _silent(width, width)) for _ in range(depth)))
+    return nn.Sequential(*(ScaledResidual(_block(width, width), _zero_convolution(width, width)) for _ in range(depth)))
 
 
 def blurred(planes: Tensor, reach: int) -> Tensor:
+    """Return planes after two box blurs with a radius of `reach` pixels."""
     for _ in range(2):
         planes = functional.avg_pool2d(planes, 2 * reach + 1, 1, reach, count_include_pad=False)
     return planes
 
 
 def log_brightness(atlases: Tensor) -> Tensor:
-    """The logarithm, from 0 to 1, so that a fold is the same on any skin."""
+    """Return the logarithm of colours from 0 to 1, in which a fold is the same on any skin."""
     return (atlases + 0.04).log()
 
 
 class SkinNetwork(nn.Module):
+    """Predicts how the shading of a face's texture atlas changes with expression and pose."""
+
     lines: Tensor  # (2, SIZE, SIZE) changes in brightness: forehead lines, and frown lines
     limits: Tensor  # the least and most change in the brightness's logarithm
 
@@ -58,9 +62,7 @@ class SkinNetwork(nn.Module):
         fine, middle, coarse = _WIDTHS
         self.register_buffer("lines", torch.zeros(2, SIZE, SIZE))
         self.places = nn.Parameter(torch.randn(1, _PLACE_PLANES, SIZE // 8, SIZE // 8) / 2)
-        self.down = nn.ModuleList(
-            [_block(4 + _PLACE_PLANES, fine, 2), _block(fine, middle, 2), _block(middle, coarse, 2)]
-        )
+        self.down = nn.ModuleList(_block(*sizes, 2) for sizes in pairwise((4 + _PLACE_PLANES, *_WIDTHS)))
         self.context = nn.Conv2d(coarse, coarse, 3, 1, 3, dilation=3)
         self.up = nn.ModuleList([_block(coarse + middle, middle), _block(middle + fine, fine)])
         self.own = nn.Conv2d(fine, 4 * _MAPS, 3, 1, 1)
@@ -72,21 +74,25 @@ class SkinNetwork(nn.Module):
         nn.init.zeros_(self.own.weight)
         self.register_buffer("limits", torch.tensor(_LIMITS))
         self.refinements = nn.ModuleList(map(_refinement, _WIDTHS, _DEPTHS))
-        whole = _block(coarse, _WHOLE_WIDTH, 2), _block(_WHOLE_WIDTH, _WHOLE_WIDTH), _silent(_WHOLE_WIDTH, coarse)
+        whole = (
+            _block(coarse, _WHOLE_WIDTH, 2),
+            _block(_WHOLE_WIDTH, _WHOLE_WIDTH),
+            _zero_convolution(_WHOLE_WIDTH, coarse),
+        )
         self.whole = ScaledResidual(*whole, nn.Upsample(scale_factor=2))
-        self.own_tint = _silent(fine, 4 * 2)
+        self.own_tint = _zero_convolution(fine, 4 * 2)
         self.register_load_state_dict_pre_hook(_complete_smaller_network)  # type: ignore[no-untyped-call]
 
     def maps(self, atlases: Tensor, inside: Tensor) -> tuple[Tensor, Tensor]:
-        """(count, maps, SIZE, SIZE) changes in brightness, and each of three channels' part in them.
+        """Return (count, maps, SIZE, SIZE) changes in log brightness, and their (count, 3, SIZE, SIZE) RGB gains.
 
         Atlases run from 0 to 1. `inside` rises slowly from the face's edge.
         """
         light = log_brightness(atlases)
         grey = light.mean(1, keepdim=True)
-        detail = grey - _enlarged(blurred(functional.avg_pool2d(grey, 2), 1))
+        detail = grey - _upsampled(blurred(functional.avg_pool2d(grey, 2), 1))
         light = light - grey[..., SIZE // 4 : -SIZE // 4, SIZE // 4 : -SIZE // 4].mean((2, 3), keepdim=True)
-        planes = torch.cat([light, detail * 4, _enlarged(self.places).expand(len(light), -1, -1, -1)], 1)
+        planes = torch.cat([light, detail * 4, _upsampled(self.places).expand(len(light), -1, -1, -1)], 1)
         skips = []
         for level, refinement in zip(self.down, self.refinements, strict=True):
             skips.append(planes := refinement(level(planes)))
@@ -94,16 +100,16 @@ class SkinNetwork(nn.Module):
         for level, skip in zip(self.up, skips[-2::-1], strict=True):
             planes = level(torch.cat([functional.interpolate(planes, scale_factor=2), skip], 1))
         own = functional.pixel_shuffle(self.own(planes), 2).float()
-        maps = (own + self.common) / 4 + _enlarged(self.deepening) * detail
+        maps = (own + self.common) / 4 + _upsampled(self.deepening) * detail
         # Broad light that reached the face's edge would show as a mask, so it fades sooner than folds do.
         weights = functional.avg_pool2d(inside.sign().expand(1, 1, -1, -1), 4)
-        broad = _enlarged(blurred(functional.avg_pool2d(maps, 4) * weights, 1) / (blurred(weights, 1) + 1e-3))
+        broad = _upsampled(blurred(functional.avg_pool2d(maps, 4) * weights, 1) / (blurred(weights, 1) + 1e-3))
         own_tint = functional.pixel_shuffle(self.own_tint(planes), 2).float().div(4).tanh() * 0.4
-        red, blue = (_enlarged(self.tint.clamp(-0.25, 0.25)) + own_tint).split(1, 1)
+        red, blue = (_upsampled(self.tint.clamp(-0.25, 0.25)) + own_tint).split(1, 1)
         return maps - broad * (1 - inside), 1 + torch.cat([red, -red - blue, blue], 1)
 
     def shares(self, source: Tensor, targets: Tensor) -> Tensor:
-        """(..., maps), from (..., STATE_SIZE) states."""
+        """Return the (..., maps) weights of the maps, for a move between (..., STATE_SIZE) states."""
         # A large turn is best guessed with a washed-out face, which no one wants to see.
         limits = targets.new_tensor([_USUAL_CHANGE] * (STATE_SIZE - 3) + [_USUAL_TURN] * 3)
         change, source = soft_clamp(targets - source, limits, 1.8 * limits), source.expand_as(targets) / 4
@@ -112,18 +118,18 @@ class SkinNetwork(nn.Module):
         return shares
 
     def slides(self, source: Tensor, targets: Tensor) -> Tensor:
-        """(count, 2, 16, 16), in atlas pixels: where the skin at each place came from, as landmarks slip over it."""
+        """Return the (count, 2, 16, 16) backward flow of the skin under the landmarks, in atlas pixels."""
         change = (targets - source).clamp(-1.5 * _USUAL_CHANGE, 1.5 * _USUAL_CHANGE)
         return (change @ self.sliding).view(-1, 2, _SLIDE_SIZE, _SLIDE_SIZE) * 4
 
 
 def _complete_smaller_network(network: SkinNetwork, tensors: dict[str, Tensor], prefix: str, *_: Any) -> None:
-    """Weights from 0.2 lack some layers. Those are silent when new, so the result is the same."""
+    """Add the layers that weights from 0.2 lack. New ones output zero, so the result is the same."""
     if f"{prefix}own.weight" in tensors and f"{prefix}limits" not in tensors:
         for name in ("refinements", "whole", "own_tint"):
             tensors |= network.get_submodule(name).state_dict(prefix=f"{prefix}{name}.")
         tensors[f"{prefix}limits"] = torch.tensor(_LIMITS_WITHOUT_OWN_TINT)
 
 
-def _enlarged(planes: Tensor) -> Tensor:
+def _upsampled(planes: Tensor) -> Tensor:
     return functional.interpolate(planes, SIZE, mode="bilinear")

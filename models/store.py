@@ -20,13 +20,14 @@ Network = TypeVar("Network", bound=nn.Module)
 
 
 def serialise(tensors: dict[str, Tensor], settings: dict[str, Any], dtype: torch.dtype = torch.float16) -> bytes:
+    """Return a weights file's bytes, with floating-point tensors stored as `dtype`."""
     stored = {name: (value.to(dtype) if value.is_floating_point() else value) for name, value in tensors.items()}
     metadata = {"animator": json.dumps({"version": VERSION, "settings": settings})}
     return safetensors.torch.save({name: value.cpu().contiguous() for name, value in stored.items()}, metadata)
 
 
 def read(path: Path) -> tuple[dict[str, Tensor], dict[str, Any]]:
-    """The tensors, in fp32, and the settings."""
+    """Return a weights file's tensors, in fp32, and its settings."""
     with safetensors.safe_open(path, "pt") as stored:
         header = json.loads(stored.metadata()["animator"])
     if header["version"] > VERSION:
@@ -36,7 +37,7 @@ def read(path: Path) -> tuple[dict[str, Tensor], dict[str, Any]]:
 
 
 def read_network(path: Path, kind: str, build: Callable[[dict[str, Any]], Network]) -> Network:
-    """`build` makes the untrained network from the stored settings."""
+    """Load a weights file into the network that `build` makes from its settings. Errors name it as `kind`."""
     try:
         tensors, settings = read(path)
         network = build(settings)

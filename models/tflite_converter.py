@@ -24,7 +24,7 @@ _WITHOUT_OPTIONS = {
 
 
 def convert(content: bytes) -> tuple[Program, dict[str, Tensor]]:
-    """The steps and constants of one of the pinned graphs; other graphs may use operators that are not here."""
+    """Return the program and constants of a pinned TFLite file. Other files may use unsupported operators."""
     converter = _Converter(tflite.Model.GetRootAs(content))
     graph = converter.graph
     for index in range(graph.OperatorsLength()):
@@ -40,7 +40,7 @@ def _view(table: Any, kind: Any) -> Any:
 
 
 def _densify(values: NDArray[Any], shape: list[int], sparsity: Any) -> NDArray[Any]:
-    """Sparse weights are compressed rows over the last dimension."""
+    """Expand sparse weights, which are compressed rows over the last dimension."""
     last = sparsity.DimMetadata(sparsity.DimMetadataLength() - 1)
     kinds = {1: tflite.Int32Vector, 2: tflite.Uint16Vector, 3: tflite.Uint8Vector}
     starts = _view(last.ArraySegments(), kinds[last.ArraySegmentsType()]).ValuesAsNumpy().astype(int)

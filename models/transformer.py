@@ -13,6 +13,8 @@ MULTIPLE = 16  # of a picture's sides
 
 @dataclass(frozen=True)
 class TransformerConfig:
+    """The architecture of a transformer, which is stored with its weights."""
+
     widths: list[int]  # channels after each halving
     depths: list[int]  # residual blocks at each
 
@@ -25,7 +27,7 @@ PRESETS = {
 
 
 class Transformer(nn.Module):
-    """The conditional face arrives warped towards the label map, so the network paints only what that left wrong."""
+    """Retouches a face that was already warped towards a label map, painting only what the warp left wrong."""
 
     def __init__(self, config: TransformerConfig) -> None:
         super().__init__()
@@ -35,7 +37,7 @@ class Transformer(nn.Module):
         nn.init.zeros_(self.paint.weight)
 
     def forward(self, face: Tensor, labels: Tensor, unsure: Tensor, mask: Tensor) -> Tensor:
-        """The change to `face`. It and the colour map run from -1 to 1. `unsure` marks seams and guessed pixels."""
+        """Return the change to `face`. It and `labels` run from -1 to 1; `unsure` marks seams and guesses."""
         planes = torch.cat([face, labels, unsure, mask], 1).contiguous(memory_format=torch.channels_last)
         painted = self.paint(self.body(planes.to(self.paint.weight.dtype)))
         return functional.pixel_shuffle(painted, 2).float() / 4

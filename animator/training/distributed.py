@@ -14,19 +14,23 @@ from animator.ops.tensors import is_cuda
 
 Value = TypeVar("Value")
 
-_PATIENCE = timedelta(hours=12)  # the others wait while the main one tracks the data
+_TIMEOUT = timedelta(hours=12)  # the others wait while the main one tracks the data
 
 
 @dataclass(frozen=True)
 class DistributedContext:
+    """This process's rank, and the number of processes that train together."""
+
     rank: int = 0
     size: int = 1
 
     @property
     def is_main(self) -> bool:
+        """Whether this is the process that logs and writes files."""
         return self.rank == 0
 
     def broadcast(self, value: Value) -> Value:
+        """Return the main process's `value` in every process."""
         shared = [value]
         if self.size > 1:
             distributed.broadcast_object_list(shared, device=torch.device("cpu"))
@@ -34,7 +38,7 @@ class DistributedContext:
 
     @contextmanager
     def main_first(self) -> Iterator[None]:
-        """For work that fills a cache."""
+        """Run the block in the main process before the others, so that it can fill a cache."""
         if not self.is_main:
             self.broadcast(None)
         yield
@@ -46,19 +50,20 @@ SINGLE_PROCESS = DistributedContext()
 
 
 def local_device(device: str) -> str:
-    """Each process on a machine takes its own card."""
+    """Return the name of this process's own GPU under `torchrun`, or else `device` unchanged."""
     shares_cards = device in ("auto", "cuda") and "LOCAL_RANK" in os.environ and torch.cuda.is_available()
     return f"cuda:{os.environ['LOCAL_RANK']}" if shares_cards else device
 
 
 @contextmanager
 def init_distributed(device: torch.device) -> Iterator[DistributedContext]:
+    """Join the process group for the duration of the block, if `torchrun` started this process."""
     if not distributed.is_available() or not distributed.is_torchelastic_launched():
         yield SINGLE_PROCESS
         return
     if is_cuda(device):
         torch.cuda.set_device(device)
-    distributed.init_process_group("cpu:gloo,cuda:nccl" if is_cuda(device) else "gloo", timeout=_PATIENCE)
+    distributed.init_process_group("cpu:gloo,cuda:nccl" if is_cuda(device) else "gloo", timeout=_TIMEOUT)
     try:
         yield DistributedContext(distributed.get_rank(), distributed.get_world_size())
     finally:

@@ -25,17 +25,17 @@ from animator.training.distributed import SINGLE_PROCESS, DistributedContext
 
 _WARM_UP_STEPS = 100
 _DECAY_SHARE = 0.5  # the last part of a run, over which the learning rate falls to zero
-_AVERAGE_STEPS = 500
-_LARGEST_GRADIENT = 5.0
-_MOST_LEFT_OUT = 30  # batches in a row
+_AVERAGE_STEPS = 500  # the memory of the weights' moving average
+_MAX_GRADIENT_NORM = 5.0
+_MAX_SKIPPED = 30  # batches in a row
 
 
 class Task(ABC):
-    """What differs between models."""
+    """One model's part in training: its networks, optimiser settings, losses and evaluation."""
 
     network: nn.Module  # the one that is averaged and exported
     settings: dict[str, Any]  # stored with its weights
-    critic: nn.Module | None = None
+    discriminator: nn.Module | None = None
     companion: nn.Module | None = None  # part of another model, tuned alongside
     learning_rate = 1e-3
     betas = (0.5, 0.999)
@@ -43,19 +43,19 @@ class Task(ABC):
 
     @abstractmethod
     def losses(self, step: int) -> dict[str, Tensor]:
-        """Weighted terms for one fresh batch. Their sum trains the network and the critic together."""
+        """Return the weighted terms for a fresh batch. Their sum trains the network and the discriminator together."""
 
     @abstractmethod
     def evaluate(self, network: Any) -> tuple[dict[str, float], Tensor | None]:
-        """Figures on the development split, and perhaps a uint8 sample sheet."""
+        """Return metrics on the development split, and a uint8 sample sheet or None."""
 
     def other_weights(self) -> dict[str, bytes]:
-        """Files to write beside the network's, by name."""
+        """Return the files to write beside the network's weights, by name."""
         return {}
 
 
 def _moving_average(kept: Sequence[Tensor], current: Sequence[Tensor], count: Tensor | int) -> None:
-    """Its memory is short at first, so that the random start is soon forgotten."""
+    """Update the moving average of the weights, faster at first so that the random start is soon forgotten."""
     torch._foreach_lerp_(list(kept), list(current), max(1 / _AVERAGE_STEPS, min(1, 8 / (int(count) + 1))))
 
 
@@ -65,7 +65,7 @@ class _Run(nn.Module):
     def __init__(self, task: Task, folder: Path) -> None:
         super().__init__()
         self.task, self.folder = task, folder
-        self.trained = nn.ModuleList([each for each in (task.network, task.critic, task.companion) if each])
+        self.trained = nn.ModuleList(filter(None, (task.network, task.discriminator, task.companion)))
         self.average = AveragedModel(task.network, multi_avg_fn=_moving_average).requires_grad_(False).eval()
         self.state = nn.ModuleList([self.trained, self.average.module])
         self.optimiser = torch.optim.AdamW(
@@ -128,10 +128,7 @@ def train(
     report_every: int = 250,
     context: DistributedContext = SINGLE_PROCESS,
 ) -> None:
-    """Train until `steps` or for `minutes`, from the folder's checkpoint if it has one.
-
-    `weights.safetensors` there can be shipped.
-    """
+    """Train until `steps` or for `minutes`, resuming from the folder's checkpoint, and write `weights.safetensors`."""
     folder.mkdir(parents=True, exist_ok=True)
     run = _Run(task, folder)
     checkpoint = folder / "checkpoint.safetensors"
@@ -141,12 +138,12 @@ def train(
         run.resume(*context.broadcast(store.read(checkpoint) if is_resumed else new))
     except (RuntimeError, IndexError, SafetensorError) as error:
         raise AnimatorError(f"{checkpoint} is damaged, or from another model. Choose another folder.") from error
-    # A critic that has not started yet has no gradients.
+    # A discriminator that has not started yet has no gradients.
     parallel = DistributedDataParallel(run, find_unused_parameters=True) if context.size > 1 else run
     torch.manual_seed(run.step * context.size + context.rank)
     scaler = torch.GradScaler(compute.device.type, enabled=compute.dtype == torch.float16)
     torch.backends.cudnn.benchmark = True
-    left_out, began = 0, time.monotonic()
+    skipped, began = 0, time.monotonic()
     history: dict[str, list[Tensor]] = defaultdict(list)
     for step in track(range(run.step, steps), "Training", console=Console(stderr=True), disable=not context.is_main):
         started = time.process_time()
@@ -159,11 +156,11 @@ def train(
         torch.autograd.backward(scaler.scale(torch.stack([loss.float() for loss in losses.values()]).sum()))
         scaler.unscale_(run.optimiser)
         # One wild batch must not ruin a run. Each network is limited alone, and a batch that overflowed is left out.
-        sizes = [nn.utils.clip_grad_norm_(each.parameters(), _LARGEST_GRADIENT) for each in run.trained]
-        left_out = 0 if torch.stack(sizes).isfinite().all() else left_out + 1
-        if left_out > _MOST_LEFT_OUT:
+        norms = [nn.utils.clip_grad_norm_(each.parameters(), _MAX_GRADIENT_NORM) for each in run.trained]
+        skipped = 0 if torch.stack(norms).isfinite().all() else skipped + 1
+        if skipped > _MAX_SKIPPED:
             raise run.diverged()
-        if not left_out:
+        if not skipped:
             scaler.step(run.optimiser)
         scaler.update()
         run.step += 1

@@ -14,10 +14,11 @@ from torch.nn.utils.parametrizations import weight_norm
 from animator.core.errors import AnimatorError
 
 _RESNET = "timm/resnet18.a1_in1k"
-_TRAITS = 16
+_PROJECTION_SIZE = 16  # channels in which a patch is compared with the condition
 
 
 def download_resnet() -> Path:
+    """Return the path of ResNet-18's weights, which are fetched from Hugging Face once."""
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
     try:
         from huggingface_hub import hf_hub_download
@@ -55,6 +56,7 @@ class PerceptualLoss(nn.Module):
         self.requires_grad_(False)
 
     def features(self, pictures: Tensor) -> list[Tensor]:
+        """Return three levels of features, at a half, a quarter and an eighth of the pictures' size."""
         levels = [self.stem(pictures * 2.2 + 0.2).relu()]  # close to ImageNet's normalisation
         planes = functional.max_pool2d(levels[0], 3, 2, 1)
         for block, shortcut in zip(self.blocks, self.shortcuts, strict=True):
@@ -62,17 +64,19 @@ class PerceptualLoss(nn.Module):
             levels.append(planes)
         return [levels[0], *levels[2:]]
 
-    def forward(self, made: Tensor, real: Tensor) -> Tensor:
-        return self.between(self.features(made), self.features(real))
+    def forward(self, fake: Tensor, real: Tensor) -> Tensor:
+        """Return the scalar loss between two batches of (count, 3, H, W) pictures."""
+        return self.between(self.features(fake), self.features(real))
 
     @staticmethod
-    def between(made: list[Tensor], real: list[Tensor]) -> Tensor:
-        pairs = zip(made, real, strict=True)
+    def between(fake: list[Tensor], real: list[Tensor]) -> Tensor:
+        """Return the mean L1 distance between two lists of features, relative to each real level's mean."""
+        pairs = zip(fake, real, strict=True)
         return torch.stack([(ours - theirs).abs().mean() / theirs.mean() for ours, theirs in pairs]).float().mean()
 
 
 class PatchDiscriminator(nn.Module):
-    """Scores overlapping patches as real or made."""
+    """Scores overlapping patches as real or generated."""
 
     def __init__(self, channels: int, widths: tuple[int, ...] = (32, 64, 96)) -> None:
         super().__init__()
@@ -80,33 +84,36 @@ class PatchDiscriminator(nn.Module):
         self.score = nn.Conv2d(widths[-1], 1, 3, 1, 1)
 
     def features(self, planes: Tensor) -> Tensor:
+        """Return the last hidden layer, which is halved in size once for each width."""
         for level in self.levels:
             planes = functional.leaky_relu(level(planes) * 2, 0.2)
         return planes
 
     def forward(self, planes: Tensor) -> Tensor:
+        """Return (count, 1, h, w) patch scores, trained towards 1 for real and 0 for generated."""
         scores: Tensor = self.score(self.features(planes)).float()
         return scores
 
 
 class ConditionalDiscriminator(nn.Module):
-    """For aligned squares: scores each patch by whether it suits its place, and a vector that describes the picture."""
+    """A projection discriminator: scores each patch of an aligned square by its place and a condition."""
 
     def __init__(self, channels: int, condition_size: int, side: int) -> None:
         super().__init__()
         self.patches = PatchDiscriminator(channels)
-        self.found = nn.Conv2d(self.patches.score.in_channels, _TRAITS, 3, 1, 1)
-        self.expected = nn.Linear(condition_size, _TRAITS * (side >> len(self.patches.levels)) ** 2)
+        self.found = nn.Conv2d(self.patches.score.in_channels, _PROJECTION_SIZE, 3, 1, 1)
+        self.expected = nn.Linear(condition_size, _PROJECTION_SIZE * (side >> len(self.patches.levels)) ** 2)
 
     def forward(self, planes: Tensor, condition: Tensor) -> Tensor:
+        """Return (count, 1, side / 8, side / 8) scores, given (count, condition_size) vectors."""
         features = self.patches.features(planes)
         found = self.found(features).float()
         scores: Tensor = self.patches.score(features).float()
         return scores + (found * self.expected(condition).view(found.shape)).mean(1, keepdim=True) * 2
 
 
-def adversarial_losses(critic: nn.Module, made: Tensor, real: Tensor, *condition: Tensor) -> tuple[Tensor, Tensor]:
-    """Least-squares losses: one that reaches only the generator, and one only the critic.
+def adversarial_losses(network: nn.Module, fake: Tensor, real: Tensor, *condition: Tensor) -> tuple[Tensor, Tensor]:
+    """Return the generator's and the discriminator's least-squares losses. Each has gradients only for its own side.
 
     The last channel of each picture is the mask inside which scores count.
     """
@@ -115,8 +122,6 @@ def adversarial_losses(critic: nn.Module, made: Tensor, real: Tensor, *condition
         weights = functional.adaptive_max_pool2d(pictures[:, -1:].detach(), scores.shape[2:])
         return ((scores - wanted).square() * weights).sum() / weights.sum()
 
-    frozen = {name: value.detach() for name, value in critic.named_parameters()}
-    discriminator_loss = (
-        error(critic(made.detach(), *condition), 0, made) + error(critic(real, *condition), 1, real)
-    ) / 2
-    return error(functional_call(critic, frozen, (made, *condition)), 1, made), discriminator_loss
+    frozen = {name: value.detach() for name, value in network.named_parameters()}
+    on_fake, on_real = error(network(fake.detach(), *condition), 0, fake), error(network(real, *condition), 1, real)
+    return error(functional_call(network, frozen, (fake, *condition)), 1, fake), (on_fake + on_real) / 2

@@ -34,18 +34,10 @@ from animator.training.tasks.mouth_task import MouthTask
 from animator.training.tasks.parser_task import ParserTask
 from animator.training.tasks.transformer_task import TransformerTask
 
-_STEPS = {
-    "skin": 16000,
-    "glasses": 1000,
-    "mouth": 16000,
-    "cvae": 23000,
-    "action-units": action_unit_task.STEPS,
-    "parser": 18000,
-    "genes": 8000,
-    "transformer": 12000,
-}
+_STEPS = {"skin": 16000, "glasses": 1000, "mouth": 16000, "cvae": 23000, "action-units": action_unit_task.STEPS}
+_STEPS |= {"parser": 18000, "genes": 8000, "transformer": 12000}  # the models for remixing
 _FINE_TUNING_STEPS = 1000
-_LEAST_PORTRAITS = 200  # a critic would learn fewer by heart
+_LEAST_PORTRAITS = 200  # a discriminator would learn fewer by heart
 _SUPERVISED_SHARE = 0.75  # of a new transformer's steps, before the cycle joins in
 
 
@@ -75,9 +67,8 @@ def train_model(
     if not data.is_dir():
         raise AnimatorError(f"{data} is not a folder. Name the one that holds the photos or clips.")
     if weights and model != "transformer":
-        raise AnimatorError(
-            f"{weights[0]} would not be used: only the transformer learns with other models. Try --from."
-        )
+        reason = "only the transformer learns with other models"
+        raise AnimatorError(f"{weights[0]} would not be used: {reason}. Try --from.")
     compute, result = choose_compute(local_device(device), precision), folder / "weights.safetensors"
     if result.exists() and not (folder / "checkpoint.safetensors").exists():
         raise AnimatorError(f"{result} already exists, and there is no run to resume. Choose another folder.")
@@ -116,12 +107,12 @@ class _Recipe:
         started = None if self.start is None else read_model(self.start)
         if started and kind_of(started) != model:
             raise AnimatorError(f"{self.start} holds a {kind_of(started)} model. Start from a {model} model.")
-        makers = {"skin": self._skin, "glasses": self._glasses, "mouth": self._mouth, "cvae": self._whole}
+        makers = {"skin": self._skin, "glasses": self._glasses, "mouth": self._mouth, "cvae": self._cvae}
         makers |= {"parser": self._parser, "genes": self._genes, "transformer": self._transformer}
         return makers[model](started)
 
     def takes(self) -> tuple[list[Take], list[Take]]:
-        """For training, and for development."""
+        """Return the training takes and the development takes."""
         return self._checked(load_splits(self.data, self.cache))
 
     def _checked(self, takes: tuple[list[Take], list[Take]]) -> tuple[list[Take], list[Take]]:
@@ -146,12 +137,10 @@ class _Recipe:
 
     def _mouth(self, started: Any) -> Task:
         training, development = map(mouth_data.gather, self.takes())
-        network = started or CVAE(PRESETS["mouth"])
-        return MouthTask(
-            network, PerceptualLoss(download_resnet()), training, development, self.device, is_new=not started
-        )
+        network, perceptual = started or CVAE(PRESETS["mouth"]), PerceptualLoss(download_resnet())
+        return MouthTask(network, perceptual, training, development, self.device, is_new=not started)
 
-    def _whole(self, started: Any) -> Task:
+    def _cvae(self, started: Any) -> Task:
         if (self.data / LABELS).exists():
             scheme, labelled = read_custom_landmarks(self.data)
             takes = self._checked(split_takes(labelled))
@@ -181,6 +170,5 @@ class _Recipe:
         training, development = remix_cycles.gather_both(self.takes(), others, self.cache)
         network = started or transformer.Transformer(transformer.PRESETS[self.preset])
         cycle_from = 0 if started else int(self.steps * _SUPERVISED_SHARE)
-        return TransformerTask(
-            network, others, PerceptualLoss(download_resnet()), training, development, cycle_from=cycle_from
-        )
+        perceptual = PerceptualLoss(download_resnet())
+        return TransformerTask(network, others, perceptual, training, development, cycle_from=cycle_from)

@@ -23,11 +23,13 @@ Labels = dict[tuple[str, int], list[float]]  # by take and frame
 
 @dataclass(frozen=True)
 class LabelledFaces(AlignedFaces):
+    """Aligned faces with OpenFace's action-unit intensities."""
+
     intensities: Tensor  # (count, 17); NaN for a unit that the table leaves out
 
 
 def read_labels(root: Path) -> Labels:
-    """The rows of `action_units/clips.csv` and `portraits.csv` in which OpenFace found the face."""
+    """Read the rows of `action_units/clips.csv` and `portraits.csv` in which OpenFace found the face."""
     labels: Labels = {}
     for kind in ("clips", "portraits"):
         check_input(path := root / "action_units" / f"{kind}.csv")
@@ -47,7 +49,7 @@ def read_labels(root: Path) -> Labels:
 def load_labelled(
     root: Path, split: Split, cache: Path, template: Tensor
 ) -> tuple[list[LabelledFaces], list[LabelledFaces]]:
-    """The split's clips, and its photos."""
+    """Return the split's labelled clips and its labelled photos, aligned to `template`."""
     labels = read_labels(root)
     clips: list[LabelledFaces] = []
     photos: list[LabelledFaces] = []
@@ -62,7 +64,7 @@ def load_labelled(
 
 
 def augment(pixels: Tensor, settings: Tensor) -> tuple[Tensor, Tensor]:
-    """Faces from 0 to 1 in another place, light and sharpness, and which were mirrored.
+    """Return faces from 0 to 1 with random placement, gamma and sharpness, and a flag for those that were mirrored.
 
     `settings` numbers each face's setting. Frames of one clip share theirs, so they differ only as they did before.
     """

@@ -21,6 +21,8 @@ _FOLDERS = ("portraits", "expressions", "clips")
 
 @dataclass(frozen=True)
 class Clip:
+    """A video file, and the person in it."""
+
     path: Path
     identity: str
 
@@ -37,6 +39,8 @@ class SetTraits:
 
 @dataclass(frozen=True)
 class Portrait:
+    """A photo's encoded bytes, with its file stem as `key` and the person in it."""
+
     key: str
     identity: str
     data: bytes
@@ -44,17 +48,18 @@ class Portrait:
 
 
 def split_of(name: str) -> Split:
+    """Return a person's split by a hash of their name: an eighth each for validation and development."""
     remainder = zlib.crc32(name.encode()) % 8
     return "validation" if remainder == 0 else "development" if remainder == 1 else "training"
 
 
 def person_in(name: str) -> str:
-    """Photos whose names agree up to the second underscore show one person."""
+    """Return the person in a photo: its name up to the second underscore."""
     return "_".join(name.split("_")[:2])
 
 
 def _paths(root: Path, folder: str) -> list[Path]:
-    """A plain folder, with none of the three inside, holds both portraits and clips."""
+    """List the files under `root/folder`. A root without the usual folders holds both portraits and clips itself."""
     is_plain = folder != "expressions" and not any((root / name).is_dir() for name in _FOLDERS)
     found = (root if is_plain else root / folder).rglob("[!.]*.*")
     # A run's own sample sheets are no data.
@@ -62,14 +67,14 @@ def _paths(root: Path, folder: str) -> list[Path]:
 
 
 def clips(root: Path, split: Split | None) -> list[Clip]:
-    """Every `IDENTITY_anything.mp4` under `root/clips`."""
+    """Return each `IDENTITY_anything.mp4` under `root/clips` that is in the split, or all for None."""
     paths = (path for path in _paths(root, "clips") if path.suffix.lower() in _CLIP_SUFFIXES)
     found = [Clip(path, path.stem.partition("_")[0]) for path in paths]
     return [clip for clip in found if split in (None, split_of(clip.identity))]
 
 
 def portraits(root: Path, split: Split | None) -> Iterator[Portrait]:
-    """Every photo under `root/portraits` and `root/expressions`, loose or in tar files."""
+    """Yield the split's photos under `root/portraits` and `root/expressions`, loose or in tar files."""
     sets = _read_sets(root / _SETS if (root / _SETS).exists() else Path(__file__).with_name(_SETS))
     for folder in ("portraits", "expressions"):
         for name, data in _files(_paths(root, folder)):
@@ -85,13 +90,12 @@ def _read_sets(path: Path) -> dict[str, SetTraits]:
     try:
         return {pattern: SetTraits(**traits) for pattern, traits in tomllib.loads(path.read_text("utf-8-sig")).items()}
     except (ValueError, TypeError) as error:
-        raise AnimatorError(
-            f"{path} cannot be read ({error}). Give each set soft, training_only or classes."
-        ) from error
+        remedy = "Give each set soft, training_only or classes"
+        raise AnimatorError(f"{path} cannot be read ({error}). {remedy}.") from error
 
 
 def label_maps(root: Path) -> dict[str, bytes]:
-    """Each portrait's `KEY.labels.png`, by key."""
+    """Return the bytes of each portrait's `KEY.labels.png`, by key."""
     files = _files(_paths(root, "portraits"))
     return {name.stem.removesuffix(".labels"): data for name, data in files if name.stem.endswith(".labels")}
 

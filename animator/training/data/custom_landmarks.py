@@ -16,6 +16,7 @@ LABELS = "landmarks.json"
 
 
 def read_custom_landmarks(root: Path) -> tuple[LandmarkScheme, list[Take]]:
+    """Read and check `root/landmarks.json`, and return its scheme and a take for each picture."""
     check_input(path := root / LABELS)
     try:
         content = json.loads(path.read_bytes())

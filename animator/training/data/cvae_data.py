@@ -16,7 +16,7 @@ _CLIP_WEIGHT = 0.5  # of a frame, against a photo: clips are soft, and show few 
 
 @dataclass(frozen=True)
 class AlignedPictures(Batch):
-    """Pictures are uint8."""
+    """The C-VAE's data set: aligned uint8 pictures with their boundary maps, masks and appearance inputs."""
 
     truth: Tensor
     boundary: Tensor
@@ -30,7 +30,7 @@ class AlignedPictures(Batch):
 
 @dataclass(frozen=True)
 class CVAEExamples(Batch):
-    """Pictures run from -1 to 1, and masks from 0 to 1."""
+    """A batch for the C-VAE, with pictures from -1 to 1 and masks from 0 to 1."""
 
     truth: Tensor
     boundary: Tensor
@@ -39,20 +39,21 @@ class CVAEExamples(Batch):
     shape: Tensor
 
 
-def gather(takes: list[Take], canvas: BoundaryMapper) -> AlignedPictures:
-    return AlignedPictures.join([_from_setting(setting, canvas) for setting in group_by_setting(takes)])
+def gather(takes: list[Take], mapper: BoundaryMapper) -> AlignedPictures:
+    """Align the takes' photos, and some frames of each clip, into one data set."""
+    return AlignedPictures.join([_from_setting(setting, mapper) for setting in group_by_setting(takes)])
 
 
-def _from_setting(takes: Iterable[Take], canvas: BoundaryMapper) -> AlignedPictures:
+def _from_setting(takes: Iterable[Take], mapper: BoundaryMapper) -> AlignedPictures:
     patches, shapes, weights = [], [], []
     for take in takes:
-        chosen = take.spread(_FRAMES_PER_CLIP)
-        matrices, placed = canvas.place(take.points[chosen])
-        patches.append(canvas.patches(take.pictures(chosen), matrices))
+        chosen = take.spaced_indices(_FRAMES_PER_CLIP)
+        matrices, placed = mapper.place(take.points[chosen])
+        patches.append(mapper.patches(take.pictures(chosen), matrices))
         shapes.append(placed)
         weights.append(torch.full((len(chosen),), _CLIP_WEIGHT if take.is_clip else 1.0))
     truth, shape, weight = map(torch.cat, (patches, shapes, weights))
-    pictures = _bytes(truth), canvas.boundaries(shape), canvas.hulls(shape), _bytes(canvas.appearances(truth, shape))
+    pictures = _bytes(truth), mapper.boundaries(shape), mapper.hulls(shape), _bytes(mapper.appearances(truth, shape))
     return AlignedPictures(*pictures, shape, torch.full((len(shape),), len(shape)), torch.arange(len(shape)), weight)
 
 
@@ -60,18 +61,18 @@ def _bytes(planes: Tensor) -> Tensor:
     return ((planes + 1) * 127.5).round().byte()
 
 
-def draw(squares: AlignedPictures, device: torch.device, count: int) -> CVAEExamples:
-    """Random examples. The appearance comes from any picture of the same setting."""
-    chosen = torch.multinomial(squares.weight, count, replacement=True)
-    drawn = squares[chosen]
+def draw(data: AlignedPictures, device: torch.device, count: int) -> CVAEExamples:
+    """Return random examples, each with its appearance from any picture of the same setting."""
+    chosen = torch.multinomial(data.weight, count, replacement=True)
+    drawn = data[chosen]
     other = chosen - drawn.place_in_setting + (torch.rand_like(drawn.weight) * drawn.setting_size).long()
-    drawn = replace(drawn, appearance=squares.appearance[other]).map(lambda tensor: tensor.to(device))
+    drawn = replace(drawn, appearance=data.appearance[other]).map(lambda tensor: tensor.to(device))
     truth, appearance = drawn.truth / 127.5 - 1, drawn.appearance / 127.5 - 1
     return CVAEExamples(truth, drawn.boundary / 255, drawn.hull / 255, appearance, drawn.shape)
 
 
 def varied_faces(examples: CVAEExamples, template: Tensor) -> CVAEExamples:
-    """Half of them mirrored, and all in slightly other colours; some in none."""
+    """Augment faces: mirror half of them, jitter their colours, and turn a few grey."""
     with template.device:
         count, flip, shift = len(examples), torch.tensor([-1, 1]), torch.tensor([1, 0])
         opposite = torch.cdist(template * flip + shift, template).argmin(1)
@@ -79,8 +80,7 @@ def varied_faces(examples: CVAEExamples, template: Tensor) -> CVAEExamples:
         saturation = torch.where(torch.rand(count, 1, 1, 1) < 0.05, 0, 1 + 0.12 * torch.randn(count, 1, 1, 1))
         gain = 1 + 0.08 * torch.randn(count, 1, 1, 1) + 0.04 * torch.randn(count, 3, 1, 1)
     truth, boundary, hull, appearance = (torch.where(mirrored, each.flip(3), each) for each in examples.tensors()[:4])
-    truth, appearance = (
-        (each.mean(1, keepdim=True).lerp(each, saturation) * gain).clamp(-1, 1) for each in (truth, appearance)
-    )
+    toned = (each.mean(1, keepdim=True).lerp(each, saturation) for each in (truth, appearance))
+    truth, appearance = ((each * gain).clamp(-1, 1) for each in toned)
     shape = torch.where(mirrored[..., 0], examples.shape[:, opposite] * flip + shift, examples.shape)
     return CVAEExamples(truth, boundary, hull, appearance, shape)

@@ -48,6 +48,7 @@ class MouthExamples(Batch):
 
 
 def gather(takes: list[Take]) -> Mouths:
+    """Return the mouth patches of the takes' photos, and of their warped pairs."""
     photos = (take for take in takes if not take.is_clip)
     return Mouths.join([*map(_from_photo, photos), *map(_from_pairs, warped_pairs(takes))])
 

@@ -1,4 +1,4 @@
-"""The real task: one picture of a person, warped by the product's own rig to another picture of them."""
+"""Training pairs: one picture of a person, warped by the renderer to the landmarks of another."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -19,7 +19,7 @@ _MOST_YAW, _MOST_TURN = 0.85, 0.45  # radians: of any picture, and between the t
 
 @dataclass(frozen=True)
 class Pairs:
-    """One source and its targets."""
+    """One source picture, its warps to several targets, and the targets' true pictures."""
 
     source: Tensor  # (H, W, 3) uint8
     source_points: Tensor  # (478, 3)
@@ -30,6 +30,7 @@ class Pairs:
 
 
 def warped_pairs(takes: list[Take]) -> Iterator[Pairs]:
+    """Yield sources warped to other pictures of the same setting, choosing the same ones in every run."""
     generator = torch.Generator().manual_seed(0)
     for group in group_by_setting(takes):
         points = torch.cat([take.points for take in group])
@@ -50,7 +51,5 @@ def warped_pairs(takes: list[Take]) -> Iterator[Pairs]:
                     face = FaceFit.from_points(points[source])
                     renderer = Renderer(pictures[source], face, torch.device("cpu"), RenderNetworks())
                     warped = renderer(FaceState.of(fit_pose(points[targets])))
-                truth = [pictures[target] for target in targets]
-                yield Pairs(
-                    pictures[source], points[source], warped, torch.stack(truth), points[targets], group[0].is_clip
-                )
+                truth = torch.stack([pictures[target] for target in targets])
+                yield Pairs(pictures[source], points[source], warped, truth, points[targets], group[0].is_clip)

@@ -3,6 +3,7 @@
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Literal
 
 import safetensors.torch
 import torch
@@ -31,14 +32,16 @@ from animator.training.data.takes import Take
 
 SIZE, COARSE = 224, 28  # the side of a picture, and of a warp
 _VIEW = grid((-1.4, -1.25), parser_input.PIXELS_PER_SPAN)
-_ODDS = torch.tensor([24.0, 1, 1, 1, 3, 2, 2])  # of each part; the others' warps leave little to paint
+_PART_WEIGHTS = torch.tensor([24.0, 1, 1, 1, 3, 2, 2])  # of each part; the others' warps leave little to paint
 _MOST_TURN = 0.5  # radians
-_CHUNK = 50
+_CHUNK = 50  # photos in a cache file
+_MAX_TRAINING, _MAX_DEVELOPMENT = 3500, 100  # photos; each takes about a megabyte of memory
+_GENES_ONLY_THERE, _GENES_ONLY_BACK, _DONOR_TEXTURE = 0.15, 0.2, 0.3  # chances of each kind of draft
 
 
 @dataclass(frozen=True)
 class RemixCycles(Batch):
-    """Pictures are uint8 (count, SIZE, SIZE, channels). A draft's are its colours, labels, doubt and mask."""
+    """Remixes and their reversals, as uint8 (count, SIZE, SIZE, channels). Drafts hold RGB, labels, doubt, mask."""
 
     original: Tensor  # and the parser's hints
     there: Tensor
@@ -54,37 +57,29 @@ class RemixCycles(Batch):
 
 def _planes(draft: Draft, view: Tensor) -> Tensor:
     places = draft.head.on_canvas(transform_pixel_centres(view[None], SIZE, SIZE))
-    known = sample(
-        torch.cat([draft.labels, draft.unsure[None], (draft.mask * draft.head.on_photo)[None]])[None], places
-    )
+    planes = torch.cat([draft.labels, draft.unsure[None], (draft.mask * draft.head.on_photo)[None]])
+    known = sample(planes[None], places)
     return to_uint8(torch.cat([crop(draft.picture[None], view[None], SIZE, SIZE), known], 1) * 255)
 
 
-def _trip(head: ParsedHead, donor: Donor, number: int, networks: RemixNetworks) -> RemixCycles:
+def _cycle(head: ParsedHead, donor: Donor, number: int, networks: RemixNetworks) -> RemixCycles:
     part = PARTS[number]
 
-    def drafted(receptor: ParsedHead, giver: Donor, has_photo: bool, texture: str) -> Draft:
+    def drafted(receptor: ParsedHead, giver: Donor, has_photo: bool, texture: Literal["donor", "receptor"]) -> Draft:
         giver = giver if has_photo else replace(giver, head=None)
-        drafter = Drafter(
-            receptor, "", "donor" if has_photo and texture == "donor" else "receptor", networks, lambda same: same
-        )
+        drafter = Drafter(receptor, "", texture if has_photo else "receptor", networks, lambda same: same)
         return drafter(receptor, GeneMix(receptor, {part: PartTransfer(giver, 1)}, networks))
 
     first, second, third = torch.rand(3).tolist()
-    there = drafted(head, donor, first > 0.15, "donor" if second < 0.3 else "receptor")
-    returns_pixels = third > 0.2 or second < 0.3
-    back = drafted(
-        parse_head(there.picture, head.points, networks), donor_of(head, "", networks), returns_pixels, "donor"
-    )
+    there = drafted(head, donor, first > _GENES_ONLY_THERE, "donor" if second < _DONOR_TEXTURE else "receptor")
+    returns_pixels = third > _GENES_ONLY_BACK or second < _DONOR_TEXTURE
+    remixed = parse_head(there.picture, head.points, networks)
+    back = drafted(remixed, donor_of(head, "", networks), returns_pixels, "donor")
     view, square = compose(head.frontal.frame, _VIEW), shapes.from_pixels(COARSE)[None]
     whole = compose(view, invert(shapes.from_pixels(SIZE)))
-    frontal = transform(
-        invert(whole), head.frontal.to_picture(transform(shapes.FRAME, transform_pixel_centres(square, COARSE, COARSE)))
-    )
-    framed = transform(
-        invert(shapes.FRAME),
-        head.frontal.from_picture(transform(whole, transform_pixel_centres(square, COARSE, COARSE))),
-    )
+    centres = transform_pixel_centres(square, COARSE, COARSE)
+    frontal = transform(invert(whole), head.frontal.to_picture(transform(shapes.FRAME, centres)))
+    framed = transform(invert(shapes.FRAME), head.frontal.from_picture(transform(whole, centres)))
     person = parser_input.person_probability(head.picture, head.points, networks.matte)
     return RemixCycles(
         to_uint8((parser_input.parser_planes(head.picture, person, head.points, view, SIZE, SIZE) + 1) * 127.5),
@@ -101,7 +96,7 @@ def _trip(head: ParsedHead, donor: Donor, number: int, networks: RemixNetworks) 
 
 
 @torch.no_grad()
-def _trips(takes: list[Take], networks: RemixNetworks) -> list[RemixCycles]:
+def _cycles(takes: list[Take], networks: RemixNetworks) -> list[RemixCycles]:
     heads = [parse_head(take.pictures()[0].contiguous(), take.points[0], networks) for take in takes]
     donors = [donor_of(head, "", networks) for head in heads if head.frontal.angles[0].abs() < _MOST_TURN]
     made = []
@@ -109,21 +104,20 @@ def _trips(takes: list[Take], networks: RemixNetworks) -> list[RemixCycles]:
         shown = torch.tensor([not any(why_hidden(part, each.labels) for each in (receptor, donor)) for part in PARTS])
         if shown.any() and receptor.head:
             with suppress(AnimatorError):  # too little hair to comb
-                made.append(_trip(receptor.head, donor, int(torch.multinomial(_ODDS * shown, 1)), networks))
+                made.append(_cycle(receptor.head, donor, int(torch.multinomial(_PART_WEIGHTS * shown, 1)), networks))
     return made
 
 
 def gather_both(
     takes: tuple[list[Take], list[Take]], networks: RemixNetworks, cache: Path
 ) -> tuple[RemixCycles, RemixCycles]:
-    """For training, and for development. Each photo takes about a megabyte of memory, so their number is limited."""
-    return _gather(takes[0], networks, cache / "trips-training", 3500), _gather(
-        takes[1], networks, cache / "trips-development", 100
-    )
+    """Return the training and the development cycles, which are cached under `cache`."""
+    training = _gather(takes[0], networks, cache / "trips-training", _MAX_TRAINING)
+    return training, _gather(takes[1], networks, cache / "trips-development", _MAX_DEVELOPMENT)
 
 
 def _gather(takes: list[Take], networks: RemixNetworks, cache: Path, most: int) -> RemixCycles:
-    """Each chunk is made once, and kept in the folder `cache`."""
+    """Draft cycles for at most `most` sharp photos, in chunks that are made once and kept in `cache`."""
     photos = [take for take in takes if take.is_sharp_photo]
     order = torch.randperm(len(photos), generator=torch.Generator().manual_seed(0))[:most]
     chunks = []
@@ -131,7 +125,7 @@ def _gather(takes: list[Take], networks: RemixNetworks, cache: Path, most: int) 
     for number, chosen in enumerate(track(order.split(_CHUNK), "Drafting remixes", console=Console(stderr=True))):
         if not (path := cache / f"{number}.safetensors").exists():
             torch.manual_seed(number)
-            if not (made := _trips([photos[index] for index in chosen], networks)):
+            if not (made := _cycles([photos[index] for index in chosen], networks)):
                 continue
             with atomic_output(path) as temporary:
                 temporary.write_bytes(safetensors.torch.save(vars(RemixCycles.join(made).map(Tensor.contiguous))))
@@ -142,10 +136,8 @@ def _gather(takes: list[Take], networks: RemixNetworks, cache: Path, most: int) 
 
 
 def apply_warp(warp: Tensor, planes: Tensor, side: int) -> Tensor:
-    """Planes read through one of a trip's coarse warps."""
+    """Resample planes to (count, channels, side, side) through one of a cycle's coarse warps."""
     # Its cells' centres stop short of the edge, so the straight part is taken out before enlarging.
-    straight = [
-        transform_pixel_centres(shapes.from_pixels(each)[None], each, each).to(warp.device) for each in (COARSE, side)
-    ]
+    straight = [transform_pixel_centres(shapes.from_pixels(n)[None], n, n).to(warp.device) for n in (COARSE, side)]
     bent = functional.interpolate(warp - straight[0].permute(0, 3, 1, 2), side, mode="bilinear")
     return sample(planes, (bent.permute(0, 2, 3, 1) + straight[1] + 1) * (planes.shape[-1] / 2))

@@ -1,4 +1,4 @@
-"""Faces laid flat on the average one, and the batches drawn from them."""
+"""The skin network's data: faces unwrapped to texture atlases, and the batches drawn from them."""
 
 from dataclasses import dataclass
 
@@ -20,19 +20,21 @@ _MOST_YAW, _MOST_TURN = 0.85 * 6, 0.35 * 6
 _PHOTO_WEIGHT = 1.5  # against a clip: photos are sharp, and differ more
 _LIP_GAP, _YAW = -6, -3  # in a state
 _PEERS, _BROWS_AND_EYES = 96, (slice(None), slice(3), slice(12, 42), slice(18, -18))
-_CANDIDATES = 3
-_USUAL_TURN = torch.tensor([1.2, 0.7, 0.7])
+_CANDIDATES = 3  # lookalikes drawn, of whom the most different expression is used
+_USUAL_TURN = torch.tensor([1.2, 0.7, 0.7])  # standard deviations of the random turn in an imitation
 
 
 @dataclass(frozen=True)
 class Atlases(Batch):
+    """Faces' texture atlases, each with its expression and pose as a state vector."""
+
     pixels: Tensor  # (count, 4, SIZE, SIZE) uint8
     states: Tensor  # (count, 2, STATE_SIZE): as it is, and mirrored
 
 
 @dataclass(frozen=True)
 class PortraitAtlases(Atlases):
-    """Each of another person."""
+    """The atlases of single photos, each of a different person."""
 
     expressions: Tensor  # (count, 2, coefficients): the lower face's, as guessed from the one photo
     peers: Tensor  # (count, peers): those who look most alike around the brows
@@ -40,7 +42,7 @@ class PortraitAtlases(Atlases):
 
 @dataclass(frozen=True)
 class SkinExamples(Batch):
-    """The source, and then its targets."""
+    """A batch of paired atlases: along the second axis, a source and then its targets."""
 
     pictures: Tensor  # (count, 1 + targets, 3, SIZE, SIZE), from 0 to 1
     seen: Tensor  # (count, 1 + targets, 1, SIZE, SIZE)
@@ -49,13 +51,13 @@ class SkinExamples(Batch):
 
 @dataclass(frozen=True)
 class UnpairedExamples(SkinExamples):
-    """The one target is a stranger, and its state is the source's with that stranger's expression."""
+    """A batch whose one target is a stranger, and has the source's state with that stranger's expression."""
 
     wanted: Tensor  # that expression, and the gap between the lips
 
 
 def gather(takes: list[Take]) -> list[Atlases]:
-    """One for each person in each setting."""
+    """Return the atlases of each setting that has at least two pictures away from profile."""
     settings = (setting for setting in group_by_setting(takes) if sum(len(take.points) for take in setting) > 1)
     found = (Atlases.join(list(map(_atlases, setting))) for setting in settings)
     seen_well = (each[each.states[:, 0, _YAW].abs() < _MOST_YAW] for each in found)
@@ -63,17 +65,20 @@ def gather(takes: list[Take]) -> list[Atlases]:
 
 
 def lone_photos(takes: list[Take]) -> list[Take]:
+    """Return the sharp photos that are the only picture of their setting."""
     alone = (setting[0] for setting in group_by_setting(takes) if len(setting) == 1)
     return [take for take in alone if take.is_sharp_photo]  # blur would pass for a part of an expression
 
 
 def gather_portraits(photos: list[Take]) -> PortraitAtlases:
+    """Unwrap single photos into the data set for unpaired training."""
     pixels = torch.stack([atlas.flatten(take.pictures()[0], fit_pose(take.points)) for take in photos])
     return portraits_of(pixels, torch.cat([take.points for take in photos]))
 
 
 def portraits_of(pixels: Tensor, points: Tensor) -> PortraitAtlases:
-    faces, states = _both_ways(points), _states(points)
+    """Add states, expressions and lookalikes to uint8 atlases, given their (count, 478, 3) landmarks."""
+    faces, states = _fit_with_mirror(points), _states(points)
     expressions = torch.stack([face.model.guess_expression(face.frontal) for face in faces], 1)
     expressions[..., -BROW_COMPONENTS:] = 0  # in one photo, raised brows cannot be told from high ones
     # Women smile more in the data. Were expressions lent by just anyone, a smile would bring make-up with it.
@@ -86,19 +91,19 @@ def portraits_of(pixels: Tensor, points: Tensor) -> PortraitAtlases:
 
 
 def _atlases(take: Take) -> Atlases:
-    chosen = take.spread(_FRAMES_PER_CLIP)
+    chosen = take.spaced_indices(_FRAMES_PER_CLIP)
     points = take.points[chosen]
     return Atlases(torch.stack(list(map(atlas.flatten, take.pictures(chosen), map(fit_pose, points)))), _states(points))
 
 
-def _both_ways(points: Tensor) -> list[FaceFit]:
+def _fit_with_mirror(points: Tensor) -> list[FaceFit]:
     mean, flip = load_face_model().mean, torch.tensor([-1, 1, 1])
     opposite = torch.cdist(mean * flip, mean, compute_mode="donot_use_mm_for_euclid_dist").argmin(1)
     return [FaceFit.from_points(points), FaceFit.from_points(points[:, opposite] * flip)]
 
 
 def _states(points: Tensor) -> Tensor:
-    return torch.stack(list(map(atlas.skin_states, _both_ways(points))), 1)
+    return torch.stack(list(map(atlas.skin_states, _fit_with_mirror(points))), 1)
 
 
 class PairSampler:
@@ -110,20 +115,22 @@ class PairSampler:
         self._yaws = self._all.states[:, 0, _YAW].cpu()
 
     def draw(self, count: int) -> SkinExamples:
+        """Return `count` augmented sources with their targets. Targets that turn too far are masked out."""
         person = torch.multinomial(self._odds, count, replacement=True)[:, None]
         first, size = (self._sizes.cumsum(0) - self._sizes)[person], self._sizes[person]
         source = (torch.rand(count, 1) * size).long()
         others = (source + 1 + (torch.rand(count, 6 * _TARGETS) * (size - 1)).long()) % size
         too_far = (self._yaws[first + others] - self._yaws[first + source]).abs() >= _MOST_TURN
         others = others.gather(1, too_far.byte().argsort(dim=1, stable=True)[:, :_TARGETS])
-        examples = _examples(self._all[first + torch.cat([source, others], 1)], _coins(count), self._device)
+        examples = _examples(self._all[first + torch.cat([source, others], 1)], _random_bits(count), self._device)
         yaws = examples.states[..., _YAW]
         examples.seen.mul_(((yaws - yaws[:, :1]).abs() < _MOST_TURN)[..., None, None, None])
         return examples
 
 
 def draw_imitations(portraits: PortraitAtlases, device: torch.device, count: int) -> UnpairedExamples:
-    model, source, mirrored = load_face_model(), torch.randint(len(portraits), (count,)), _coins(count)
+    """Return `count` random portraits, each to take on the expression of a lookalike."""
+    model, source, mirrored = load_face_model(), torch.randint(len(portraits), (count,)), _random_bits(count)
     peers = portraits.peers[source[:, None], torch.randint(portraits.peers.shape[1], (count, _CANDIDATES))]
     # A like expression would teach nothing.
     unlike = (portraits.expressions[peers, 0] - portraits.expressions[source, :1]).cpu() * model.basis.norm(dim=(1, 2))
@@ -133,12 +140,12 @@ def draw_imitations(portraits: PortraitAtlases, device: torch.device, count: int
     states, gap = examples.states[:, [0, 0]], examples.states[:, 1, _LIP_GAP]
     states[:, 1, : lent.shape[1]] += model.expression(model.offsets(lent - own), torch.zeros(())).to(device) / 2
     states[:, 1, _LIP_GAP] = gap
-    states[:, 1, _YAW:] += (torch.randn(count, 3) * _coins(count)[:, None] * _USUAL_TURN).to(device)
+    states[:, 1, _YAW:] += (torch.randn(count, 3) * _random_bits(count)[:, None] * _USUAL_TURN).to(device)
     wanted = torch.cat([(lent / model.limits * 4).to(device), gap[:, None]], 1)
     return UnpairedExamples(examples.pictures, examples.seen, states, wanted)
 
 
-def _coins(count: int) -> Tensor:
+def _random_bits(count: int) -> Tensor:
     return torch.randint(2, (count,))
 
 
@@ -149,7 +156,7 @@ def _examples(drawn: Atlases, mirrored: Tensor, device: torch.device) -> SkinExa
 
 
 def _relit(pictures: Tensor) -> Tensor:
-    """Other skins and lights, and monochrome."""
+    """Jitter each example's brightness, tint and saturation, and turn a few grey."""
 
     def normal(*shape: int) -> Tensor:
         return torch.randn(len(pictures), 1, *shape, 1, 1, device=pictures.device)

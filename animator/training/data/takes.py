@@ -35,18 +35,20 @@ class Take:
 
     @property
     def is_clip(self) -> bool:
+        """Whether the take comes from a video."""
         return isinstance(self.origin, corpus.Clip)
 
     @property
     def is_sharp_photo(self) -> bool:
+        """Whether the take is a photo from a set that is not marked as soft."""
         return isinstance(self.origin, corpus.Portrait) and not self.origin.traits.soft
 
-    def spread(self, count: int) -> Tensor:
-        """The indices of at most `count` of its pictures."""
+    def spaced_indices(self, count: int) -> Tensor:
+        """Return the evenly spaced indices of at most `count` of the take's pictures."""
         return torch.linspace(0, len(self.points) - 1, min(len(self.points), count)).long()
 
     def pictures(self, chosen: Tensor | slice = slice(None)) -> Tensor:
-        """(pictures, H, W, 3) uint8, for rising indices."""
+        """Decode the pictures at rising indices, as (pictures, H, W, 3) uint8."""
         if isinstance(self.origin, corpus.Portrait):
             return media.decode_photo(self.origin.data, self.name)[None, ..., :3]
         wanted = set(self.frames[chosen].tolist())
@@ -55,7 +57,7 @@ class Take:
 
 
 def group_by_setting(takes: list[Take]) -> list[list[Take]]:
-    """Takes grouped so that each group shows one person in one setting."""
+    """Group takes so that each group shows one person in one setting."""
     groups = defaultdict(list)
     for take in takes:
         groups[f"{take.name}#{take.frames[0]}" if take.is_clip else take.identity].append(take)
@@ -68,7 +70,7 @@ def _frames(path: Path, batch_size: int = _CHUNK) -> Iterator[Frames]:
 
 
 def load_splits(root: Path, cache: Path) -> tuple[list[Take], list[Take]]:
-    """The takes for training, and those for development."""
+    """Return the training takes and the development takes of a data folder."""
     people = {clip.identity for clip in corpus.clips(root, None)}
     people |= {photo.identity for photo in islice(corpus.portraits(root, None), 1000)}
     if _is_enough(people):
@@ -77,15 +79,13 @@ def load_splits(root: Path, cache: Path) -> tuple[list[Take], list[Take]]:
 
 
 def split_takes(takes: list[Take]) -> tuple[list[Take], list[Take]]:
-    """By person where there are enough. A few people are all trained on, and some of their takes held out."""
+    """Split takes into training and development: by person if there are enough people, or else by take."""
     if _is_enough({take.identity for take in takes}):
         splits = [corpus.split_of(take.identity) for take in takes]
     else:
         splits = ["training" if number % _HELD_OUT_EVERY else "development" for number in range(1, len(takes) + 1)]
-    training, development = (
-        [take for take, split in zip(takes, splits, strict=True) if split == name]
-        for name in ("training", "development")
-    )
+    training = [take for take, split in zip(takes, splits, strict=True) if split == "training"]
+    development = [take for take, split in zip(takes, splits, strict=True) if split == "development"]
     return training, development or training
 
 
@@ -94,6 +94,7 @@ def _is_enough(people: set[str]) -> bool:
 
 
 def load_takes(root: Path, split: corpus.Split | None, cache: Path) -> list[Take]:
+    """Return the split's takes, or all for None, tracking the files whose landmarks are not yet in `cache`."""
     origins: dict[str, corpus.Clip | corpus.Portrait] = {
         clip.path.relative_to(root).as_posix(): clip for clip in corpus.clips(root, split)
     }
@@ -118,7 +119,7 @@ def load_takes(root: Path, split: corpus.Split | None, cache: Path) -> list[Take
 
 
 def _landmarks(tracker: Tracker, origins: dict[str, corpus.Clip | corpus.Portrait]) -> dict[str, Tensor]:
-    """Zero where there is no face."""
+    """Track each clip or photo to (pictures, 478, 3) landmarks by name, with zeros where there is no face."""
     points, photos = {}, {}
     for name, origin in origins.items():
         if isinstance(origin, corpus.Clip):

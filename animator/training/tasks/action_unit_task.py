@@ -28,6 +28,7 @@ _MOST_GAIN = 3.0  # more would raise a weak unit's noise to the range of an acti
 
 
 def action_unit_task(root: Path, cache: Path, device: torch.device, start: Path | None) -> Task:
+    """Load the labelled data, and return the task for a new network or for the weights at `start`."""
     network = ActionUnitNetwork() if start is None else load_network(start, torch.device("cpu"))
     if start is None:
         network.template.copy_(make_template(load_face_model().mean))
@@ -40,6 +41,8 @@ def action_unit_task(root: Path, cache: Path, device: torch.device, start: Path 
 
 
 class ActionUnitTask(Task):
+    """Regresses each member of the ensemble to OpenFace's intensities, on clips and photos."""
+
     network: ActionUnitNetwork
     learning_rate = 2e-3
     betas = (0.9, 0.99)
@@ -66,7 +69,7 @@ class ActionUnitTask(Task):
     def losses(self, step: int) -> dict[str, Tensor]:
         with torch.autocast("cpu", enabled=False):
             faces, geometry, truth, mirrored = (tensor.to(self.device) for tensor in self._draw())
-        scores, for_photos, for_mirrored = self.network.opinions(faces, geometry).unbind(2)
+        scores, for_photos, for_mirrored = self.network.member_scores(faces, geometry).unbind(2)
         # OpenFace is not symmetric, and reads photos with other models than video.
         scores = scores + for_mirrored * mirrored[:, None, None] / 2
         photo_scores, photo_truth = (scores + for_photos * ~self.is_absolute)[-_PHOTOS:], truth[-_PHOTOS:, None]
@@ -81,7 +84,7 @@ class ActionUnitTask(Task):
         return {name: _WEIGHTS[name] * self._huber(error) for name, error in errors.items()}
 
     def evaluate(self, network: ActionUnitNetwork) -> tuple[dict[str, float], None]:
-        """Also refits the gains, so that intensities vary as much as the labels do."""
+        """Return each unit's correlation, and refit the gains so that intensities vary as the labels do."""
         truths, estimates = [], []
         for clip in self.development:
             scores = network(clip.pixels.to(self.device) / 255, clip.geometry.to(self.device))
@@ -108,13 +111,13 @@ class ActionUnitTask(Task):
 
 
 def _excess(scores: Tensor, truth: Tensor) -> Tensor:
-    """Labels are clipped at 0, so there any score below is right."""
+    """Return the signed error. Labels are clipped at 0, so there any lower score is right."""
     return torch.where(truth > 0, scores - truth, scores.relu())
 
 
 @torch.no_grad()
 def _best_rest(scores: Tensor, truth: Tensor) -> Tensor:
-    """The level that suits each clip's frames best; in use, calibration finds it."""
+    """Return the rest level that best fits each clip's frames, which calibration finds at inference."""
     rest = (scores - truth).mean(1, keepdim=True)
     for _ in range(5):
         rest += _excess(scores - rest, truth).mean(1, keepdim=True)

@@ -15,14 +15,14 @@ from animator.training.losses import PerceptualLoss
 from animator.training.tasks.painter_task import PainterTask
 
 _BATCH, _JUDGED, _HELD_OUT = 12, 6, 192  # only the judged go through the loss networks, which cost most
-_SPREAD_SAMPLES = 768
-_SURROUNDINGS = 0.3  # how much an error outside the landmarks counts
-_CRITIC_STARTS = 5000  # steps into a new network's training
+_SPREAD_SAMPLES = 768  # pictures from which the codes' covariance is estimated
+_BACKGROUND_WEIGHT = 0.3  # how much an error outside the landmarks counts
+_DISCRIMINATOR_STARTS = 5000  # steps into a new network's training
 _WEIGHTS = {"pixels": 3.0, "perceptual": 1.0, "divergence": 0.005, "generator_loss": 0.06}
 
 
 def untrained(preset: CVAEConfig, scheme: LandmarkScheme, takes: list[Take]) -> CVAE:
-    """A network whose template and prior fit the takes' shapes."""
+    """Return a new C-VAE whose template and prior fit the takes' shapes."""
     used = used_points(scheme)
     network = CVAE(replace(preset, scheme=scheme, shape_size=2 * len(used)))
     points = torch.cat([take.points[:1] for take in takes])
@@ -33,6 +33,8 @@ def untrained(preset: CVAEConfig, scheme: LandmarkScheme, takes: list[Take]) -> 
 
 
 class CVAETask(PainterTask):
+    """Trains the whole-picture C-VAE with L1, perceptual, KL and adversarial losses."""
+
     learning_rate = 7e-4
 
     def __init__(
@@ -45,18 +47,19 @@ class CVAETask(PainterTask):
         *,
         is_new: bool,
     ) -> None:
-        super().__init__(network, perceptual, device, _CRITIC_STARTS * is_new)
+        super().__init__(network, perceptual, device, _DISCRIMINATOR_STARTS * is_new)
         self.training, self.held_out = training, draw(development, device, _HELD_OUT)
-        self._supply = endless_batches(self._draw, _BATCH * self.scale, device)
+        self._batches = endless_batches(self._draw, _BATCH * self.scale, device)
 
     def _draw(self, count: int) -> CVAEExamples:
         examples = draw(self.training, self.device, count)
         return varied_faces(examples, self.network.template) if self.network.config.scheme == FACE else examples
 
     def losses(self, step: int) -> dict[str, Tensor]:
-        examples, judged = next(self._supply), _JUDGED * self.scale
+        """Return the weighted terms for a fresh batch."""
+        examples, judged = next(self._batches), _JUDGED * self.scale
         made, divergence = self.generate(self.network, examples, noise=1)
-        real, counted = channels_last(examples.truth), examples.hull.clamp(min=_SURROUNDINGS)
+        real, counted = channels_last(examples.truth), examples.hull.clamp(min=_BACKGROUND_WEIGHT)
         losses = {
             "pixels": ((made - real).abs() * counted).mean(),
             "perceptual": self.perceptual(channels_last(real.lerp(made, counted)[:judged]), real[:judged]),
@@ -66,23 +69,22 @@ class CVAETask(PainterTask):
         return {name: loss * _WEIGHTS.get(name, 1) for name, loss in losses.items()}
 
     def generate(self, network: CVAE, examples: CVAEExamples, *, noise: float) -> tuple[Tensor, Tensor]:
+        """Return the reconstructions and the KL term. `noise` is 1 to sample the posterior, 0 for its mean."""
         mean, log_variance = network.encode(channels_last(examples.appearance))
-        made = network.decode(
-            channels_last(examples.boundary), mean + noise * torch.randn_like(mean) * (log_variance / 2).exp()
-        )
+        code = mean + noise * torch.randn_like(mean) * (log_variance / 2).exp()
+        made = network.decode(channels_last(examples.boundary), code)
         return made, network.divergence(mean, log_variance, examples.shape.flatten(1))
 
     def evaluate(self, network: CVAE) -> tuple[dict[str, float], Tensor]:
-        """Also refits the spread of the codes, which sampling draws from."""
+        """Return metrics and a sample sheet, and refit the codes' covariance, which sampling draws from."""
         known = draw(self.training, self.device, _SPREAD_SAMPLES * self.scale)
         network.prior.fit_spread(network.encode(channels_last(known.appearance))[0], known.shape.flatten(1))
         self.network.prior.spread.copy_(network.prior.spread)
         examples = self.held_out
         made, divergence = self.generate(network, examples, noise=0)
+        error = ((made - examples.truth).abs() * examples.hull).mean() / examples.hull.mean() / 2
         figures = {
-            "development_l1": (
-                ((made - examples.truth).abs() * examples.hull).mean() / examples.hull.mean() / 2
-            ).item(),
+            "development_l1": error.item(),
             "development_perceptual": self.perceptual(examples.truth.lerp(made, examples.hull), examples.truth).item(),
             "development_divergence": divergence.item(),
         }

@@ -18,12 +18,13 @@ from animator.training.data.takes import Take, group_by_setting
 _NECK = (0, 0.75, 0.75)  # the head's origin, in eye spans from between the eyes
 _LOWER_FACE_COMPONENTS = 20
 _LEAST_PEOPLE = 16  # counting mirror images
-_WIDE_GAP, _CLOSED_GAP = 0.25, 0.005
-_FAINT_SMILE = 0.06
+_WIDE_GAP, _CLOSED_GAP = 0.25, 0.005  # between the lips, in eye spans
+_FAINT_SMILE = 0.06  # the most that a rest face may smile
 _LANDMARK_NOISE = 0.018  # generous, so that no guess hangs on one point
 
 
 def fit_face_model(takes: list[Take]) -> FaceModel:
+    """Fit the mean face, the expression basis and the tracker's view bias to the takes' landmarks."""
     photos = torch.cat([take.points for take in takes if not take.is_clip] or [take.points for take in takes])
     template, mirror = _template(photos)
     groups = [torch.cat([take.points[::2] for take in setting]) for setting in group_by_setting(takes)]
@@ -55,7 +56,7 @@ def fit_face_model(takes: list[Take]) -> FaceModel:
 
 
 def with_better_guesses(model: FaceModel, people: list[Tensor]) -> FaceModel:
-    """Corrects the guesser on people whose own rest face is among their (count, 478, 3) shapes."""
+    """Refine the guesser by ridge regression, on people whose (count, 478, 3) shapes include a rest face."""
     seen, errors = [], []
     for shapes in people:
         order = (smile(shapes) + 2 * lip_gaps(shapes)[:, 4]).argsort()
@@ -72,7 +73,7 @@ def with_better_guesses(model: FaceModel, people: list[Tensor]) -> FaceModel:
 
 
 def _template(photos: Tensor) -> tuple[Tensor, Tensor]:
-    """The symmetric average face, and each point's mirror image."""
+    """Return the symmetric (478, 3) average face, and the index of each point's mirror image."""
     centred = photos - photos[:, topology.EYE_CORNERS].mean(1, keepdim=True)
     average = (centred / _eye_span(centred)[:, None, None]).mean(0)
     average = fit_pose(photos, average).shape.mean(0)
@@ -115,7 +116,7 @@ def _is_neutral(shapes: Tensor) -> Tensor:
 
 
 def _changes(shapes: Tensor) -> Tensor:
-    """Some of one person's shapes, less their calmest. Few are taken, so that long clips do not outweigh photos."""
+    """Return a few of one person's shapes minus their calmest. Few, so that long clips do not outweigh photos."""
     order = (smile(shapes) + 2 * lip_gaps(shapes)[:, 4]).argsort()
     calm = max(len(shapes) // 8, 1)
     picked = torch.linspace(calm, len(shapes) - 1, min(len(shapes) - calm, 12)).long()
@@ -138,14 +139,14 @@ def _basis(changes: Tensor, yawn: Tensor, mean: Tensor) -> Tensor:
 
 
 def _hinge(yawn: Tensor, mean: Tensor) -> Tensor:
-    """A small turn about the line between the ears, by as much as each point follows it in a yawn."""
+    """Return the (478, 3) offsets of a small turn about the line between the ears, as far as a yawn follows it."""
     arm = mean - mean[topology.TEMPLES, :].mean(0)
     swing = torch.stack([torch.zeros(len(arm)), -arm[:, 2], arm[:, 1]], 1)
     return swing * ((yawn * swing).sum(1) / (swing.square().sum(1) + 0.01)).clamp(min=0)[:, None]
 
 
 def _guesser(neutral: Tensor, basis: Tensor, coefficients: Tensor) -> Tensor:
-    """The posterior mean of expression, when identity and expression are both Gaussian about neutral."""
+    """Return the map from a shape to its posterior mean expression, for Gaussian identity and expression."""
     directions = basis.flatten(1).double()
     expression = (coefficients.T @ coefficients).double() / len(coefficients)
     identity = neutral.flatten(1).double().T.cov() + _LANDMARK_NOISE**2 * torch.eye(directions.shape[1])

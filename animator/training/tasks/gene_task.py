@@ -21,30 +21,34 @@ from animator.training.losses import PatchDiscriminator, PerceptualLoss, adversa
 WEIGHTS = {"l1": 1, "perceptual": 0.1, "adversarial": 0.01, "classes": 1}
 _BATCH, _WHOLE_BATCH = 16, 4
 _NOISE = 0.05  # on genes, so that those between two faces' decode well too
-_JUDGED = 160
+_HELD_OUT = 160  # development portraits that are evaluated
 
 
 @dataclass(frozen=True)
 class FrontalLabels:
-    """A portrait in the frontal view."""
+    """A portrait's label map and part windows, in the frontal view."""
 
     codes: Tensor  # its flagged label map
     windows: Tensor
     portrait: ParsedPortrait
 
     def picture(self) -> Tensor:
+        """Return the photo, warped to the frontal view."""
         return shapes.frontal_picture(self.portrait.picture, shapes.frontal_places(FrontalView(self.portrait.points)))
 
 
 def frontal_view(portrait: ParsedPortrait) -> FrontalLabels:
+    """Warp a portrait's label map to the frontal view, and place a window around each part."""
     frontal = FrontalView(portrait.points)
     codes = shapes.flagged(labels_at(portrait.labels, shapes.frontal_places(frontal)), frontal.points)
     return FrontalLabels(codes, shapes.windows(frontal.points), portrait)
 
 
 class GeneTask(Task):
+    """Trains the gene network to reconstruct label maps. `terms` picks the losses, for ablations."""
+
     network: GeneNetwork
-    critic: PatchDiscriminator
+    discriminator: PatchDiscriminator
     learning_rate = 3e-3
     betas = (0.8, 0.99)
     weight_decay = 0.05
@@ -58,39 +62,40 @@ class GeneTask(Task):
         device: torch.device,
         terms: Collection[str] = WEIGHTS,
     ) -> None:
-        self.network, self.critic, self.perceptual = network, PatchDiscriminator(4, (16, 32, 48)), perceptual
+        self.network, self.perceptual = network, perceptual
+        self.discriminator = PatchDiscriminator(4, (16, 32, 48))
         self.settings, self.device = {"kind": "genes", "config": asdict(network.config)}, device
-        self.training, self.development, self._terms = training, development[:_JUDGED], terms
-        for module in (self.network, self.critic, self.perceptual):
+        self.training, self.development, self._terms = training, development[:_HELD_OUT], terms
+        for module in (self.network, self.discriminator, self.perceptual):
             module.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         self._colours = PALETTE.to(device) / 127.5 - 1
         self._part_colours = self._colours[functional.pad(shapes.LAYER_LABELS, (1, 0))]
 
-    def _example(self, shaped: FrontalLabels, change: Tensor, over: FrontalLabels | None = None) -> tuple[Tensor, ...]:
-        """What the encoders read, each part's layers, the whole map, and the windows."""
+    def _example(self, labels: FrontalLabels, change: Tensor, over: FrontalLabels | None = None) -> tuple[Tensor, ...]:
+        """Return the encoders' input, each part's layers, the whole map and the windows, after affine `change`."""
         config = self.network.config
-        windows = shaped.windows if config.compact else shapes.WHOLE.expand(len(PARTS), 2, 3)
+        windows = labels.windows if config.compact else shapes.WHOLE.expand(len(PARTS), 2, 3)
         flipped = change[0, 0].sign()
         placed = windows.clone()
         placed[:, 0, 2] *= flipped
         looking = compose(change, placed)
-        read = layers = shapes.layers_of(shaped.codes, looking, config.side)
+        read = layers = shapes.layers_of(labels.codes, looking, config.side)
         if not config.compact:
-            read = shapes.encoder_views(config, shaped.codes, looking, shaped.picture)
+            read = shapes.encoder_views(config, labels.codes, looking, labels.picture)
         elif over is not None:  # so that genes hold what hair hides
-            read = shapes.layers_of(shapes.under_hair(shaped.codes, over.codes), looking, config.side)
+            read = shapes.layers_of(shapes.under_hair(labels.codes, over.codes), looking, config.side)
             read[0] = layers[0]
-        return read, layers, shapes.unflagged(shapes.seen_through(shaped.codes, change, config.map_side)), placed
+        return read, layers, shapes.unflagged(shapes.seen_through(labels.codes, change, config.map_side)), placed
 
-    def _varied(self) -> tuple[Tensor, ...]:
-        shaped, other = (self.training[index] for index in torch.randint(len(self.training), (2,)))
+    def _augmented(self) -> tuple[Tensor, ...]:
+        labels, other = (self.training[index] for index in torch.randint(len(self.training), (2,)))
         change = shapes.WHOLE + torch.randn(2, 3) * torch.tensor([[0.04, 0.02, 0.006], [0.02, 0.04, 0.006]])
         change[0] *= 1 - 2 * (torch.rand(()) < 0.5)
-        return self._example(shaped, change, other if torch.rand(()) < 0.3 else None)
+        return self._example(labels, change, other if torch.rand(()) < 0.3 else None)
 
     def losses(self, step: int) -> dict[str, Tensor]:
         with torch.autocast("cpu", enabled=False):
-            examples = zip(*(self._varied() for _ in range(_BATCH)), strict=True)
+            examples = zip(*(self._augmented() for _ in range(_BATCH)), strict=True)
             read, layers, whole, windows = (torch.stack(each).to(self.device) for each in examples)
         genes = self.network.encode(read)
         genes = genes + _NOISE * torch.randn_like(genes)
@@ -103,29 +108,23 @@ class GeneTask(Task):
         maps = self.network.decode(genes[:count].detach(), parts[:count, :, 1:].detach().exp(), windows[:count])
         known = whole[:count, None] < MAP_CLASSES
         wanted_maps = (whole[:count, None] == torch.arange(MAP_CLASSES, device=self.device)[:, None, None]).float()
-        of_parts = self._compared(parts, wanted, seen, self._part_colours)
-        of_maps = self._compared(
-            maps.log_softmax(1)[:, None],
-            wanted_maps[:, None],
-            known[:, None].float(),
-            self._colours[None, :MAP_CLASSES],
-        )
+        of_parts = self._map_losses(parts, wanted, seen, self._part_colours)
+        logs, colours = maps.log_softmax(1)[:, None], self._colours[None, :MAP_CLASSES]
+        of_maps = self._map_losses(logs, wanted_maps[:, None], known[:, None].float(), colours)
         return {name: of_parts[name] * 4 + of_maps[name] for name in of_parts}
 
-    def _compared(self, logs: Tensor, wanted: Tensor, seen: Tensor, colours: Tensor) -> dict[str, Tensor]:
-        """For (count, maps, classes, h, w) log probabilities, and (maps, classes, 3) colours."""
+    def _map_losses(self, logs: Tensor, wanted: Tensor, seen: Tensor, colours: Tensor) -> dict[str, Tensor]:
+        """Return weighted terms for (count, maps, classes, h, w) log probabilities and (maps, classes, 3) colours."""
         with torch.autocast(self.device.type, enabled=False):
-            made, real = (
-                (colours.mT @ each.flatten(3)).unflatten(3, logs.shape[3:]) for each in (logs.exp() * seen, wanted)
-            )
+            flat = (colours.mT @ each.flatten(3) for each in (logs.exp() * seen, wanted))
+            made, real = (each.unflatten(3, logs.shape[3:]) for each in flat)
         terms = {"l1": (made - real).abs().mean(), "classes": -(logs * wanted).mean() * logs.shape[2]}
         if "perceptual" in self._terms:  # the costly terms judge one example
             terms["perceptual"] = self.perceptual(channels_last(made[0]), channels_last(real[0]))
         losses = {name: term * WEIGHTS[name] for name, term in terms.items() if name in self._terms}
         if "adversarial" in self._terms:
-            generator_loss, discriminator_loss = adversarial_losses(
-                self.critic, *(channels_last(torch.cat([each[0], seen[0]], 1)) for each in (made, real))
-            )
+            made, real = (channels_last(torch.cat([each[0], seen[0]], 1)) for each in (made, real))
+            generator_loss, discriminator_loss = adversarial_losses(self.discriminator, made, real)
             losses |= {"generator_loss": generator_loss * WEIGHTS["adversarial"], "critic": discriminator_loss}
         return losses
 

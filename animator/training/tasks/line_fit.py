@@ -21,12 +21,11 @@ _DEPTH, _RIDGE = 0.22, 0.35  # of the darkest part of a line; the share of the l
 
 
 def fit_lines(takes: list[Take]) -> Tensor:
-    """(2, SIZE, SIZE), and zero for a kind that the data lacks."""
+    """Return (2, SIZE, SIZE) templates of forehead and frown lines, with zeros for a kind that the data lacks."""
     lines = torch.zeros(len(_KINDS), SIZE, SIZE)
     for kind, suffix in enumerate(_KINDS):
-        photos = [
-            atlas.flatten(take.pictures()[0], fit_pose(take.points)) for take in takes if take.name.endswith(suffix)
-        ]
+        chosen = (take for take in takes if take.name.endswith(suffix))
+        photos = [atlas.flatten(take.pictures()[0], fit_pose(take.points)) for take in chosen]
         if len(photos) >= _LEAST_PHOTOS:
             lines[kind] = _typical(lines_in(torch.stack(photos)[:, :3] / 255)[:, kind], kind)
     return lines

@@ -22,6 +22,8 @@ _WEIGHTS = {"pixels": 1.0, "perceptual": 1.5, "divergence": 0.001, "generator_lo
 
 
 class MouthTask(PainterTask):
+    """Trains the mouth's C-VAE with L1, perceptual, KL and adversarial losses."""
+
     learning_rate = 8e-4
 
     def __init__(
@@ -48,6 +50,7 @@ class MouthTask(PainterTask):
             network.prior.cluster(mouth_patch.shape_vector(MouthExamples.join([photos(512), clips(512)]).lips))
 
     def losses(self, step: int) -> dict[str, Tensor]:
+        """Return the weighted terms for a fresh batch of photos and clip frames."""
         examples, photos = MouthExamples.join(list(map(next, self._supplies))), _PHOTOS * self.scale
         made, real, mask, divergence = _paint(self.network, examples, noise=1)
         # Only the rows that hold mouths go through the loss networks. In a large batch that is all of them.
@@ -67,6 +70,7 @@ class MouthTask(PainterTask):
         return {name: loss * _WEIGHTS.get(name, 1) for name, loss in losses.items()}
 
     def evaluate(self, network: CVAE) -> tuple[dict[str, float], Tensor]:
+        """Return metrics on held-out mouths, and a sheet of sources, results and true pictures."""
         made, real, mask, _ = _paint(network, self.held_out, noise=0)
         errors = (made - real).abs().mean((1, 2, 3)) / mask.mean((1, 2, 3)) / 2
         figures = {

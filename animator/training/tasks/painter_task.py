@@ -11,29 +11,28 @@ from animator.training.data.prefetch import batch_scale
 from animator.training.loop import Task
 from animator.training.losses import PatchDiscriminator, PerceptualLoss, adversarial_losses
 
-_CRITIC_WARM_UP = 200  # steps in which the critic learns against a generator that ignores it
+_DISCRIMINATOR_WARM_UP = 200  # steps in which the discriminator learns against a generator that ignores it
 
 
 class PainterTask(Task):
-    network: CVAE
-    critic: PatchDiscriminator
+    """The base of the C-VAE tasks, with a patch discriminator that joins in at a given step."""
 
-    def __init__(self, network: CVAE, perceptual: PerceptualLoss, device: torch.device, critic_starts: int) -> None:
+    network: CVAE
+    discriminator: PatchDiscriminator
+
+    def __init__(self, network: CVAE, perceptual: PerceptualLoss, device: torch.device, gan_start: int) -> None:
         self.network, self.perceptual, self.scale = network, perceptual, batch_scale(device)
-        self.critic = PatchDiscriminator(4)
-        self.settings, self.device, self._critic_starts = {"config": asdict(network.config)}, device, critic_starts
-        for module in (self.network, self.critic, self.perceptual):
+        self.discriminator = PatchDiscriminator(4)
+        self.settings, self.device, self._gan_start = {"config": asdict(network.config)}, device, gan_start
+        for module in (self.network, self.discriminator, self.perceptual):
             module.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         torch.manual_seed(0)  # so that every run holds out the same examples
 
     def judged(self, step: int, made: Tensor, real: Tensor, mask: Tensor) -> dict[str, Tensor]:
-        """The adversarial losses, once the critic has started."""
-        if step < self._critic_starts:
+        """Return the unweighted adversarial losses, or none before the discriminator has started."""
+        if step < self._gan_start:
             return {}
-        generator_loss, discriminator_loss = adversarial_losses(
-            self.critic, *(channels_last(torch.cat([each, mask], 1)) for each in (made, real))
-        )
-        return {
-            "critic": discriminator_loss,
-            "generator_loss": generator_loss * (step >= self._critic_starts + _CRITIC_WARM_UP),
-        }
+        made, real = (channels_last(torch.cat([each, mask], 1)) for each in (made, real))
+        generator_loss, discriminator_loss = adversarial_losses(self.discriminator, made, real)
+        is_warm = step >= self._gan_start + _DISCRIMINATOR_WARM_UP
+        return {"critic": discriminator_loss, "generator_loss": generator_loss * is_warm}

@@ -17,12 +17,14 @@ from animator.training.loop import Task
 
 _SIZE, _BATCH = 224, 8
 _VIEW = grid((-1.4, -1.25), parser_input.PIXELS_PER_SPAN)
-_SPOTS = 48  # a side: the loss is taken at scattered places, between the answer's cells as well as on them
+_SPOTS = 48  # a side: the loss is taken at scattered places, between the output's cells as well as on them
 _FEATURES = torch.tensor([[-0.75, -0.35], [0.75, 1.15]])  # the box, in eye spans, that gets half of those places
-_JUDGED = 160
+_HELD_OUT = 160  # development portraits that are evaluated
 
 
 class ParserTask(Task):
+    """Trains the parser by cross-entropy at random points of augmented portraits."""
+
     network: ParserNetwork
     learning_rate = 4e-3
     betas = (0.9, 0.99)
@@ -36,17 +38,15 @@ class ParserTask(Task):
         device: torch.device,
     ) -> None:
         self.network, self.settings, self.device = network, {"kind": "parser"}, device
-        self.training, self.development = training, development[:_JUDGED]
+        self.training, self.development = training, development[:_HELD_OUT]
         self._matte, self._people = load_mediapipe(device).matte, dict[str, tuple[Tensor, Tensor]]()
         network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     @torch.no_grad()
-    def _shown(self, portrait: ParsedPortrait, view: Tensor, points: Tensor) -> Tensor:
-        if portrait.name not in self._people:
-            self._people[portrait.name] = parser_input.person_probability(
-                portrait.picture, portrait.points, self._matte
-            )
-        return parser_input.parser_planes(portrait.picture, self._people[portrait.name], points, view, _SIZE, _SIZE)
+    def _input(self, portrait: ParsedPortrait, view: Tensor, points: Tensor) -> Tensor:
+        if (name := portrait.name) not in self._people:
+            self._people[name] = parser_input.person_probability(portrait.picture, portrait.points, self._matte)
+        return parser_input.parser_planes(portrait.picture, self._people[name], points, view, _SIZE, _SIZE)
 
     def _example(self, portrait: ParsedPortrait) -> tuple[Tensor, Tensor, Tensor]:
         mirror = torch.tensor([[1 - 2 * (torch.rand(()) < 0.5)], [1]])
@@ -57,17 +57,14 @@ class ParserTask(Task):
         points = portrait.points + torch.randn(3) * frame[:, 0].norm() * 0.005
         near = transform(invert(_VIEW), _FEATURES[0].lerp(_FEATURES[1], torch.rand(_SPOTS**2 // 2, 2)))
         spots = torch.cat([near, torch.rand_like(near) * _SIZE]).view(_SPOTS, _SPOTS, 2)
-        return (
-            self._shown(portrait, view, points),
-            spots[None],
-            labels_at(portrait.labels, transform(view, spots))[None],
-        )
+        truth = labels_at(portrait.labels, transform(view, spots))
+        return self._input(portrait, view, points), spots[None], truth[None]
 
     def losses(self, step: int) -> dict[str, Tensor]:
         with torch.autocast("cpu", enabled=False):
             examples = [self._example(self.training[index]) for index in torch.randint(len(self.training), (_BATCH,))]
             planes, spots, truth = (torch.cat(each).to(self.device) for each in zip(*examples, strict=True))
-            planes = _recoloured(planes)
+            planes = _colour_jitter(planes)
         logits = sample(self.network(planes).float(), spots / STRIDE)
         return {"labels": functional.cross_entropy(logits, truth.long(), ignore_index=UNKNOWN)}
 
@@ -75,19 +72,18 @@ class ParserTask(Task):
         counts, shown = torch.zeros(2, len(PARTS)), []
         for portrait in self.development:
             view = compose(head_frame(portrait.points), _VIEW)
-            planes = self._shown(portrait, view, portrait.points)
+            planes = self._input(portrait, view, portrait.points)
             found = functional.interpolate(network(planes.to(self.device)), _SIZE, mode="bilinear").max(1)[1][0].cpu()
-            counts += intersections_and_unions(
-                found, labels_at(portrait.labels, transform_pixel_centres(view[None], _SIZE, _SIZE)[0])
-            )
+            truth = labels_at(portrait.labels, transform_pixel_centres(view[None], _SIZE, _SIZE)[0])
+            counts += intersections_and_unions(found, truth)
             shown.append(planes[0, :3].lerp(colourise(found).permute(2, 0, 1) / 127.5 - 1, 0.4))
         ious = counts[0] / counts[1].clamp(min=1)
         figures = {"development_iou": ious.mean().item()} | dict(zip(PARTS, ious.tolist(), strict=True))
         return figures, make_grid(torch.stack(shown[:24]), 6)
 
 
-def _recoloured(planes: Tensor) -> Tensor:
-    """Other lights and films, as one linear map of each picture's channels."""
+def _colour_jitter(planes: Tensor) -> Tensor:
+    """Jitter brightness, tint and saturation, as one affine map of each picture's channels."""
     count, channels = planes.shape[:2]
     mix = torch.eye(channels).repeat(count, 1, 1)
     saturation = (torch.rand(count, 1, 1) * 4 - 0.4).clamp(0, 1) * (1 + 0.15 * torch.randn(count, 1, 1))

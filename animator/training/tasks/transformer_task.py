@@ -20,27 +20,25 @@ from animator.training.data.remix_cycles import SIZE, RemixCycles, apply_warp
 from animator.training.loop import Task
 from animator.training.losses import PatchDiscriminator, PerceptualLoss, adversarial_losses
 
-WEIGHTS = {
-    "pairs": 1,
-    "image_cycle": 0.5,
-    "label_cycle": 0.2,
-    "identity": 1,
-    "image_fooling": 0.08,
-    "label_fooling": 0.01,
-}
+_GENERATOR_WEIGHTS = {"image_fooling": 0.08, "label_fooling": 0.01}  # the adversarial terms, which wait for the warm-up
+WEIGHTS = {"pairs": 1, "image_cycle": 0.5, "label_cycle": 0.2, "identity": 1} | _GENERATOR_WEIGHTS
 _BATCH, _PATCH = 8, 96
-_CRITIC_WARM_UP = 200
-_JUDGED = 64
-_FACES, _MAPS = range(2)  # the critics
+_PERCEPTUAL_WEIGHT = 0.5  # against L1
+_DISCRIMINATOR_WARM_UP = 200  # steps before the generator heeds the discriminators
+_HELD_OUT = 64  # development cycles that are evaluated
+_FACES, _MAPS = range(2)  # the discriminators
 
 
 def planes_of(pictures: Tensor) -> Tensor:
+    """Convert (count, H, W, channels) uint8 to (count, channels, H, W) from -1 to 1."""
     return pictures.permute(0, 3, 1, 2) / 127.5 - 1
 
 
 class TransformerTask(Task):
+    """Trains the transformer on pairs, and from step `cycle_from` on cycles too. `terms` picks the losses."""
+
     network: Transformer
-    critic: nn.ModuleList  # of faces, and of label maps
+    discriminator: nn.ModuleList  # of faces, and of label maps
     learning_rate = 1e-3
     betas = (0.5, 0.99)
 
@@ -59,80 +57,68 @@ class TransformerTask(Task):
         self.genes: Any = read_model(others.paths["genes"])
         self._parser = read_model(others.paths["parser"])
         networks = network, self.genes, self._parser, perceptual
-        self.critic = nn.ModuleList([PatchDiscriminator(64 + 128 + 1, (64,)), PatchDiscriminator(4, (16, 32, 48))])
+        faces = PatchDiscriminator(64 + 128 + 1, (64,))  # two levels of ResNet features, and the mask
+        self.discriminator = nn.ModuleList([faces, PatchDiscriminator(4, (16, 32, 48))])
         self.settings, self.device = {"kind": "transformer", "config": asdict(self.network.config)}, device
-        self.training, self.development = training, development[:_JUDGED]
+        self.training, self.development = training, development[:_HELD_OUT]
         self._cycle_from, self._terms, self._colours = cycle_from, terms, PALETTE[:MAP_CLASSES].to(device) / 127.5 - 1
-        for module in (*networks, self.critic):
+        for module in (*networks, self.discriminator):
             module.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         for fixed in networks[1:]:
             fixed.eval().requires_grad_(False)
         self.companion = self.genes.get_submodule("overall").requires_grad_(True)
 
     def other_weights(self) -> dict[str, bytes]:
-        return {
-            "genes": store.serialise(self.genes.state_dict(), {"kind": "genes", "config": asdict(self.genes.config)})
-        }
+        settings = {"kind": "genes", "config": asdict(self.genes.config)}
+        return {"genes": store.serialise(self.genes.state_dict(), settings)}
 
     def finish(self, network: Transformer, face: Tensor, labels: Tensor, marks: Tensor) -> Tensor:
-        """Unmasked. All run from -1 to 1, and `marks` holds the doubt and the mask."""
+        """Return the retouched face, unmasked. All run from -1 to 1; `marks` holds the doubt and the mask."""
         return face + network.forward(face, labels, *((marks + 1) / 2).split(1, 1))
 
     def losses(self, step: int) -> dict[str, Tensor]:
-        is_cyclic = step >= self._cycle_from
-        self.network.train(not is_cyclic or step < _CRITIC_WARM_UP)  # whole pictures, one at a time, suit no batch norm
+        is_cyclic, is_warm = step >= self._cycle_from, step >= _DISCRIMINATOR_WARM_UP
+        self.network.train(not (is_cyclic and is_warm))  # whole pictures, one at a time, suit no batch norm
         losses = self._pairs() if "pairs" in self._terms else {}
         losses |= self._cycle() if is_cyclic else {}
-        scale = WEIGHTS | {
-            name: WEIGHTS[name] * (step >= _CRITIC_WARM_UP) for name in WEIGHTS if "generator_loss" in name
-        }
-        return {
-            name: loss * scale.get(name, 1) for name, loss in losses.items() if name in self._terms or name not in scale
-        }
+        scale = WEIGHTS | {name: weight * is_warm for name, weight in _GENERATOR_WEIGHTS.items()}
+        unused = WEIGHTS.keys() - self._terms
+        return {name: loss * scale.get(name, 1) for name, loss in losses.items() if name not in unused}
 
     def likeness(self, made: Tensor, real: Tensor) -> Tensor:
-        return (made - real).abs().mean() + 0.5 * self._perceptual(channels_last(made), channels_last(real))
+        """Return the reconstruction loss: L1 plus weighted perceptual loss."""
+        return (made - real).abs().mean() + _PERCEPTUAL_WEIGHT * self._perceptual(*map(channels_last, (made, real)))
 
     def judged(self, kind: int, made: Tensor, real: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
+        """Return the generator's and the discriminator's loss, for faces or label maps as `kind` says."""
         if kind == _FACES:
             ours, theirs = (self._perceptual.features(channels_last(each)) for each in (made, real))
-            return self._judged_by(ours, theirs, mask)
-        return adversarial_losses(
-            self.critic[kind], *(channels_last(torch.cat([each, mask], 1)) for each in (made, real))
-        )
+            return self._feature_adversarial(ours, theirs, mask)
+        made, real = (channels_last(torch.cat([each, mask], 1)) for each in (made, real))
+        return adversarial_losses(self.discriminator[kind], made, real)
 
-    def _judged_by(self, made: list[Tensor], real: list[Tensor], mask: Tensor) -> tuple[Tensor, Tensor]:
-        """Faces are judged by the loss network's features. A critic of pixels takes hours to see what is wrong."""
+    def _feature_adversarial(self, made: list[Tensor], real: list[Tensor], mask: Tensor) -> tuple[Tensor, Tensor]:
+        """Return adversarial losses on ResNet features. On pixels they take hours to help."""
         size = made[1].shape[2], made[1].shape[3]
-        planes = (
-            [
-                each[1],
-                functional.interpolate(each[2], size),
-                functional.adaptive_avg_pool2d(mask, size).to(each[1].dtype),
-            ]
-            for each in (made, real)
-        )
-        return adversarial_losses(self.critic[_FACES], *(channels_last(torch.cat(each, 1)) for each in planes))
+        mask = functional.adaptive_avg_pool2d(mask, size)
+        planes = ([each[1], functional.interpolate(each[2], size), mask.to(each[1].dtype)] for each in (made, real))
+        return adversarial_losses(self.discriminator[_FACES], *(channels_last(torch.cat(each, 1)) for each in planes))
 
     def _patches(self, drafts: Tensor) -> Tensor:
-        """The original's colours and a draft, around a place that is in doubt."""
+        """Return random patches of the original's colours and a draft, mostly where the draft is in doubt."""
         patches = []
         for index in torch.randint(len(drafts), (_BATCH // 2,)).tolist():
             draft = drafts[index]
             odds = draft[4::8, 4::8, 6] + 0.2 * draft[4::8, 4::8, 7] + 1e-3
-            place = torch.tensor(divmod(int(torch.multinomial(odds.flatten(), 1)), len(odds))) * 8 + torch.randint(
-                -24, 32, (2,)
-            )
-            top, left = (place - _PATCH // 2).clamp(0, SIZE - _PATCH).tolist()
-            both = [
-                each[top : top + _PATCH, left : left + _PATCH]
-                for each in (self.training.original[index, ..., :3], draft)
-            ]
+            cell = torch.tensor(divmod(int(torch.multinomial(odds.flatten(), 1)), len(odds)))
+            top, left = (cell * 8 + torch.randint(-24, 32, (2,)) - _PATCH // 2).clamp(0, SIZE - _PATCH).tolist()
+            window = slice(top, top + _PATCH), slice(left, left + _PATCH)
+            both = [self.training.original[index, ..., :3][window], draft[window]]
             patches.append(torch.cat(both, 2).flip([1] * int(torch.rand(()) < 0.5)))
         return planes_of(torch.stack(patches).to(self.device))
 
     def _pairs(self) -> dict[str, Tensor]:
-        """Drafts of the way back must become the original. Those of the way there need only look real."""
+        """Return the patch losses: reversed drafts must match the original, and remixed ones only look real."""
         both = torch.cat([self._patches(self.training.back), self._patches(self.training.there)])
         real, draft, labels, marks = both.split([3, 3, 3, 2], 1)
         mask, back, there = (marks[:, 1:] + 1) / 2, slice(_BATCH // 2), slice(_BATCH // 2, None)
@@ -140,28 +126,28 @@ class TransformerTask(Task):
         face = draft + _fringe(draft, labels) * mask
         made = face.lerp(self.finish(self.network, face, labels, marks), mask)
         ours, theirs = (self._perceptual.features(channels_last(each)) for each in (made, real))
-        generator_loss, discriminator_loss = self._judged_by(ours, theirs, mask)
-        likeness = (made - real)[back].abs().mean() + 0.5 * self._perceptual.between(
-            *([level[back] for level in each] for each in (ours, theirs))
-        )
+        generator_loss, discriminator_loss = self._feature_adversarial(ours, theirs, mask)
+        perceptual = self._perceptual.between(*([level[back] for level in each] for each in (ours, theirs)))
+        likeness = (made - real)[back].abs().mean() + _PERCEPTUAL_WEIGHT * perceptual
         drift = ((made - draft).abs() * (1 - 0.35 * (marks[:, :1] + 1)))[there].mean()
         return {"pairs": likeness + drift, "image_fooling": generator_loss, "image_critic": discriminator_loss}
 
     def _cycle(self) -> dict[str, Tensor]:
-        trips = self.training[torch.randint(len(self.training), (1,))].map(lambda each: each.to(self.device))
-        original, there, back = map(planes_of, (trips.original, trips.there, trips.back))
-        real, chosen = original[:, :3], functional.one_hot(trips.part, len(PARTS)).bool()[..., None]
+        cycles = self.training[torch.randint(len(self.training), (1,))].map(lambda each: each.to(self.device))
+        original, there, back = map(planes_of, (cycles.original, cycles.there, cycles.back))
+        real, chosen = original[:, :3], functional.one_hot(cycles.part, len(PARTS)).bool()[..., None]
         masks = [(each[:, 7:] + 1) / 2 for each in (there, back)]
 
-        remixed_map = self._decoded(torch.where(chosen, trips.donated, trips.genes), trips)
-        remixed = self.finish(self.network, there[:, :3], self._posed(remixed_map, there, trips), there[:, 6:])
-        returned_map = self._decoded(torch.where(chosen, trips.genes, self._genes_of(remixed, original, trips)), trips)
+        remixed_map = self._decoded(torch.where(chosen, cycles.donated, cycles.genes), cycles)
+        remixed = self.finish(self.network, there[:, :3], self._posed(remixed_map, there, cycles), there[:, 6:])
+        read_back = self._genes_of(remixed, original, cycles)
+        returned_map = self._decoded(torch.where(chosen, cycles.genes, read_back), cycles)
         # Where the way back kept its picture, what was painted on the way there is still in it.
         kept = (back[:, :3] - there[:, :3]).abs().amax(1, keepdim=True) < 0.05
         face = back[:, :3] + (remixed - there[:, :3]) * kept
-        returned = self.finish(self.network, face, self._posed(returned_map, back, trips), back[:, 6:])
+        returned = self.finish(self.network, face, self._posed(returned_map, back, cycles), back[:, 6:])
 
-        labels = shapes.unflagged(trips.codes)[:, None].long()
+        labels = shapes.unflagged(cycles.codes)[:, None].long()
         known = (labels < MAP_CLASSES).float()
         true_map = self._colours[labels[:, 0].clamp(max=MAP_CLASSES - 1)].permute(0, 3, 1, 2) * known
         faces = self.judged(_FACES, torch.cat([remixed, returned]), real.expand(2, -1, -1, -1), torch.cat(masks))
@@ -177,27 +163,27 @@ class TransformerTask(Task):
             "label_fooling": maps[0],
         }
 
-    def _decoded(self, genes: Tensor, trips: RemixCycles) -> Tensor:
-        odds = self.genes.decode(genes, self.genes.decode_parts(genes).softmax(2)[:, :, 1:], trips.windows).softmax(1)
+    def _decoded(self, genes: Tensor, cycles: RemixCycles) -> Tensor:
+        odds = self.genes.decode(genes, self.genes.decode_parts(genes).softmax(2)[:, :, 1:], cycles.windows).softmax(1)
         return torch.einsum("nchw,ck->nkhw", odds, self._colours).float()
 
-    def _posed(self, frontal: Tensor, draft: Tensor, trips: RemixCycles) -> Tensor:
-        """The overall decoder's map, but where hair was laid on: there the draft knows its own edges better."""
-        is_hair = (trips.part == PARTS.index("hair"))[:, None, None, None]
-        return apply_warp(trips.framed, frontal, SIZE).lerp(draft[:, 3:6], is_hair * (draft[:, 7:] + 1) / 2)
+    def _posed(self, frontal: Tensor, draft: Tensor, cycles: RemixCycles) -> Tensor:
+        """Warp a decoded frontal map to the picture, but keep the draft's more exact labels for new hair."""
+        is_hair = (cycles.part == PARTS.index("hair"))[:, None, None, None]
+        return apply_warp(cycles.framed, frontal, SIZE).lerp(draft[:, 3:6], is_hair * (draft[:, 7:] + 1) / 2)
 
-    def _genes_of(self, face: Tensor, original: Tensor, trips: RemixCycles) -> Tensor:
+    def _genes_of(self, face: Tensor, original: Tensor, cycles: RemixCycles) -> Tensor:
         side = self.genes.config.side
         if not self.genes.config.compact:
-            seen = apply_warp(trips.frontal, (face + 1) / 2, side)
+            seen = apply_warp(cycles.frontal, (face + 1) / 2, side)
             return self.genes.encode(seen[:, None].expand(-1, len(PARTS), -1, -1, -1))
         logits = self._parser(channels_last(torch.cat([face, original[:, 3:]], 1))).float()
-        odds = apply_warp(trips.frontal, logits, trips.codes.shape[-1]).mul(3).softmax(1)
-        return self.genes.encode(shapes.soft_layers(odds, trips.codes, trips.windows, side).float())
+        odds = apply_warp(cycles.frontal, logits, cycles.codes.shape[-1]).mul(3).softmax(1)
+        return self.genes.encode(shapes.soft_layers(odds, cycles.codes, cycles.windows, side).float())
 
     def evaluate(self, network: Transformer) -> tuple[dict[str, float], Tensor]:
-        trips = self.development.map(lambda each: each.to(self.device))
-        real, there, back = planes_of(trips.original)[:, :3], planes_of(trips.there[:12]), planes_of(trips.back)
+        cycles = self.development.map(lambda each: each.to(self.device))
+        real, there, back = planes_of(cycles.original)[:, :3], planes_of(cycles.there[:12]), planes_of(cycles.back)
         remixed, returned = (
             each[:, :3].lerp(self.finish(network, each[:, :3], each[:, 3:6], each[:, 6:]), (each[:, 7:] + 1) / 2)
             for each in (there, back)
@@ -210,7 +196,7 @@ class TransformerTask(Task):
 
 
 def _fringe(face: Tensor, labels: Tensor) -> Tensor:
-    """Patches of another background's colour along the hair's edge, such as a donor's hair brings with it."""
+    """Return a change that stains the hair's edge with a random colour, as a donor's background does."""
     hair = (1 - (labels - labels.new_tensor([-1, -1, 1])[:, None, None]).abs().amax(1, keepdim=True) / 2).clamp(0, 1)
     near = functional.avg_pool2d(hair, 7, 1, 3, count_include_pad=False)
     patches = functional.interpolate(torch.randn_like(hair[..., ::16, ::16]), hair.shape[2:], mode="bicubic")
