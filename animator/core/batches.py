@@ -15,12 +15,14 @@ POINT_COUNT = 478  # landmarks of a face
 
 @dataclass(frozen=True)
 class Batch:
-    """Tensors whose first dimension counts frames."""
+    """A dataclass of tensors whose first dimension counts frames."""
 
     def tensors(self) -> list[Tensor]:
+        """Return the fields' tensors, in order."""
         return [getattr(self, each.name) for each in fields(self)]
 
     def map(self, function: Callable[[Tensor], Tensor]) -> Self:
+        """Return a batch of the same type with a function applied to every tensor."""
         return type(self)(*map(function, self.tensors()))
 
     def __len__(self) -> int:
@@ -31,6 +33,7 @@ class Batch:
 
     @classmethod
     def join(cls, batches: Sequence[Self]) -> Self:
+        """Concatenate batches along their frames."""
         if len(batches) == 1:
             return batches[0]
         return cls(*map(torch.cat, zip(*(batch.tensors() for batch in batches), strict=True)))
@@ -38,6 +41,8 @@ class Batch:
 
 @dataclass(frozen=True)
 class Frames(Batch):
+    """A batch of pictures with their times."""
+
     pixels: Tensor  # (frames, height, width, 3 or 4) uint8: sRGB, then straight alpha
     times: Tensor  # (frames,) float64 seconds, on the file's own clock
 
@@ -49,6 +54,8 @@ def single_frame(picture: Tensor, seconds: float = 0) -> Frames:
 
 @dataclass(frozen=True)
 class Observations(Batch):
+    """One tracked face's landmarks and cues in each frame."""
+
     points: Tensor  # (frames, 478, 3) float32 pixels: x right, y down, z away; 0.5 is the first pixel's centre
     found: Tensor  # (frames,) bool; points mean nothing where it is False
     times: Tensor  # (frames,) float64 seconds
@@ -82,7 +89,7 @@ AnyBatch = TypeVar("AnyBatch", bound=Batch)
 
 
 def batch_in_multiples(batches: Iterable[AnyBatch], size: int) -> Iterator[AnyBatch]:
-    """The same frames, as soon as they make multiples of `size`; only the last batch may be shorter."""
+    """Yield the same frames as soon as they make multiples of `size`; only the last batch may be shorter."""
     waiting: list[AnyBatch] = []
     for batch in batches:
         waiting.append(batch)
@@ -96,6 +103,6 @@ def batch_in_multiples(batches: Iterable[AnyBatch], size: int) -> Iterator[AnyBa
 
 
 def rebatch(batches: Iterable[AnyBatch], size: int) -> Iterator[AnyBatch]:
-    """The same frames in batches of `size`; only the last may be shorter."""
+    """Yield the same frames in batches of `size`; only the last may be shorter."""
     for batch in batch_in_multiples(batches, size):
         yield from (batch[start : start + size] for start in range(0, len(batch), size))

@@ -16,4 +16,5 @@ COUNT = ROWS + 5
 
 
 def unknown(count: int) -> Tensor:
+    """Return the (count, COUNT) zeros that stand for unknown cues."""
     return torch.zeros(count, COUNT)

@@ -17,7 +17,7 @@ Options = TypeVar("Options", bound=Mapping[str, object])
 
 @dataclass(frozen=True)
 class Option:
-    """What is known of one option besides its name."""
+    """One option's default, help text and rules for checking and parsing."""
 
     default: Any
     help: str
@@ -33,15 +33,13 @@ class Option:
 
     @property
     def choices(self) -> tuple[str, ...]:
-        """The words that it takes, or none if it takes anything else."""
+        """The values of its `Literal` type, or none if it has another type."""
         kinds = [self.type] if get_origin(self.type) is Literal else set(get_args(self.type)) - {type(None)}
-        return tuple(
-            word for kind in kinds if len(kinds) == 1 and get_origin(kind) is Literal for word in get_args(kind)
-        )
+        return next((get_args(kind) for kind in kinds if len(kinds) == 1 and get_origin(kind) is Literal), ())
 
     @property
     def base_type(self) -> Any:
-        """Its type, or the first of several."""
+        """Its type, or the first member if that is a union."""
         return next(iter(get_args(self.type)), self.type)
 
     def validate(self, name: str, values: Mapping[str, Any]) -> None:
@@ -82,9 +80,8 @@ def declared(group: type) -> dict[str, Option]:
 
 def select(group: type[Options], options: Mapping[str, object]) -> Options:
     """Return those of the options that belong to a group, with defaults for the rest of it."""
-    return cast(
-        Options, {name: options.get(name, option.default) for name, option in declared(cast(type, group)).items()}
-    )
+    known = declared(cast(type, group))
+    return cast(Options, {name: options.get(name, option.default) for name, option in known.items()})
 
 
 def takes_options(function: Callable[Parameters, Result]) -> Callable[Parameters, Result]:

@@ -31,6 +31,7 @@ _SAME_TIME = 1e-4  # seconds
 
 
 def checked_donors(donors: Donors) -> dict[Part, tuple[Path, float]]:
+    """Return each part's donor as a path and an amount; raise `OptionError` for a wrong part or amount."""
     checked = {}
     for part, given in donors.items():
         check_choice("a part", part, get_args(Part))
@@ -50,6 +51,7 @@ class RetargetOptions:
 
     @property
     def strengths(self) -> dict[Region, float]:
+        """The strength for each region, which is 0 for those left out."""
         return {region: float(self.strength) * (region in self.regions) for region in REGIONS}
 
 
@@ -61,20 +63,23 @@ class TimeRange:
     end: float | None = None
 
     def is_before(self, seconds: float) -> bool:
+        """Return whether a time lies before the range's start."""
         return seconds < self.start - _SAME_TIME
 
     def is_after(self, seconds: float) -> bool:
+        """Return whether a time lies at or after the range's end."""
         return self.end is not None and seconds >= self.end - _SAME_TIME
 
     def frames_of(self, count: int | None, rate: Fraction) -> int | None:
-        """About how many of a driver's frames it holds."""
-        if count is None:
-            return None
-        return max(round(min(count, (self.end or math.inf) * rate) - self.start * rate), 0)
+        """Estimate how many of a driver's `count` frames lie in the range, or return None if that is unknown."""
+        end = (self.end or math.inf) * rate
+        return None if count is None else max(round(min(count, end) - self.start * rate), 0)
 
 
 @dataclass(frozen=True)
 class Encoding:
+    """How a video is compressed."""
+
     codec: Codec | None = None  # by default, the usual one for the file's suffix
     quality: int = 80
     card: int | None = None  # an NVIDIA card whose encoder is used, if it has one for this job

@@ -10,6 +10,7 @@ from animator.core.options import REGIONS, SIDES, Part, Region, checked_donors
 
 
 def seconds(text: str) -> float:
+    """Parse a time such as 75.5 or 1:15.5 into seconds."""
     if not re.fullmatch(r"(\d+:){0,2}(\d+[.,]?\d*|[.,]\d+)s?", text := str(text)):
         raise ValueError(f"{text} is not a time. Give seconds, as 75.5, or minutes and seconds, as 1:15.5.")
     parts = text.rstrip("s").replace(",", ".").split(":")
@@ -17,6 +18,7 @@ def seconds(text: str) -> float:
 
 
 def size(text: str) -> tuple[int, int]:
+    """Parse a size such as 1024 or 1280x720 into a width and a height in pixels."""
     match = re.fullmatch(r"(\d+)(?:\s*[x\N{MULTIPLICATION SIGN}:]\s*(\d+))?", text.lower())
     if not match or not all(SIDES[0] <= int(side) <= SIDES[1] for side in match.groups(match[1])):
         raise ValueError(f"{text} is not a size. Give 1024 or 1280x720, from {SIDES[0]} to {SIDES[1]}.")
@@ -24,12 +26,14 @@ def size(text: str) -> tuple[int, int]:
 
 
 def face(text: str) -> int | Literal["all"]:
+    """Parse a face's number, counted from 1, or "all"."""
     if not re.fullmatch(r"0*[1-9]\d*|all", text.lower()):
         raise ValueError(f"{text} is not a face. Count from 1, from the left, or give all.")
     return int(text) if text.isdigit() else "all"
 
 
 def regions(texts: Iterable[str]) -> tuple[Region, ...]:
+    """Parse lists of regions, such as "eyes,mouth"."""
     text = ",".join(texts)
     named = set(re.findall(r"[^\s,;+]+", text.lower()))
     if not (named and named <= set(REGIONS)):
@@ -38,7 +42,7 @@ def regions(texts: Iterable[str]) -> tuple[Region, ...]:
 
 
 def donors(texts: Iterable[str]) -> dict[Part, tuple[Path, float]]:
-    """From PART=DONOR or PART=DONOR:AMOUNT. Several parts can share a donor, as in eyes,nose=DONOR."""
+    """Parse PART=DONOR or PART=DONOR:AMOUNT. Several parts can share a donor, as in eyes,nose=DONOR."""
     found: dict[Any, tuple[Path, float]] = {}
     for text in texts:
         names, _, donor = text.partition("=")

@@ -31,11 +31,11 @@ class PosedShape(Batch):
         return shape @ rotation_matrices(self.angles).mT * self.scale[:, None, None] + self.position[:, None]
 
     def pinned(self, point: Tensor, place: Tensor) -> Self:
-        """Return it moved so that a (1, 1, 3) point of the head's frame lies at a (frames, 3) place in the picture."""
+        """Return a copy moved so that a (1, 1, 3) point of the head's frame lies at (frames, 3) pixels."""
         return replace(self, position=self.position + place - self.place(point)[:, 0])
 
     def rolled(self, angle: float) -> Self:
-        """Return it as it is when the whole picture turns clockwise about its corner, by an angle in radians."""
+        """Return the pose after the whole picture turns clockwise about its corner, by an angle in radians."""
         turn = torch.tensor([[0, 0, angle]], dtype=torch.float32)
         return replace(self, angles=self.angles + turn, position=self.position @ rotation_matrices(turn)[0].T)
 

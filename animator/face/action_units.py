@@ -7,12 +7,15 @@ MOST_INTENSITY = 5.0
 
 @dataclass(frozen=True)
 class ActionUnit:
+    """One FACS action unit, such as AU12."""
+
     code: str
     name: str
     weak: bool = False  # for the shipped estimator, by the figures and the rule in docs/action-units.md
 
     @property
     def column(self) -> str:
+        """The name of its intensity column in OpenFace's CSV files."""
         return f"{self.code}_r"
 
 

@@ -19,12 +19,12 @@ _CHEEK, _NOSE_WING, _CORNER = (50, 280), (129, 358), (61, 291)
 _UPPER_LIP, _LOWER_LIP, _CHIN = (37, 267), (84, 314), (208, 428)
 _ANCHORS = [(33, 263), (133, 362), (234, 454), (109, 338), (122, 351), (148, 377), (45, 275)]
 _USUALLY_STILL = [_INNER_BROW, _OUTER_BROW, _CORNER, *_ANCHORS]
-_LOCAL_SIZE, _LOCAL_REACH = 0.012, 0.16  # of movement that the face model lacks
+_KERNEL_STD, _KERNEL_LENGTH = 0.012, 0.16  # of movement that the face model lacks
 
 
 @dataclass(frozen=True)
 class Action:
-    """At full strength. Lengths are in eye spans."""
+    """How one facial action moves the face at full strength, in eye spans."""
 
     moves: dict[Handle, tuple[float, float]] = field(default_factory=dict)  # outwards, and up
     lip_gap: float = 0
@@ -55,20 +55,20 @@ ACTIONS = {
 
 @functools.cache
 def skin_offsets() -> Tensor:
-    """(actions, 478, 3). Lids and lips keep their gaps."""
-    return torch.stack([_spread(action) for action in ACTIONS.values()])
+    """Return each action's landmark offsets, (actions, 478, 3) in eye spans, with lid and lip gaps unchanged."""
+    return torch.stack([_interpolate_handles(action) for action in ACTIONS.values()])
 
 
-def _spread(action: Action) -> Tensor:
-    """The mean of a Gaussian process over the face, given the action's handles."""
+def _interpolate_handles(action: Action) -> Tensor:
+    """Return (478, 3) offsets: the mean of a Gaussian process over the face, given the action's handles."""
     model = load_face_model()
     moves = dict.fromkeys(_USUALLY_STILL, (0.0, 0.0)) | action.moves
     points = [point for handle in moves for point in handle]
     wanted = torch.tensor([[side * out, -up] for out, up in moves.values() for side in (-1, 1)]).flatten()
     basis = model.basis[1:]  # the jaw belongs to the lip gap
     learned = torch.einsum("kpa,kqb->paqb", basis, basis[:, points, :2])
-    nearness = (-((torch.cdist(model.mean, model.mean[points]) / _LOCAL_REACH) ** 2) / 2).exp()
-    covariance = (learned + _LOCAL_SIZE**2 * torch.einsum("pq,ab->paqb", nearness, torch.eye(3, 2))).flatten(2)
+    kernel = (-((torch.cdist(model.mean, model.mean[points]) / _KERNEL_LENGTH) ** 2) / 2).exp()
+    covariance = (learned + _KERNEL_STD**2 * torch.einsum("pq,ab->paqb", kernel, torch.eye(3, 2))).flatten(2)
     known = covariance[points, :2].flatten(0, 1)
     offsets = covariance @ torch.linalg.solve(known + 1e-6 * torch.eye(len(known)), wanted)
     return with_lip_gaps(with_lid_gaps(offsets[None], torch.zeros(())), torch.zeros(()), model.jaw)[0]

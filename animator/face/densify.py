@@ -38,8 +38,8 @@ NAMED: dict[str, Place] = {  # left and right are the picture's
 # fmt: on
 _PLAIN_NAMES = {normalise_name(name): name for name in NAMED}
 REQUIRED = list(NAMED)[:7]
-
-_ENOUGH_FOR_A_TURN = 40  # points; with fewer, a cartoon's proportions would be read as a pose
+_LEAST_AXIS_SINE = 0.3  # of the angle from the line of the eyes to that of the nose; less is a flat or mirrored face
+_MIN_POINTS_FOR_POSE = 40  # points; with fewer, a cartoon's proportions would be read as a pose
 
 
 class Densifier:
@@ -56,7 +56,7 @@ class Densifier:
         self._spline = thin_plate_weights(self._at(self._opened)[0, :, :2], self._opened[0, :, :2])
 
     def __call__(self, given: Tensor) -> Tensor:
-        """(count, 478, 3) from (count, places, 2)."""
+        """Return (count, 478, 3) landmarks for (count, places, 2) given points, in pixels."""
         shape = self._model.mean.expand(len(given), -1, -1)
         for _ in range(2):
             axes = self._camera(self._at(shape), given)
@@ -78,12 +78,12 @@ class Densifier:
         return shapes[:, self._pairs].mean(2)
 
     def _camera(self, known: Tensor, seen: Tensor) -> Tensor:
-        """(count, 3, 3): a rotation times a scale."""
+        """Fit (count, 3, 3) weak-perspective cameras, each a rotation times a scale, from 3D points to 2D ones."""
         known, seen = known - known.mean(1, keepdim=True), seen - seen.mean(1, keepdim=True)
-        if len(self._pairs) >= _ENOUGH_FOR_A_TURN:
+        if len(self._pairs) >= _MIN_POINTS_FOR_POSE:
             affine = torch.linalg.solve(known.mT @ known, known.mT @ seen).mT
-            left, strengths, right = torch.linalg.svd(affine, full_matrices=False)
-            rows, scale = left @ right, strengths.mean(1)
+            left, singular, right = torch.linalg.svd(affine, full_matrices=False)
+            rows, scale = left @ right, singular.mean(1)
         else:
             flat = known[..., :2]
             axis = torch.stack([(seen * each).sum((1, 2)) for each in (flat, perpendicular(flat))], 1)
@@ -93,7 +93,7 @@ class Densifier:
         return axes
 
     def _opened_like(self, heights: Tensor) -> Tensor:
-        """The average face, for the (count, places) heights of the given points in the head's frame."""
+        """Return the average face with lids and lips as open as the (count, places) heights of the points show."""
 
         def ratio(facing: Tensor, shape: Tensor) -> Tensor:
             usual = self._at(shape)[:, facing, 1].diff(dim=2).sum()
@@ -122,7 +122,7 @@ def face_from_file(file: LandmarkFile) -> Tensor:
         raise AnimatorError(f"{file.path} has {len(file.points)} points. {remedy}.")
     points = Densifier(places)(file.points[None])[0]
     across, down = (points[last, :2] - points[first, :2] for first, last in (EYE_CORNERS, (168, 152)))
-    if not torch.linalg.det(functional.normalize(torch.stack([across, down]), dim=1)) > 0.3:
+    if not torch.linalg.det(functional.normalize(torch.stack([across, down]), dim=1)) > _LEAST_AXIS_SINE:
         remedy = "Left and right are the picture's, and y counts down from the top"
         raise AnimatorError(f"{file.path} gives a mirrored or flat face. {remedy}.")
     return points
@@ -142,7 +142,7 @@ def _checked_names(file: LandmarkFile) -> list[str]:
 
 
 def _round_off(points: Tensor, rows: list[list[int]]) -> None:
-    """A lid that is given by its middle alone is half an ellipse, as drawn eyes are."""
+    """Make a lid that is given by its middle alone half an ellipse, as drawn eyes are, in place."""
     lid = points[:, rows[0], :2]
     centre, half = (lid[:, :1] + lid[:, -1:]) / 2, (lid[:, -1:] - lid[:, :1]) / 2
     down = functional.normalize(perpendicular(half), dim=2)
@@ -152,6 +152,6 @@ def _round_off(points: Tensor, rows: list[list[int]]) -> None:
 
 
 def _facing(places: Sequence[Place], upper: list[int], lower: list[int]) -> Tensor:
-    """(pairs, 2): which of the places face each other across an opening."""
+    """Return the (pairs, 2) indices of the places that face each other across an opening."""
     pairs = zip(upper[1:-1], lower[1:-1], strict=True)
     return torch.tensor([list(map(places.index, pair)) for pair in pairs if set(pair) <= set(places)])

@@ -15,17 +15,17 @@ from animator.models.face import load_face_model
 from animator.ops.curves import smoothstep, soft_clamp
 
 WIDEST_EYE = 1.3  # times its height in the photo, which holds no more of an eye than it shows
-MOST_GAZE = torch.tensor([0.06, 0.025])
+MOST_GAZE = torch.tensor([0.06, 0.025])  # how far the irises move across and down, in eye spans
 
 # Yaw, pitch and roll away from the source's own: followed exactly, and never passed.
 _FREE_TURN, _MOST_TURN = torch.tensor([[30.0, 20, 25], [40, 28, 40]]).deg2rad()
-_TURNED_SOURCE_COST = torch.tensor([0.6, 0.3, 0])
+_TURNED_SOURCE_COST = torch.tensor([0.6, 0.3, 0])  # the share of those that a fully turned source loses
 _SPEECH_GAP = 0.08  # between the lips; any wider, and the whole jaw must drop
-_CHIN_SHARE = 0.8
+_CHIN_SHARE = 0.8  # of the lip gap beyond that, by which the chin drops
 
 
 class FaceFit:
-    """A posed face as the face model reads it: one for all frames, or one for each."""
+    """A posed face with its frontal shape, lip gaps, eye heights and gaze: one for all frames, or one for each."""
 
     def __init__(self, head: PosedShape) -> None:
         self.model, self.head = load_face_model(), head
@@ -45,14 +45,16 @@ class FaceFit:
         return self.head.points[0]
 
     def turned(self, turn: Tensor) -> Tensor:
-        """The angles after a turn, which levels off where the photo has no more to show."""
+        """Return the angles after a (frames, 3) turn in radians, which saturates where the photo shows no more."""
         wrapped = (turn + torch.pi) % (2 * torch.pi) - torch.pi
         # A source that is already turned shows little of its far side, and so has less room either way.
         room = 1 - _TURNED_SOURCE_COST * smoothstep(self.head.angles.abs(), 0.15, 0.75)
         return self.head.angles + soft_clamp(wrapped, room * _FREE_TURN, room * _MOST_TURN)
 
-    def shape(self, angles: Tensor, offsets: Tensor, lip_gaps: Tensor, eye_heights: Tensor, looked: Tensor) -> Tensor:
-        """`offsets` move the skin, and `looked` the irises. Gaps and heights are set outright."""
+    def shape(
+        self, angles: Tensor, offsets: Tensor, lip_gaps: Tensor, eye_heights: Tensor, gaze_shift: Tensor
+    ) -> Tensor:
+        """Return (frames, 478, 3) shapes with the skin and irises offset, and these lip gaps and eye heights."""
         shape = self.frontal + offsets + self.model.view_offsets(angles)
         beyond_speech = (lip_gaps[:, 4] - self.lip_gaps[:, 4].clamp(min=_SPEECH_GAP)).clamp(min=0)
         shape = shape + beyond_speech[:, None, None] * _chin_drop()
@@ -62,15 +64,16 @@ class FaceFit:
         # Lids that are nearly shut have no shape of their own to enlarge.
         beyond = (eye_heights[..., None] - own * WIDEST_EYE).clamp(min=0) * openness.LID_PROFILE
         shape = openness.with_lid_gaps(shape, openness.lid_gaps(self.head.shape) * scaled + beyond)
-        return openness.with_gaze(shape, self.gaze + looked)
+        return openness.with_gaze(shape, self.gaze + gaze_shift)
 
     def within_photo(self, eye_heights: Tensor) -> Tensor:
+        """Limit (frames, 2) eye heights to the most that the photo's eyes can be stretched to."""
         return eye_heights.minimum(self.eye_heights.clamp(min=0) * WIDEST_EYE)
 
 
 @functools.cache
 def _chin_drop() -> Tensor:
-    """(478, 3), for a unit of gap. In a shout the tracker's chin lags behind the lip, and so does the model's jaw."""
+    """Return the (478, 3) extra drop of the chin per unit of lip gap, as the model's jaw lags in a shout."""
     model = load_face_model()
     x, y, _ = (model.mean - model.mean[LOWER_LIP[0][5]]).T
     lacking = (_CHIN_SHARE - model.jaw[:, 1] / openness.lip_gaps(model.jaw[None])[0, 4]).clamp(min=0)

@@ -19,11 +19,13 @@ from animator.models.face import load_face_model
 from animator.models.mediapipe import load_mediapipe
 from animator.ops.affine import perpendicular
 
-_BAND_ROWS = 2
+_BAND_ROWS = 2  # rows of vertices inside the edge that are spread out to it
 _CHEEK_WIDTH = 0.3  # in eye spans: how far in from the edge a vertex can be and still form the silhouette
 
 
 class Silhouette:
+    """Moves the edge of a posed face mesh out to the face's visible outline."""
+
     def __init__(self, template: Tensor, triangles: Tensor) -> None:
         flat = template[:MESH_POINT_COUNT, :2]
         edge = flat[OVAL]
@@ -43,7 +45,7 @@ class Silhouette:
         self._spread = torch.linalg.solve(inner, weights[band] * ~band)
 
     def unfold(self, points: Tensor, roll: Tensor) -> Tensor:
-        """The mesh's (count, 468, 3) vertices."""
+        """Return the mesh's (count, 468, 3) vertices for (count, 478, 3) landmarks and a roll in radians."""
         vertices = points[:, :MESH_POINT_COUNT].clone()
         flat, turn = vertices[..., :2], roll[:, None, None]
         outwards = self._outwards * turn.cos() + perpendicular(self._outwards) * turn.sin()
@@ -57,7 +59,7 @@ class Silhouette:
 
 
 def _mean_value_weights(flat: Tensor, triangles: Tensor) -> Tensor:
-    """Each vertex as a positive mix of its neighbours, which reproduces `flat` and cannot fold."""
+    """Return weights that give each vertex as a positive mix of its neighbours, so the mesh cannot fold."""
     weights = torch.zeros(len(flat), len(flat))
     for turn in range(3):
         corner, *others = triangles.roll(turn, 1).unbind(1)
@@ -70,6 +72,7 @@ def _mean_value_weights(flat: Tensor, triangles: Tensor) -> Tensor:
 
 @functools.cache
 def face_silhouette() -> Silhouette:
+    """Return the shared `Silhouette` of the average face."""
     return Silhouette(load_face_model().mean, load_mediapipe(torch.device("cpu")).triangles)
 
 
@@ -80,19 +83,15 @@ def face_vertices(head: PosedShape) -> Tensor:
 
 @functools.cache
 def face_triangles() -> Tensor:
-    return torch.cat([load_mediapipe(torch.device("cpu")).triangles, _fillings()])
+    """Return the face mesh's (triangles, 3) vertex indices, with the mouth and the eyes filled in."""
+    lips_and_lids = zip([topology.UPPER_LIP, *UPPER_LIDS], [topology.LOWER_LIP, *LOWER_LIDS], strict=True)
+    fillings = [torch.tensor(triangle_strip(upper[0], lower[0])) for upper, lower in lips_and_lids]
+    return torch.cat([load_mediapipe(torch.device("cpu")).triangles, *fillings])
 
 
 def triangle_strip(first: list[int], second: list[int]) -> list[tuple[int, int, int]]:
+    """Return the triangles that join two equally long rows of vertex indices."""
     triangles = []
     for (a, b), (c, d) in zip(pairwise(first), pairwise(second), strict=True):
         triangles += [(a, b, c), (b, d, c)]
     return [triangle for triangle in triangles if len(set(triangle)) == 3]
-
-
-def _fillings() -> Tensor:
-    """Over the mouth and the eyes."""
-    uppers, lowers = [topology.UPPER_LIP, *topology.UPPER_LIDS], [topology.LOWER_LIP, *topology.LOWER_LIDS]
-    return torch.cat(
-        [torch.tensor(triangle_strip(upper[0], lower[0])) for upper, lower in zip(uppers, lowers, strict=True)]
-    )

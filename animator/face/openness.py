@@ -14,7 +14,7 @@ _IRIS_POINTS = torch.tensor(IRISES)[:, None] + torch.arange(5)
 _UPPER_LID_SHARES, _LOWER_LID_SHARES = torch.tensor([0.85, 0.3, 0.08]), torch.tensor([0.15, 0.1, 0.03])
 _UPPER_LIP_SHARES = torch.tensor([0.3, 0.28, 0.25, 0.2, 0.1])
 _LOWER_LIP_SHARES = torch.tensor([0.7, 0.66, 0.6, 0.52, 0.4, 0.2])
-_JAW_SHARE = 0.75
+_JAW_SHARE = 0.75  # of a change in the lip gap; the lips make the rest
 
 # The usual gaps along an opening, over its height.
 LIP_PROFILE = torch.tensor([0.42, 0.7, 0.88, 0.97, 1, 0.97, 0.88, 0.7, 0.42])
@@ -22,32 +22,33 @@ LID_PROFILE = torch.tensor([0.4, 0.75, 0.97, 1.05, 0.97, 0.75, 0.4])
 
 
 def lid_gaps(shapes: Tensor) -> Tensor:
-    """(count, 2, 7), along each eye."""
+    """Return the (count, 2, 7) gaps between the lids along each eye of (count, 478, 3) shapes, in eye spans."""
     return shapes[:, _LOWER_LIDS[:, 0], 1] - shapes[:, _UPPER_LIDS[:, 0], 1]
 
 
 def eye_heights(shapes: Tensor) -> Tensor:
-    """(count, 2)."""
+    """Return the (count, 2) gaps between the lids at the middle of each eye, in eye spans."""
     return lid_gaps(shapes)[..., 2:5].mean(2)
 
 
 def lip_gaps(shapes: Tensor) -> Tensor:
-    """(count, 9), along the mouth."""
+    """Return the (count, 9) gaps between the lips along the mouth, in eye spans."""
     return shapes[:, _LOWER_LIP[0], 1] - shapes[:, _UPPER_LIP[0], 1]
 
 
 def smile(shapes: Tensor) -> Tensor:
-    """(count,): the mouth's corners, out and up."""
+    """Return a (count,) measure of smiling: the mouth's width plus the lift of its corners, in eye spans."""
     lip = shapes[:, UPPER_LIP[3]]
     return lip[:, -1, 0] - lip[:, 0, 0] + 2 * lip[:, 5, 1] - lip[:, 0, 1] - lip[:, -1, 1]
 
 
 def gaze(shapes: Tensor) -> Tensor:
-    """(count, 2): the irises' mean offset from the middle of the eyes."""
+    """Return the irises' (count, 2) mean offset from the middle of the eyes, in eye spans."""
     return (shapes[:, IRISES, :2] - shapes[:, _EYE_CORNERS, :2].mean(2)).mean(1)
 
 
 def with_lid_gaps(shapes: Tensor, gaps: Tensor) -> Tensor:
+    """Return the shapes with their lids moved to (count, 2, 7) gaps."""
     change, shapes = (gaps - lid_gaps(shapes))[:, :, None], shapes.clone()
     shapes[:, _UPPER_LIDS, 1] -= change * _UPPER_LID_SHARES[:, None]
     shapes[:, _LOWER_LIDS, 1] += change * _LOWER_LID_SHARES[:, None]
@@ -55,16 +56,17 @@ def with_lid_gaps(shapes: Tensor, gaps: Tensor) -> Tensor:
 
 
 def with_lip_gaps(shapes: Tensor, gaps: Tensor, jaw: Tensor) -> Tensor:
-    """Most of the change is made by the (478, 3) `jaw` movement, so that the lower lip never overtakes the chin."""
+    """Return the shapes with (count, 9) lip gaps, made mostly by the (478, 3) `jaw` movement so the chin follows."""
     drop = (gaps - lip_gaps(shapes))[:, 3:6].mean(1) / lip_gaps(jaw[None])[0, 3:6].mean()
     shapes = shapes + _JAW_SHARE * drop[:, None, None] * jaw
-    change, shapes = (gaps - lip_gaps(shapes))[:, None], shapes.clone()
+    change = (gaps - lip_gaps(shapes))[:, None]
     shapes[:, _UPPER_LIP, 1] -= change * _UPPER_LIP_SHARES[:, None]
     shapes[:, _LOWER_LIP, 1] += change * _LOWER_LIP_SHARES[:, None]
     return shapes
 
 
 def with_gaze(shapes: Tensor, wanted: Tensor) -> Tensor:
+    """Return the shapes with their irises moved to a (count, 2) gaze."""
     change, shapes = wanted - gaze(shapes), shapes.clone()
     shapes[:, _IRIS_POINTS, :2] += change[:, None, None]
     return shapes

@@ -25,15 +25,11 @@ def fit_pose(points: Tensor, template: Tensor | None = None) -> PosedShape:
     # Only the skull counts, so that speech moves no pose.
     centre, template_centre = points[:, SKULL].mean(1), template[SKULL].mean(0)
     seen, known = points[:, SKULL] - centre[:, None], template[SKULL] - template_centre
-    left, strengths, right = torch.linalg.svd(seen.mT @ known)
-    turn = left @ right
-    scale = strengths.sum(1) / known.square().sum()
-    position = centre - scale[:, None] * (turn @ template_centre)
-    angles = [
-        -turn[:, 2, 0].clamp(-1, 1).asin(),
-        torch.atan2(turn[:, 2, 1], turn[:, 2, 2]),
-        torch.atan2(turn[:, 1, 0], turn[:, 0, 0]),
-    ]
-    return PosedShape(
-        (points - position[:, None]) @ turn / scale[:, None, None], torch.stack(angles, 1), position, scale
-    )
+    left, singular, right = torch.linalg.svd(seen.mT @ known)
+    rotation = left @ right
+    scale = singular.sum(1) / known.square().sum()
+    position = centre - scale[:, None] * (rotation @ template_centre)
+    yaw = -rotation[:, 2, 0].clamp(-1, 1).asin()
+    pitch, roll = torch.atan2(rotation[:, 2, 1], rotation[:, 2, 2]), torch.atan2(rotation[:, 1, 0], rotation[:, 0, 0])
+    shape = (points - position[:, None]) @ rotation / scale[:, None, None]
+    return PosedShape(shape, torch.stack([yaw, pitch, roll], 1), position, scale)

@@ -11,12 +11,14 @@ from animator.models.face import FaceModel
 from animator.ops.curves import smoothstep
 
 _NARROWEST_OPEN_EYE = 0.06  # in eye spans; anything less is read as lowered lids, not as the person's own eyes
-_CALM_SHARE = 0.3
+_CALM_SHARE = 0.3  # of the frames: those with the least expression are averaged
 _SMILE_SQUINT = 0.6  # the share of an eye's height that is lost to a unit of smile
 
 
 @dataclass(frozen=True)
 class RestFace:
+    """A person's neutral face and usual pose."""
+
     head: PosedShape  # one; its shape is neutral and as seen from the front
     eye_heights: Tensor  # (2,)
     gaze: Tensor  # (2,)
@@ -24,7 +26,7 @@ class RestFace:
 
 
 def estimate_rest(heads: PosedShape, model: FaceModel) -> RestFace:
-    """From one photo or many frames. None need be neutral: the model takes away the expression that is left."""
+    """Estimate the neutral face from one photo or many frames; the model removes any expression that is left."""
     shapes = heads.shape - model.view_offsets(heads.angles)
     expressions = model.offsets(model.guess_expression(shapes))
     calmest = expressions.flatten(1).norm(dim=1).argsort(stable=True)[: max(round(len(heads) * _CALM_SHARE), 1)]
@@ -38,7 +40,7 @@ def estimate_rest(heads: PosedShape, model: FaceModel) -> RestFace:
 
 
 def _open_eyes(heights: Tensor, average: Tensor) -> Tensor:
-    """The (2,) heights of a person's open eyes, from (frames, 2) in which they may mostly, or always, be shut."""
+    """Estimate the (2,) heights of open eyes from (frames, 2) heights in which they may mostly, or always, be shut."""
     both = heights.sum(1)
     usual = heights[both >= both.quantile(0.95) - 0.4 * average.sum()].quantile(0.6, 0)
     usual = torch.where(usual < 0.6 * usual.max(), usual.max(), usual)  # a lid far lower than the other is a wink

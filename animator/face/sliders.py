@@ -14,7 +14,7 @@ def _slider(meaning: str, low: float = -1, high: float = 1) -> Option:
 
 
 class Sliders(TypedDict, total=False):
-    """0 leaves the face as it is. Left and right are the picture's."""
+    """Manual changes to expression and pose, where 0 changes nothing. Left and right are the picture's."""
 
     smile: Annotated[float, _slider("1 is a broad smile; below 0 takes a smile away, or turns the corners down.")]
     mouth: Annotated[float, _slider("1 is wide open; -1 closes the lips.")]
@@ -31,9 +31,7 @@ class Sliders(TypedDict, total=False):
 
 
 SLIDERS = declared(Sliders)
-SLIDER_RANGES = {name: option.bounds for name, option in SLIDERS.items() if option.bounds} | dict.fromkeys(
-    CODES, (0, 1)
-)
+SLIDER_RANGES = {name: each.bounds for name, each in SLIDERS.items() if each.bounds} | dict.fromkeys(CODES, (0, 1))
 
 
 def unit_sliders(amounts: Mapping[int, float] | Mapping[str, float]) -> dict[str, float]:

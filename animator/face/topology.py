@@ -49,5 +49,5 @@ NOSE_TIP, CHIN = 1, 152
 
 
 def outline(upper: list[int], lower: list[int]) -> list[int]:
-    """The closed curve around an opening."""
+    """Join an opening's upper and lower landmark indices into one loop, with each corner once."""
     return upper + lower[-2:0:-1]

@@ -37,6 +37,7 @@ class Cueing:
 
 
 def emphasised_cues(cues: Tensor, following: RetargetOptions) -> Tensor:
+    """Return (frames, cues) scaled by the strengths of the brows and the mouth."""
     scaled = cues.clone()
     scaled[:, FROWN] *= following.strengths["brows"]
     scaled[:, TRUST] *= following.strengths["mouth"] > 0

@@ -14,7 +14,7 @@ _SIZES = [3 * POINT_COUNT, 3 * POINT_COUNT, 3, 3, 1]  # in a row: the points, sh
 
 
 class Easing:
-    """A lost face `holds` its last state, or else relaxes to the source's. Either eases in again when it returns."""
+    """Holds a lost face's last state if it `holds`, or else relaxes it to the source's, and eases it back in."""
 
     def __init__(self, source: PosedShape, *, holds: bool) -> None:
         self._holds, self._presence = holds, float(holds)
@@ -44,7 +44,6 @@ class Easing:
 
 
 def _rows(head: PosedShape) -> Tensor:
-    """One row a frame, so that the loop over frames makes few calls."""
-    return torch.cat(
-        [head.points.flatten(1), head.shape.flatten(1), head.angles, head.position, head.scale[:, None]], 1
-    )
+    """Pack each frame's points, shape and pose into one row, so that the loop over frames makes few calls."""
+    pose = head.angles, head.position, head.scale[:, None]
+    return torch.cat([head.points.flatten(1), head.shape.flatten(1), *pose], 1)

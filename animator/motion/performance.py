@@ -13,7 +13,7 @@ from animator.motion.sliders import slider_table
 
 @dataclass(frozen=True)
 class Performance(Observations):
-    """For each frame: a face to imitate, if one was `found`, and sliders to apply on top of that."""
+    """Holds, for each frame, a face to imitate if one was `found`, and sliders to apply on top of it."""
 
     sliders: Tensor = field(default_factory=lambda: slider_table({}, 0))  # (frames, sliders), as `slider_table` gives
 

@@ -91,16 +91,14 @@ def _found_states(frames: Observations) -> FaceState | None:
 
 
 class _Mapping:
-    """From one person to one of the source's faces. Both are levelled first, if their pictures are turned."""
+    """Retargets one person to one of the source's faces, levelling both first if their pictures are turned."""
 
     def __init__(self, face: FaceFit, sample: FaceState, mode: MotionMode, copies_pose: bool) -> None:
         self._source_roll, self._driver_roll = picture_roll(face.head), picture_roll(sample)
         face, sample = FaceFit(face.head.rolled(-self._source_roll)), sample.rolled(-self._driver_roll)
         parts = face, estimate_rest(sample, face.model), Cueing(sample.cues, mode)
-        is_absolute = mode == "absolute"
-        self._transfer = (
-            AbsoluteTransfer(*parts, sample[:1]) if is_absolute else RelativeTransfer(*parts, still=copies_pose)
-        )
+        absolute, first = mode == "absolute", sample[:1]
+        self._transfer = AbsoluteTransfer(*parts, first) if absolute else RelativeTransfer(*parts, still=copies_pose)
 
     def __call__(self, seen: FaceState, options: RetargetOptions) -> FaceState:
         head = scale_motion(self._transfer.face, self._transfer(seen.rolled(-self._driver_roll)), options.strengths)

@@ -13,6 +13,7 @@ from animator.face.sliders import SLIDER_RANGES
 from animator.ops.curves import soft_clamp
 
 _SMILE = list(ACTIONS).index("AU12")
+_MOST_AMOUNT = 1.2  # of an action, when several sliders add to it
 _WIDE_OPEN, _SMILE_GAP = 0.32, 0.1  # between the lips, in eye spans
 
 
@@ -24,32 +25,29 @@ def slider_table(sliders: Mapping[str, Tensor | float], count: int = 1) -> Tenso
 def apply_sliders(face: FaceFit, sliders: Tensor) -> PosedShape:
     """Change a face's expression and pose by each row of a `slider_table`."""
     values = dict(zip(SLIDER_RANGES, sliders.T, strict=True))
-    smile, glum, brows = values["smile"].clamp(min=0), (-values["smile"]).clamp(min=0), values["brows"]
+    smile, sad, brows = values["smile"].clamp(min=0), (-values["smile"]).clamp(min=0), values["brows"]
     own = _own_smile(face)
-    implied = {"AU12": smile, "AU06": smile * 0.6, "AU15": glum * (1 - own)}
+    implied = {"AU12": smile, "AU06": smile * 0.6, "AU15": sad * (1 - own)}
     implied |= {"AU01": brows.clamp(min=0) * 0.9, "AU02": brows.clamp(min=0), "AU04": (-brows).clamp(min=0)}
     amounts = torch.stack([values.get(name, 0) + implied.get(name, 0) for name in ACTIONS], 1)
     # A face that smiles already has less far to go.
-    amounts[:, _SMILE] = amounts[:, _SMILE] * (1 - own).clamp(min=0.3) - glum * own
-    gap, eyes = (amounts.clamp(max=1.2) @ torch.tensor([[each.lip_gap, each.eyes] for each in ACTIONS.values()])).T
+    amounts[:, _SMILE] = amounts[:, _SMILE] * (1 - own).clamp(min=0.3) - sad * own
+    amounts = amounts.clamp(max=_MOST_AMOUNT)
+    gap, eyes = (amounts @ torch.tensor([[each.lip_gap, each.eyes] for each in ACTIONS.values()])).T
 
     # Lips part in a broad smile, unless told not to.
     parted = 1 + values["mouth"].clamp(max=0)
     gap = gap + values["mouth"].clamp(min=0) * _WIDE_OPEN
     gap = gap + ((smile - 0.3) / 0.7 * _SMILE_GAP - face.lip_gaps[:, 4].clamp(min=0)).clamp(min=0) * parted
-    kept = parted * (1 - glum) * (1 - values["pucker"])
+    kept = parted * (1 - sad) * (1 - values["pucker"])
     gaps = face.lip_gaps * kept[:, None] + soft_clamp(gap, _WIDE_OPEN, 0.45)[:, None] * openness.LIP_PROFILE
 
     lids = values["eyes"][:, None] + torch.stack([values["left_eye"], values["right_eye"]], 1)
     opened = (1 + eyes[:, None]).clamp(min=0) * (1 + torch.where(lids > 0, lids * (WIDEST_EYE - 1), lids))
     angles = face.turned(torch.stack([-values["yaw"], -values["pitch"], values["roll"]], 1).deg2rad())
-    shape = face.shape(
-        angles,
-        (amounts.clamp(max=1.2) @ skin_offsets().flatten(1)).unflatten(1, (-1, 3)),
-        gaps,
-        face.within_photo(face.eye_heights * opened),
-        torch.stack([values["gaze_x"], -values["gaze_y"]], 1) * MOST_GAZE,
-    )
+    offsets = (amounts @ skin_offsets().flatten(1)).unflatten(1, (-1, 3))
+    gaze = torch.stack([values["gaze_x"], -values["gaze_y"]], 1) * MOST_GAZE
+    shape = face.shape(angles, offsets, gaps, face.within_photo(face.eye_heights * opened), gaze)
     return face.head.lerp(PosedShape(shape, angles, face.head.position, face.head.scale), sliders.any(1).float())
 
 

@@ -24,7 +24,7 @@ _EYES = [
 
 
 def smooth(batches: Iterable[AnyObservations], look_ahead: int = REACH) -> Iterator[AnyObservations]:
-    """Every frame once, `look_ahead` frames after it arrives. With none, smoothing is causal."""
+    """Yield every frame smoothed, `look_ahead` frames after it arrives. With 0, smoothing is causal."""
     window: AnyObservations | None = None
     done = 0
     for batch in batches:
@@ -44,7 +44,7 @@ def dead_band(shown: Tensor, target: Tensor) -> float:
 
 
 def bilateral_filter(window: AnyObservations, look_ahead: int) -> AnyObservations:
-    """A bilateral filter: neighbours count less the further they are in time, and the more they differ."""
+    """Smooth frames with neighbours that count less the further they are in time, and the more they differ."""
     template = load_face_model().mean
     heads = fit_pose(torch.where(window.found[:, None, None], window.points, template))
     wanted = torch.arange(len(window))[:, None] + torch.arange(-REACH, look_ahead + 1)
@@ -55,10 +55,10 @@ def bilateral_filter(window: AnyObservations, look_ahead: int) -> AnyObservation
         usable = usable & usable.flip(1)
     delay = (window.times[near] - window.times[:, None]).float()
 
-    def filtered(values: Tensor, seconds: float, tolerance: Tensor | float) -> Tensor:
+    def filtered(values: Tensor, sigma_seconds: float, sigma_value: Tensor | float) -> Tensor:
         flat = values.reshape(len(values), -1)
         change = flat[near] - flat[:, None]
-        weights = usable * (-((delay / seconds) ** 2 + change.square().mean(2) / tolerance**2) / 2).exp()
+        weights = usable * (-((delay / sigma_seconds) ** 2 + change.square().mean(2) / sigma_value**2) / 2).exp()
         return values + ((weights[:, None] @ change)[:, 0] / weights.sum(1, keepdim=True)).view_as(values)
 
     shape = filtered(heads.shape, 0.045, 0.008)
@@ -69,9 +69,8 @@ def bilateral_filter(window: AnyObservations, look_ahead: int) -> AnyObservation
     # The eyes' place is measured directly; the neck's would carry the angles' noise.
     eyes = template[topology.EYE_CORNERS, :].mean(0)[None, None]
     place = filtered(heads.place(eyes)[:, 0], 0.035, 0.015 * size)
-    steady = PosedShape(
-        shape - eyes, filtered(heads.angles, 0.05, 0.025), place, filtered(heads.scale, 0.1, 0.03 * size)
-    )
+    angles, scale = filtered(heads.angles, 0.05, 0.025), filtered(heads.scale, 0.1, 0.03 * size)
+    steady = PosedShape(shape - eyes, angles, place, scale)
     cues = window.cues.clone()
     cues[:, TONES], cues[:, FROWN] = filtered(cues[:, TONES], 0.035, 0.1), filtered(cues[:, FROWN], 0.08, 0.2)
     return replace(window, points=steady.points * window.found[:, None, None], cues=cues)

@@ -25,13 +25,10 @@ def scale_motion(source: FaceFit, targets: PosedShape, strengths: Mapping[Region
     turn = (target.head.angles - source.head.angles + torch.pi) % (2 * torch.pi) - torch.pi
     angles = source.head.angles + turn * pose if pose <= 1 else source.turned(turn * pose)
     heights = source.eye_heights.lerp(target.eye_heights, min(eyes / _WHOLE_BLINKS_FROM, max(eyes, 1)))
-    shape = source.shape(
-        angles,
-        model.offsets(scaled.clamp(-most, most)),
-        source.lip_gaps.lerp(target.lip_gaps, mouth),
-        heights.minimum(target.eye_heights.maximum(source.eye_heights * WIDEST_EYE)),
-        soft_clamp((target.gaze - source.gaze) * eyes, MOST_GAZE, 1.2 * MOST_GAZE),
-    )
+    heights = heights.minimum(target.eye_heights.maximum(source.eye_heights * WIDEST_EYE))
+    gaze = soft_clamp((target.gaze - source.gaze) * eyes, MOST_GAZE, 1.2 * MOST_GAZE)
+    offsets = model.offsets(scaled.clamp(-most, most))
+    shape = source.shape(angles, offsets, source.lip_gaps.lerp(target.lip_gaps, mouth), heights, gaze)
     moved = min(pose, 1)  # the shoulders do not follow
     position, scale = source.head.position.lerp(target.head.position, moved), source.head.scale
     return PosedShape(shape, angles, position, scale.lerp(target.head.scale, moved))

@@ -18,13 +18,14 @@ from animator.ops.curves import smoothstep, soft_clamp
 
 _FREE_SHIFT, _MOST_SHIFT = 0.06, 0.2  # of the neck, in eye spans; the shoulders do not follow it
 _FREE_SHIFT_ABSOLUTE, _MOST_SHIFT_ABSOLUTE = 1.5, 2.5
+_ZOOM, _ZOOM_ABSOLUTE = (0.02, 0.06), (0.2, 0.4)  # changes in log scale: followed exactly, and never passed
 _FORGET_SECONDS = 1.5  # a driver who has moved over, or nearer, soon counts as being at rest there
 _SHUT, _AJAR = 0.28, 0.65  # of an open eye's height; the tracker leaves a gap between shut lids
 _NOISE = 0.006  # in eye spans: where no point moves further, nothing has moved
 
 
 class MotionTransfer(ABC):
-    """The parts that both modes share."""
+    """The base of relative and absolute transfer, which holds the source's face and its neutral shape."""
 
     def __init__(self, source: FaceFit, cueing: Cueing) -> None:
         self.face, self.cueing = source, cueing
@@ -36,19 +37,19 @@ class MotionTransfer(ABC):
         """Return the source's shape and pose for the driver's next frames, which must all have a face."""
 
     def _without_noise(self, posed: PosedShape, unmoved: PosedShape) -> PosedShape:
-        """`unmoved` is what the source driving itself would give."""
+        """Return `posed`, or the source itself where it is within tracking noise of the self-driven `unmoved`."""
         distance = (posed.points - unmoved.points)[..., :2].norm(dim=2).topk(8).values.mean(1) / self.source.scale
         return self.source.lerp(posed, smoothstep(distance, _NOISE, 3 * _NOISE))
 
 
-def _closing(opened: Tensor, gain: Tensor | float = 1) -> Tensor:
-    """The openness to show for a measured one. `gain` scales small changes; shut is always shut."""
+def _remap_openness(opened: Tensor, gain: Tensor | float = 1) -> Tensor:
+    """Map measured eye openness (1 at rest) to the one to show. `gain` scales small changes; shut stays shut."""
     near_rest = 1 + gain * (opened.clamp(min=_AJAR) - 1)
     return soft_clamp(near_rest * ((opened - _SHUT) / (_AJAR - _SHUT)).clamp(0, 1), 1.1, WIDEST_EYE)
 
 
-def _in_step(opened: Tensor, yaw: Tensor) -> Tensor:
-    """Lids move together unless they clearly differ. In a turn the far eye is misread, so the near one leads."""
+def _couple_lids(opened: Tensor, yaw: Tensor) -> Tensor:
+    """Move (frames, 2) lids together unless they clearly differ. In a turn the near eye, better seen, leads."""
     right = smoothstep(yaw, -0.6, 0.6)
     together = opened[:, :1].lerp(opened[:, 1:], right)
     wink = smoothstep(opened.diff(dim=1).abs(), 0.2, 0.45) * smoothstep(yaw.abs(), 0.6, 0.35)
@@ -56,16 +57,14 @@ def _in_step(opened: Tensor, yaw: Tensor) -> Tensor:
 
 
 class RelativeTransfer(MotionTransfer):
-    """Expression as coefficients of the face model, and pose as a change from the driver's rest."""
+    """Transfers expression as coefficients of the face model, and pose as a change from the driver's rest."""
 
     def __init__(self, source: FaceFit, driver_rest: RestFace, cueing: Cueing, *, still: bool) -> None:
         super().__init__(source, cueing)
         # Of the driver's usual poses, the one most like the source's stands for it. A photo has only one.
         yaw = self.source.angles[:, :1].clamp(*driver_rest.usual_yaws)
         self._rest_angles = self.source.angles if still else torch.cat([yaw, driver_rest.head.angles[:, 1:]], 1)
-        if still:
-            driver_rest = replace(driver_rest, gaze=self.source_rest.gaze)
-        self.driver_rest = driver_rest
+        self.driver_rest = replace(driver_rest, gaze=self.source_rest.gaze) if still else driver_rest
         self._own_expression = self.model.expression(self.face.frontal, self.source_rest.head.shape)
         self._unmoved = replace(self.source, shape=self._shape(self.source, self.source_rest, self.source.angles))
         self._anchor = _placement(driver_rest.head)[0]
@@ -75,7 +74,7 @@ class RelativeTransfer(MotionTransfer):
         angles = self.face.turned(driver.angles - self._rest_angles)
         moved = self._movement(driver, driver.times)
         shift = soft_clamp(moved[:, :3] / driver.scale[:, None], _FREE_SHIFT, _MOST_SHIFT)
-        scale = self.source.scale * soft_clamp(moved[:, 3] / 2, 0.02, 0.06).exp()
+        scale = self.source.scale * soft_clamp(moved[:, 3] / 2, *_ZOOM).exp()
         position = self.source.position + shift * torch.tensor([1, 1, 0]) * self.source.scale
         # The tracker's brows hardly move in a frown, so its lines move them.
         frown = self.cueing(driver.cues)[:, FROWN, None, None] * skin_offsets()[list(ACTIONS).index("AU04")]
@@ -98,13 +97,13 @@ class RelativeTransfer(MotionTransfer):
 
         # A narrow-eyed driver's flutter is not enlarged on wide eyes.
         gain = (rest.eye_heights / self.source_rest.eye_heights).mean().clamp(max=1.3)
-        opened = _closing(_in_step(openness.eye_heights(seen) / rest.eye_heights, heads.angles[:, :1]), gain)
+        opened = _remap_openness(_couple_lids(openness.eye_heights(seen) / rest.eye_heights, heads.angles[:, :1]), gain)
         heights = self.face.within_photo(opened * self.source_rest.eye_heights)
 
-        looked = soft_clamp(openness.gaze(seen) - rest.gaze, 0.6 * MOST_GAZE, MOST_GAZE)
+        gaze_shift = soft_clamp(openness.gaze(seen) - rest.gaze, 0.6 * MOST_GAZE, MOST_GAZE)
         # Irises cannot be seen under lowered lids.
         trust = smoothstep(opened.mean(1, keepdim=True), 0.2, 0.7)
-        return self.face.shape(angles, offsets, openness.lip_gaps(heads.shape), heights, looked * trust)
+        return self.face.shape(angles, offsets, openness.lip_gaps(heads.shape), heights, gaze_shift * trust)
 
 
 def _placement(heads: PosedShape) -> Tensor:
@@ -112,7 +111,7 @@ def _placement(heads: PosedShape) -> Tensor:
 
 
 class AbsoluteTransfer(MotionTransfer):
-    """The driver's landmarks as they are, moved and scaled so that its first face lies on the source's."""
+    """Copies the driver's landmarks, moved and scaled so that its first face lies on the source's."""
 
     def __init__(self, source: FaceFit, driver_rest: RestFace, cueing: Cueing, first: PosedShape) -> None:
         super().__init__(source, cueing)
@@ -125,16 +124,10 @@ class AbsoluteTransfer(MotionTransfer):
     def __call__(self, driver: FaceState) -> PosedShape:
         shift = (driver.place(self._eyes) - self._first.place(self._eyes))[:, 0] / self._first.scale
         shift = soft_clamp(shift, _FREE_SHIFT_ABSOLUTE, _MOST_SHIFT_ABSOLUTE)
-        opened = (openness.eye_heights(driver.shape) / self.driver_rest.eye_heights).clamp(min=1e-3)
-        gaps = (
-            openness.lid_gaps(driver.shape).clamp(min=0)
-            * (_closing(opened.clamp(max=1)) / opened.clamp(max=1))[..., None]
-        )
-        posed = PosedShape(
-            openness.with_lid_gaps(driver.shape, gaps),
-            self.face.turned(driver.angles - self.source.angles),
-            driver.position,
-            self.source.scale * soft_clamp((driver.scale / self._first.scale).log(), 0.2, 0.4).exp(),
-        )
+        opened = (openness.eye_heights(driver.shape) / self.driver_rest.eye_heights).clamp(1e-3, 1)
+        gaps = openness.lid_gaps(driver.shape).clamp(min=0) * (_remap_openness(opened) / opened)[..., None]
+        angles = self.face.turned(driver.angles - self.source.angles)
+        scale = self.source.scale * soft_clamp((driver.scale / self._first.scale).log(), *_ZOOM_ABSOLUTE).exp()
+        posed = PosedShape(openness.with_lid_gaps(driver.shape, gaps), angles, driver.position, scale)
         eyes = self.source.place(self._eyes)[:, 0] + shift * self.source.scale
         return self._without_noise(posed.pinned(self._eyes, eyes), self.source)

@@ -9,17 +9,17 @@ from torch.nn import functional
 
 
 def similarity(origin: Tensor, x_axis: Tensor) -> Tensor:
-    """(..., 2, 3) matrices that send (0, 0) to `origin` and (1, 0) to `origin + x_axis`."""
+    """Return (..., 2, 3) matrices that send (0, 0) to `origin` and (1, 0) to `origin + x_axis`."""
     return torch.stack([x_axis, perpendicular(x_axis), origin], -1)
 
 
 def perpendicular(vectors: Tensor) -> Tensor:
-    """Right turned into down."""
+    """Rotate (..., 2) vectors a quarter turn clockwise in the picture, so that right becomes down."""
     return torch.stack([-vectors[..., 1], vectors[..., 0]], -1)
 
 
 def square_crop_matrices(centre: Tensor, side: Tensor, size: int) -> Tensor:
-    """Matrices from a patch of `size` pixels to the square whose top edge is the vector `side`."""
+    """Return matrices from a patch of `size` pixels to the square at `centre` whose top edge is the vector `side`."""
     return similarity(centre - (side + perpendicular(side)) / 2, side / size)
 
 
@@ -30,30 +30,31 @@ def transform(matrices: Tensor, points: Tensor) -> Tensor:
 
 
 def invert(matrices: Tensor) -> Tensor:
+    """Return the inverses of (..., 2, 3) matrices."""
     a, b, c, d = matrices[..., :2].flatten(-2).unbind(-1)
     linear = torch.unflatten(torch.stack([d, -b, -c, a], -1), -1, (2, 2)) / (a * d - b * c)[..., None, None]
     return torch.cat([linear, -linear @ matrices[..., 2:]], -1)
 
 
 def pixel_centres(height: int, width: int, device: torch.device | None = None) -> Tensor:
-    """(height, width, 2) coordinates."""
+    """Return the (height, width, 2) x and y of every pixel's centre."""
     rows, columns = torch.arange(height, device=device), torch.arange(width, device=device)
     return torch.stack(torch.meshgrid(columns, rows, indexing="xy"), -1) + 0.5
 
 
 def transform_pixel_centres(matrices: Tensor, height: int, width: int) -> Tensor:
-    """Where each matrix sends the pixels of a picture: (count, height, width, 2)."""
+    """Return where each matrix sends the pixels of a picture, as (count, height, width, 2)."""
     centres = pixel_centres(height, width, matrices.device).flatten(0, 1)
     return transform(matrices, centres).unflatten(1, (height, width))
 
 
 def to_opencv_matrix(matrix: Tensor, finer: int = 1) -> NDArray[Any]:
-    """OpenCV puts pixel centres on integers. `finer` divides the pixels that the matrix maps from."""
+    """Convert a matrix to OpenCV's pixel centres, which are integers, for an input grid `finer` times as fine."""
     converted: NDArray[Any] = matrix.double().numpy() / (finer, finer, 1)
     converted[:, 2] += converted[:, :2].sum(1) / 2 - 0.5
     return converted
 
 
 def compose(outer: Tensor, inner: Tensor) -> Tensor:
-    """The (2, 3) matrix that applies `inner`, then `outer`."""
+    """Return the (..., 2, 3) matrices that apply `inner`, then `outer`."""
     return outer[..., :2] @ inner + functional.pad(outer[..., 2:], (2, 0))

@@ -30,7 +30,7 @@ class Rect:
 
     @classmethod
     def around(cls, points: Tensor, picture: Tensor, margin: float = 0) -> Self:
-        """The part of a (..., H, W, channels) picture that holds (..., 2) points. It is never empty."""
+        """Return the box around (..., 2) points, clipped to a (..., H, W, channels) picture but never empty."""
         flat, size = points.reshape(-1, 2), torch.tensor([picture.shape[-2], picture.shape[-3]])
         low = (flat.amin(0) - margin).floor().long().clamp(min=0).minimum(size - 1)
         high = (flat.amax(0) + margin).ceil().long().minimum(size).maximum(low + 1)
@@ -38,28 +38,31 @@ class Rect:
 
     @property
     def corner(self) -> Tensor:
+        """The (2,) x and y of its top left corner."""
         return torch.tensor([self.left, self.top])
 
     def of(self, pictures: Tensor) -> Tensor:
+        """Return a view of this part of (..., H, W, channels) pictures."""
         return pictures[..., self.top : self.top + self.height, self.left : self.left + self.width, :]
 
     def strips(self) -> Iterator["Rect"]:
-        """Its rows, few enough at a time that a huge photo takes little memory."""
+        """Split it into horizontal strips, small enough that a huge photo takes little memory."""
         rows, bottom = max(_STRIP_PIXELS // self.width, 1), self.top + self.height
         return (Rect(self.left, top, self.width, min(rows, bottom - top)) for top in range(self.top, bottom, rows))
 
     def within(self, other: "Rect") -> "Rect | None":
+        """Return its intersection with another rectangle, or None if they do not overlap."""
         left, top = max(self.left, other.left), max(self.top, other.top)
         width = min(self.left + self.width, other.left + other.width) - left
         height = min(self.top + self.height, other.top + other.height) - top
         return Rect(left, top, width, height) if min(width, height) > 0 else None
 
     def through(self, matrices: Tensor, device: torch.device) -> Tensor:
-        """(count, height, width, 2): where each matrix sends its pixels."""
+        """Return where each (2, 3) matrix sends its pixels, as (count, height, width, 2)."""
         return transform(to_device(matrices, device), self.centres(device)).unflatten(1, (self.height, -1))
 
     def centres(self, device: torch.device) -> Tensor:
-        """(height * width, 2) coordinates of its pixels."""
+        """Return the (height * width, 2) coordinates of its pixels' centres in the picture."""
         return pixel_centres(self.height, self.width, device).flatten(0, 1) + to_device(self.corner, device)
 
 
@@ -72,10 +75,8 @@ def paste(pictures: Tensor, colours: Tensor, opacity: Tensor, matrices: Tensor, 
     """Lay patches over pictures, through matrices from patch to picture, between (count, 2, 2) corners of each."""
     corners = torch.cat([extent, torch.stack([extent[..., 0], extent[..., 1].flip(1)], 2)], 1)
     window = Rect.around(transform(matrices, corners), pictures, margin=1)
-    places, size = (
-        window.through(invert(matrices), pictures.device),
-        to_device(torch.tensor(opacity.shape[:1:-1]), pictures.device),
-    )
+    places = window.through(invert(matrices), pictures.device)
+    size = to_device(torch.tensor(opacity.shape[:1:-1]), pictures.device)
     on_patch = ((places >= 0) & (places <= size)).all(3)[:, None]
     blend_into(window.of(pictures), sample(colours, places, cubic=True), sample(opacity, places) * on_patch)
 
@@ -107,7 +108,7 @@ def masked_blur(pictures: Tensor, amounts: Tensor, places: Tensor, reach: int) -
 
 
 def alpha_composite(front: Tensor, back: Tensor) -> Tensor:
-    """uint8 (count, H, W, channels + 1) pictures, whose last channel is their matte, over one uint8 background."""
+    """Lay uint8 (count, H, W, channels + 1) pictures, whose last channel is their matte, over one background."""
     if not front.is_cpu:
         return back.float().lerp(front[..., :-1].float(), front[..., -1:] / 255).round().byte()
     result = front.new_empty((len(front), *back.shape))

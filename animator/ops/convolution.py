@@ -6,6 +6,7 @@ from torch.nn import functional
 
 
 def convolve(planes: Tensor, weight: Tensor, bias: Tensor, *, stride: int, padding: int, groups: int) -> Tensor:
+    """Return what `conv2d` does, but without cuDNN on a GPU."""
     if not planes.is_cuda:
         return functional.conv2d(planes, weight, bias, stride, padding, 1, groups)
     # cuDNN spends seconds planning these many small layers, and again for each thread and each size of batch.

@@ -15,7 +15,7 @@ _replays = ContextVar("replays", default=False)
 
 @contextmanager
 def use_cuda_graphs() -> Iterator[None]:
-    """For this thread, which must be the only one that uses the device: a recording takes in all work on it."""
+    """Turn on CUDA graphs for this thread, which must be the device's only user: a capture takes in all its work."""
     token = _replays.set(True)
     try:
         yield
@@ -44,7 +44,7 @@ def _record(function: Callable[..., Any], examples: tuple[Tensor, ...]) -> _Reco
 
 @functools.lru_cache(16)
 def graphed(network: nn.Module, method: str = "forward") -> Callable[..., Any]:
-    """A network's method. What it returns is overwritten by the next call."""
+    """Wrap a network's method to replay single frames as a CUDA graph. The next call overwrites what it returns."""
     function, recordings = getattr(network, method), dict[object, _Recording]()
 
     def call(*inputs: Tensor) -> Any:

@@ -8,21 +8,22 @@ from animator.ops.patch_inpainting import patch_inpaint
 from animator.ops.sampling import resize
 from animator.ops.tensors import channels_last, to_uint8
 
-_MOST_PATCHED = 1024  # pixels a side
+_MOST_PATCHED = 1024  # pixels a side; a larger picture is filled at this size
 
 
 def inpaint_background(picture: Tensor, known: Tensor) -> Tensor:
-    """Pieces of the background where some fit, brought to the colours around them; elsewhere those colours alone."""
+    """Fill a uint8 picture outside the (H, W) `known` mask with patches that fit, or else with nearby colours."""
     height, width = known.shape
     size = [max(round(side * min(_MOST_PATCHED / max(height, width), 1)), 1) for side in (width, height)]
     small, seen = resize(picture, *size), resize(known.byte() * 255, *size) == 255
     copied, trust = patch_inpaint(small, seen)
     planes = small.permute(2, 0, 1).float()
-    plain, lacking = push_pull_inpaint(planes, seen.float()), push_pull_inpaint(planes - copied, seen * trust)
-    return resize(_as_picture(plain.lerp(copied + lacking, trust)), width, height)
+    plain, residual = push_pull_inpaint(planes, seen.float()), push_pull_inpaint(planes - copied, seen * trust)
+    return resize(_as_picture(plain.lerp(copied + residual, trust)), width, height)
 
 
 def inpaint_picture(picture: Tensor, known: Tensor) -> Tensor:
+    """Fill a uint8 (H, W, channels) picture outside the (H, W) `known` mask smoothly with nearby colours."""
     return _as_picture(push_pull_inpaint(picture.permute(2, 0, 1).float(), known.float()))
 
 
@@ -32,7 +33,7 @@ def _as_picture(planes: Tensor) -> Tensor:
 
 
 def push_pull_inpaint(planes: Tensor, weights: Tensor) -> Tensor:
-    """Push-pull: each hole in (channels, H, W) planes takes the values around it, more blurred the deeper it is."""
+    """Fill (channels, H, W) planes where (H, W) weights are 0 with nearby values, more blurred the deeper the hole."""
     levels = [channels_last(torch.cat([planes * weights, weights[None]])[None])]
     while max(levels[-1].shape[2:]) > 1:
         levels.append(functional.avg_pool2d(levels[-1], 2, ceil_mode=True))

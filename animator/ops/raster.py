@@ -24,6 +24,7 @@ def rasterise(vertices: Tensor, values: Tensor, triangles: Tensor, height: int, 
 
 
 def rasterise_numba(vertices: Tensor, values: Tensor, triangles: Tensor, height: int, width: int) -> Tensor:
+    """Run `rasterise` on the CPU, row by row."""
     result, depth = torch.empty(len(vertices), height, width, 2), np.empty((height, width), np.float32)
     for mesh, frame in zip(vertices.contiguous().numpy(), result.numpy(), strict=True):
         _draw(mesh, values.contiguous().numpy(), triangles.contiguous().numpy(), depth, frame)
@@ -88,7 +89,7 @@ def _span(depths: NDArray[np.float32], places: NDArray[np.float32], starts: _Tri
 
 
 def rasterise_torch(vertices: Tensor, values: Tensor, triangles: Tensor, height: int, width: int) -> Tensor:
-    """One fragment for every pixel of every triangle's bounding box, then the nearest at each pixel.
+    """Run `rasterise` on any device: make a fragment for each pixel of each triangle's box, and keep the nearest.
 
     The CPU counts the fragments, so nothing here waits for the device.
     """
@@ -130,7 +131,7 @@ def rasterise_torch(vertices: Tensor, values: Tensor, triangles: Tensor, height:
 
 
 def _boxes(cells: Tensor, triangles: Tensor, height: int, width: int) -> tuple[Tensor, Tensor]:
-    """The (triangles * count, 2) first pixels and sizes of the bounding boxes, from each vertex's pixel."""
+    """Return the (triangles * count, 2) first pixels and sizes of the bounding boxes, from each vertex's pixel."""
     by_vertex = cells.transpose(0, 1).contiguous()
     a, b, c = (by_vertex.index_select(0, corner) for corner in triangles.T)
     low, high = a.minimum(b).minimum(c).clamp(min=0).flatten(0, 1), a.maximum(b).maximum(c).flatten(0, 1) + 1

@@ -12,10 +12,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn import functional
 
-from animator.ops.affine import (
-    to_opencv_matrix,
-    transform_pixel_centres,
-)
+from animator.ops.affine import to_opencv_matrix, transform_pixel_centres
 from animator.ops.tensors import to_device, to_uint8
 
 _MOST_SUPERSAMPLING = 4
@@ -23,7 +20,7 @@ _MOST_BYTES_TO_ENLARGE = 12_000_000
 
 
 def sample(planes: Tensor, coordinates: Tensor, *, cubic: bool = False) -> Tensor:
-    """Float (count or 1, channels, H, W) at (count, h, w, 2) coordinates, differentiably."""
+    """Sample float (count or 1, channels, H, W) planes at (count, h, w, 2) pixel coordinates, differentiably."""
     height, width = planes.shape[-2:]
     grid = torch.stack([coordinates[..., 0] * (2 / width), coordinates[..., 1] * (2 / height)], -1) - 1
     planes = planes.expand(len(grid), -1, -1, -1)
@@ -43,18 +40,19 @@ class Texture:
             self._enlarged = cv2.resize(picture.numpy(), None, fx=3, fy=3, interpolation=cv2.INTER_CUBIC)
 
     def at(self, coordinates: Tensor) -> Tensor:
-        """At (count, h, w, 2) coordinates."""
+        """Sample it at (count, h, w, 2) pixel coordinates, as uint8 (count, h, w, channels)."""
         if self._enlarged is None:
             return remap(self._picture, coordinates)
         return _remap_array(self._enlarged, coordinates, 3, cv2.INTER_LINEAR)
 
 
 def remap(picture: Tensor, coordinates: Tensor) -> Tensor:
-    """One uint8 (H, W, channels) picture, bicubically, at (count, h, w, 2) coordinates."""
+    """Sample one uint8 (H, W, channels) picture bicubically at (count, h, w, 2) pixel coordinates."""
     return (remap_opencv if picture.is_cpu else remap_torch)(picture, coordinates)
 
 
 def remap_opencv(picture: Tensor, coordinates: Tensor) -> Tensor:
+    """Run `remap` on the CPU."""
     if picture.shape[2] > 4:  # more than OpenCV takes at once
         return torch.cat([remap_opencv(part.contiguous(), coordinates) for part in picture.chunk(2, 2)], 3)
     return _remap_array(picture.numpy(), coordinates, 1, cv2.INTER_CUBIC)
@@ -69,11 +67,12 @@ def _remap_array(picture: NDArray[Any], coordinates: Tensor, zoom: int, interpol
 
 
 def remap_torch(picture: Tensor, coordinates: Tensor) -> Tensor:
+    """Run `remap` on any device."""
     return to_uint8(sample(picture.permute(2, 0, 1)[None].float(), coordinates, cubic=True))
 
 
 def resize(picture: Tensor, width: int, height: int) -> Tensor:
-    """One uint8 picture on the CPU."""
+    """Resize one uint8 picture on the CPU, by area when it shrinks and bicubically when it grows."""
     if picture.shape[:2] == (height, width):
         return picture
     interpolation = cv2.INTER_AREA if width < picture.shape[1] else cv2.INTER_CUBIC
@@ -81,7 +80,7 @@ def resize(picture: Tensor, width: int, height: int) -> Tensor:
 
 
 def crop(pictures: Tensor, matrices: Tensor, height: int, width: int) -> Tensor:
-    """Patches of uint8 (count, H, W, channels), as float (count, channels, height, width) from 0 to 1.
+    """Crop uint8 (count, H, W, channels) pictures to float (count, channels, height, width) patches from 0 to 1.
 
     Each matrix, on the CPU, maps patch to picture. Strong reductions are averaged, so noise does not alias.
     """
@@ -93,6 +92,7 @@ def _supersampling(matrices: Tensor) -> Tensor:
 
 
 def crop_opencv(pictures: Tensor, matrices: Tensor, height: int, width: int) -> Tensor:
+    """Run `crop` on the CPU."""
     patches = pictures.new_empty((len(matrices), height, width, pictures.shape[3]))
     for index, factor in enumerate(_supersampling(matrices).tolist()):
         matrix = to_opencv_matrix(matrices[index], factor)
@@ -103,14 +103,12 @@ def crop_opencv(pictures: Tensor, matrices: Tensor, height: int, width: int) -> 
 
 
 def crop_torch(pictures: Tensor, matrices: Tensor, height: int, width: int) -> Tensor:
+    """Run `crop` on any device."""
     planes, patches, first = pictures.permute(0, 3, 1, 2), [], 0
     for factor, run in groupby(_supersampling(matrices).tolist()):
         chosen = slice(first, first := first + len(list(run)))
         finer = to_device(matrices[chosen] / torch.tensor([factor, factor, 1]), pictures.device)
         shown = planes[:1] if pictures.stride(0) == 0 else planes[chosen]  # one picture may stand for all
-        patches.append(
-            functional.avg_pool2d(
-                sample(shown.float(), transform_pixel_centres(finer, height * factor, width * factor)), factor
-            )
-        )
+        fine = sample(shown.float(), transform_pixel_centres(finer, height * factor, width * factor))
+        patches.append(functional.avg_pool2d(fine, factor))
     return torch.cat(patches) / 255

@@ -6,24 +6,24 @@ from torch.nn import functional
 
 from animator.ops.sampling import sample
 
-_STIFFNESS = 1e-3
+_STIFFNESS = 1e-3  # regularisation: more gives a smoother spline that fits its points less closely
 _MOST_PLACES, _COARSE = 1500, 48  # more places than that are read off a grid with this many a side
 
 
 def thin_plate_weights(known: Tensor, places: Tensor) -> Tensor:
-    """(places, known): values at (places, 2) as mixes of those at (known, 2)."""
+    """Return the (places, known) weights that interpolate values at (known, 2) points to (places, 2) points."""
     return (_terms(places.double(), known.double()) @ _system(known, _STIFFNESS).pinverse()[:, : len(known)]).float()
 
 
 class ThinPlateSpline:
-    """Passes through `values` at the (count, 2) `known` places."""
+    """A smooth function of the plane that passes through `values` at the (count, 2) `known` places."""
 
     def __init__(self, known: Tensor, values: Tensor, stiffness: float = _STIFFNESS) -> None:
         wanted = functional.pad(values.double(), (0, 0, 0, 3))
         self._known, self._weights = known, torch.linalg.solve(_system(known, stiffness), wanted).float()
 
     def __call__(self, places: Tensor) -> Tensor:
-        """At (..., 2) places."""
+        """Evaluate it at (..., 2) places, through a coarse grid if they are many."""
         flat = places.reshape(-1, 2)
         if len(flat) <= _MOST_PLACES:
             return self.exactly(places)
@@ -35,6 +35,7 @@ class ThinPlateSpline:
         return read[0, :, 0].T.reshape(*places.shape[:-1], -1)
 
     def exactly(self, places: Tensor) -> Tensor:
+        """Evaluate it at (..., 2) places, without the coarse grid."""
         return (_terms(places.reshape(-1, 2), self._known) @ self._weights).view(*places.shape[:-1], -1)
 
 

@@ -6,36 +6,36 @@ from torch.nn import functional
 
 
 def to_device(values: Tensor, device: torch.device) -> Tensor:
-    """Geometry is worked out on the CPU. An ordinary copy to a CUDA device would wait for all work queued there."""
+    """Copy a tensor to a device without waiting for the work that is queued there."""
     if device.type == "cuda" and values.is_cpu:
         return values.pin_memory().to(device, non_blocking=True)
     return values.to(device)
 
 
 def to_uint8(planes: Tensor) -> Tensor:
-    """Float (count, channels, H, W) from 0 to 255, as uint8 (count, H, W, channels)."""
+    """Round float (count, channels, H, W) planes from 0 to 255 to uint8 (count, H, W, channels) pictures."""
     return planes.round().clamp_(0, 255).to(torch.uint8).permute(0, 2, 3, 1)
 
 
 def channels_last(planes: Tensor) -> Tensor:
-    """The layout in which convolutions are fastest."""
+    """Return (count, channels, H, W) planes in the channels-last layout, in which convolutions are fastest."""
     return planes.contiguous(memory_format=torch.channels_last)
 
 
 def make_grid(planes: Tensor, columns: int) -> Tensor:
-    """(count, 3, H, W) pictures from -1 to 1, as one uint8 sheet. A short last row ends in white."""
+    """Tile (count, 3, H, W) pictures from -1 to 1 into one uint8 picture. A short last row ends in white."""
     planes = functional.pad(planes, (0, 0, 0, 0, 0, 0, 0, -len(planes) % columns), value=1)
     sheet = torch.cat([torch.cat(list(row), 2) for row in planes.split(columns)], 1)
     return to_uint8((sheet[None] + 1) * 127.5)[0]
 
 
 def may_have_any(values: Tensor) -> bool:
-    """Whether any value is not 0. On a GPU it says yes unseen, as asking would cost more than the work saved."""
+    """Return whether any value is not 0; always True on a GPU, where asking would cost more than it saves."""
     return not values.is_cpu or bool(values.any())
 
 
 def frames_at_once(frames: Tensor) -> int:
-    """How many frames to put through several steps together. A CPU takes one, which then stays in its cache."""
+    """Return how many frames to process together: all on a GPU, and one on a CPU, so that it stays in the cache."""
     return 1 if frames.is_cpu else len(frames)
 
 

@@ -21,7 +21,7 @@ from animator.ops.curves import smoothstep
 from animator.ops.raster import rasterise
 from animator.ops.sampling import remap
 
-BROAD_FADE = 34
+BROAD_FADE = 34  # pixels from the face's edge, for the mask that the skin network is given
 _NOSE = [197, 129, 98, 2, 327, 358]
 _MARGIN = 2  # pixels
 _LIP_GAP = 0.04  # keeps each lip's pixels its own
@@ -29,17 +29,16 @@ _LIP_GAP = 0.04  # keeps each lip's pixels its own
 
 @functools.cache
 def flat_vertices() -> Tensor:
-    """(468, 2), in the atlas's pixels."""
+    """Return the face mesh's (468, 2) texture coordinates, in the atlas's pixels."""
     model = load_face_model()
-    flat = openness.with_lip_gaps(model.mean[None], _LIP_GAP * openness.LIP_PROFILE, model.jaw)[
-        0, :MESH_POINT_COUNT, :2
-    ]
+    parted = openness.with_lip_gaps(model.mean[None], _LIP_GAP * openness.LIP_PROFILE, model.jaw)
+    flat = parted[0, :MESH_POINT_COUNT, :2]
     low, high = flat.amin(0), flat.amax(0)
     return (flat - low) / (high - low) * (SIZE - 2 * _MARGIN) + _MARGIN
 
 
 def flatten(picture: Tensor, head: PosedShape) -> Tensor:
-    """(4, SIZE, SIZE) uint8, from one picture on the CPU and its (478, 3) landmarks. Outside the face it is black.
+    """Unwrap the face in a picture on the CPU to a uint8 (4, SIZE, SIZE) atlas, black outside the face.
 
     The last plane says how well each part is seen.
     """
@@ -56,14 +55,13 @@ def flatten(picture: Tensor, head: PosedShape) -> Tensor:
 
 
 def rasterise_face_values(vertices: Tensor, values: Tensor, height: int, width: int) -> tuple[Tensor, Tensor]:
-    """(468, 2) values, spread over (count, 468, 3) meshes, and a number that only uncovered pixels exceed."""
+    """Rasterise (468, 2) values over (count, 468, 3) meshes; also return a bound that only uncovered pixels pass."""
     below = values.amax() + 1  # a pixel that is not covered gets its own place, which is above 0
-    spread = rasterise(vertices, values - below, face_triangles(), height, width).add_(below)
-    return spread, below
+    return rasterise(vertices, values - below, face_triangles(), height, width).add_(below), below
 
 
 def skin_states(face: FaceFit) -> Tensor:
-    """(count, STATE_SIZE): what the skin's look depends on, each of the order of 1."""
+    """Return the skin network's (count, STATE_SIZE) input: expression, gaps and angles, each of the order of 1."""
     gaps = face.lip_gaps[:, 4:5] * 20, face.eye_heights * 25
     return torch.cat([face.model.expression(face.frontal, face.model.mean) / 2, *gaps, face.head.angles * 6], 1)
 
@@ -75,37 +73,38 @@ def _filled(curves: list[list[int]]) -> NDArray[np.uint8]:
 
 @functools.cache
 def inside(fade: float) -> Tensor:
-    """(SIZE, SIZE): 0 at the face's edge, and 1 from `fade` pixels in."""
+    """Return a (SIZE, SIZE) mask that is 0 at the face's edge, and 1 from `fade` pixels in."""
     return smoothstep(torch.from_numpy(cv2.distanceTransform(_filled([OVAL]), cv2.DIST_L2, 3)), 1.5, fade)
 
 
 @functools.cache
 def shading_mask() -> Tensor:
-    """The mesh ends in the middle of the forehead, where any edge to the shading would show."""
+    """Return the (SIZE, SIZE) skin mask with a wider fade on the forehead, where an edge to the shading would show."""
     return skin_mask() * inside(22).maximum(smoothstep(pixel_centres(SIZE, SIZE)[..., 1], SIZE / 4, SIZE / 2))
 
 
 @functools.cache
 def around_lips() -> Tensor:
-    """(SIZE, SIZE): the skin mask without the lips."""
+    """Return the (SIZE, SIZE) skin mask without the lips."""
     return skin_mask() * _outside([outline(UPPER_LIP[3], LOWER_LIP[3])])
 
 
 @functools.cache
 def outside_lids() -> Tensor:
+    """Return a (SIZE, SIZE) mask that is 0 on the eyes and their lids, and 1 elsewhere."""
     return _outside([outline(upper[2], lower[1]) for upper, lower in zip(UPPER_LIDS, LOWER_LIDS, strict=True)])
 
 
 @functools.cache
 def cheeks_mask() -> Tensor:
-    """(SIZE, SIZE): the skin below the eyes, without the lips and the nose."""
+    """Return a (SIZE, SIZE) mask of the skin below the eyes, without the lips and the nose."""
     below_eyes = smoothstep(pixel_centres(SIZE, SIZE)[..., 1] - flat_vertices()[_NOSE[0], 1], 0, 6)
     return around_lips() * below_eyes * _outside([_NOSE])
 
 
 @functools.cache
 def skin_mask() -> Tensor:
-    """(SIZE, SIZE): it fades out towards the face's edge, and leaves out the eyes and the mouth."""
+    """Return a (SIZE, SIZE) mask that fades out towards the face's edge, and leaves out the eyes and the mouth."""
     pairs = zip([UPPER_LIP, *UPPER_LIDS], [LOWER_LIP, *LOWER_LIDS], strict=True)
     return inside(9) * _outside([outline(upper[0], lower[0]) for upper, lower in pairs])
 

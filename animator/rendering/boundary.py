@@ -18,38 +18,33 @@ from animator.ops.splines import thin_plate_weights
 HIDDEN_PART = "opening"  # kept from the appearance encoder: a source with closed lips must still get teeth
 _FILLED_SHARE = 0.8  # of the square, by the average shape
 _SUBPIXEL_BITS = 4
+_HUE_STEP = 0.382  # the golden angle, in turns, which keeps any number of parts' hues apart
 
-
-def _loop(upper: list[int], lower: list[int]) -> list[int]:
-    return upper + lower[-2::-1]
-
-
-FACE: LandmarkScheme = {
+FACE: LandmarkScheme = {  # a closed curve ends on its first point
     "face": [[*topology.OVAL, topology.OVAL[0]]],
     "nose": [[168, 197, 5, 1], [129, 98, 97, 2, 326, 327, 358]],
     "brows": [[*brow[:5], *brow[:4:-1], brow[0]] for brow in topology.BROWS],
-    "eyes": [_loop(upper[0], lower[0]) for upper, lower in zip(UPPER_LIDS, LOWER_LIDS, strict=True)],
+    "eyes": [upper[0] + lower[0][-2::-1] for upper, lower in zip(UPPER_LIDS, LOWER_LIDS, strict=True)],
     "irises": [[iris, iris] for iris in topology.IRISES],
-    "lips": [_loop(UPPER_LIP[3], LOWER_LIP[3])],
-    HIDDEN_PART: [_loop(UPPER_LIP[0], LOWER_LIP[0])],
+    "lips": [UPPER_LIP[3] + LOWER_LIP[3][-2::-1]],
+    HIDDEN_PART: [UPPER_LIP[0] + LOWER_LIP[0][-2::-1]],
 }
 
 
 def used_points(scheme: LandmarkScheme) -> list[int]:
+    """Return the sorted indices of the landmarks that a scheme's curves pass through."""
     return sorted({point for curves in scheme.values() for curve in curves for point in curve})
 
 
 def _fit(template: Tensor, shapes: Tensor) -> Tensor:
-    """The similarities that bring the (points, 2) template nearest to (count, points, 2) shapes."""
+    """Return the similarities that bring the (points, 2) template nearest to (count, points, 2) shapes."""
     known, seen = template - template.mean(0), shapes - shapes.mean(1, keepdim=True)
-    axis = (
-        torch.stack([(seen * known).sum((1, 2)), (seen * perpendicular(known)).sum((1, 2))], 1) / known.square().sum()
-    )
+    axis = torch.stack([(seen * each).sum((1, 2)) for each in (known, perpendicular(known))], 1) / known.square().sum()
     return similarity(shapes.mean(1) - axis * template[:, 0].mean() - perpendicular(axis) * template[:, 1].mean(), axis)
 
 
 def average_shape(shapes: Tensor) -> Tensor:
-    """The template for (count, points, 2) shapes."""
+    """Return the Procrustes mean of (count, points, 2) shapes, centred in a square of side 1."""
     centred = shapes - shapes.mean(1, keepdim=True)
     average = (centred / centred.flatten(1).norm(dim=1)[:, None, None]).mean(0)
     average = transform(invert(_fit(average, shapes)), shapes).mean(0)
@@ -58,6 +53,8 @@ def average_shape(shapes: Tensor) -> Tensor:
 
 
 class BoundaryMapper:
+    """Aligns landmarks to a C-VAE's template, and makes its inputs: crops, boundary maps and masks."""
+
     def __init__(self, network: CVAE) -> None:
         scheme = network.config.scheme
         self.size, self._used = network.config.size, used_points(scheme)
@@ -70,20 +67,20 @@ class BoundaryMapper:
         self._shown = 1 - torch.from_numpy(hidden) / 255
 
     def place(self, points: Tensor) -> tuple[Tensor, Tensor]:
-        """For (count, landmarks, 2 or 3) points: the matrices from square to picture, and shapes of side 1."""
+        """Return square-to-picture matrices for (count, landmarks, 2 or 3) points, and their shapes of side 1."""
         shapes = points[:, self._used, :2].cpu()
         matrices = _fit(self._template, shapes)
         return matrices / torch.tensor([self.size, self.size, 1]), transform(invert(matrices), shapes)
 
     def patches(self, pictures: Tensor, matrices: Tensor) -> Tensor:
-        """From -1 to 1."""
+        """Crop uint8 pictures through the matrices, as (count, 3, size, size) from -1 to 1."""
         return crop(pictures, matrices, self.size, self.size)[:, :3] * 2 - 1
 
     def boundaries(self, shapes: Tensor) -> Tensor:
-        """uint8 (count, 3, size, size): a colour for each part, bright on its curves and dim inside them."""
+        """Draw uint8 (count, 3, size, size) maps with a colour for each part, bright on its curves and dim inside."""
         maps = np.zeros((len(shapes), self.size, self.size, 3), np.uint8)
         for number, curves in enumerate(self._parts.values()):
-            colour = np.array(colorsys.hsv_to_rgb(number * 0.382 % 1, 1, 255))
+            colour = np.array(colorsys.hsv_to_rgb(number * _HUE_STEP % 1, 1, 255))
             for drawn, shape in zip(maps, shapes * self.size, strict=True):
                 for curve in curves:
                     thickness = 1 if len(set(curve)) > 1 else max(self.size // 32, 1)  # a lone point is a dot
@@ -91,13 +88,13 @@ class BoundaryMapper:
         return torch.from_numpy(maps).permute(0, 3, 1, 2)
 
     def appearances(self, patches: Tensor, shapes: Tensor) -> Tensor:
-        """The patches at half size, bent to the average shape, so that little of their pose reaches the code."""
+        """Warp the patches to the average shape at half size, so that little of their pose reaches the code."""
         places = (self._spline @ shapes).unflatten(1, self._shown.shape).to(patches.device)
         halved = torch.nn.functional.avg_pool2d(patches, 2)
         return sample(halved, places * halved.shape[-1]) * self._shown.to(patches.device)
 
     def hulls(self, shapes: Tensor, *, inset: bool = False) -> Tensor:
-        """uint8 (count, 1, size, size): what the landmarks span. The soft edge lies outside it, unless `inset`."""
+        """Draw uint8 (count, 1, size, size) convex hulls, whose soft edge lies outside the shape unless `inset`."""
         masks = np.zeros((len(shapes), self.size, self.size), np.uint8)
         for mask, shape in zip(masks, shapes * self.size, strict=True):
             hull = torch.from_numpy(cv2.convexHull(shape.numpy())[:, 0])
@@ -108,7 +105,7 @@ class BoundaryMapper:
 
 @functools.lru_cache(2)
 def _spline(network: CVAE) -> Tensor:
-    """Each pixel of the average shape's square, at half size, as a mix of any shape's points."""
+    """Return weights that give each pixel of the half-size template square as a mix of any shape's points."""
     half = network.config.size // 2
     return thin_plate_weights(network.template.cpu(), pixel_centres(half, half).flatten(0, 1) / half)
 

@@ -21,6 +21,8 @@ _GRID_CORNERS = torch.tensor([[0.0, 0], [_WIDTH, 0], [0, _HEIGHT], [_WIDTH, _HEI
 
 
 class EyePainter:
+    """Redraws one eye (`side` 0 is the picture's left) from the source's own pixels."""
+
     def __init__(self, side: int, picture: Tensor, points: Tensor) -> None:
         self._outline, self._iris = outline(UPPER_LIDS[side][0], LOWER_LIDS[side][0]), IRISES[side]
         self._corners = UPPER_LIDS[side][0][0], UPPER_LIDS[side][0][-1]
@@ -33,7 +35,7 @@ class EyePainter:
         self.is_borrowed = False  # from another frame of a video, so the warp never shows it
 
     def _measure(self, points: Tensor, device: torch.device) -> tuple[Tensor, Tensor, Tensor]:
-        """The matrix from grid to picture, and on the device the lids and iris on the grid."""
+        """Return the matrices from grid to picture and, on the device, the lids and the iris on the grid."""
         left, right = (points[:, corner, :2] for corner in self._corners)
         matrix = similarity((left + right) / 2, (right - left) / _EYE_WIDTH)
         matrix[..., 2] = transform(matrix, -matrix.new_tensor([[_WIDTH / 2, _EYE_ROW]]))[:, 0]
@@ -41,7 +43,7 @@ class EyePainter:
         return matrix, on_grid[:, :-1], on_grid[:, -1]
 
     def _lid_skin(self) -> Tensor:
-        """(1, 3, 1, columns): the skin above and below the eye, with lashes and creases discounted as dark."""
+        """Return the (1, 3, 1, columns) skin colour around the eye, with dark lashes and creases discounted."""
         colours = sample(self._colours, transform_pixel_centres(self._matrix, _HEIGHT, _WIDTH))
         below_top, above_bottom = self._opening.depths(_HEIGHT)
         near = (-(((below_top + 6) / 3) ** 2)).exp() + 0.4 * (-(((above_bottom + 5) / 2) ** 2)).exp()
@@ -52,10 +54,11 @@ class EyePainter:
         return columns[:, :3] / columns[:, 3:]
 
     def draw(self, frames: Tensor, points: Tensor) -> None:
+        """Draw the eyeball and lid for (count, 478, 3) landmarks into uint8 warped frames, in place."""
         matrix, lids, iris = self._measure(points, frames.device)
-        opening, looked = Opening.of(lids, _WIDTH), iris - self._gaze
-        changed = torch.maximum((lids - self._lids).norm(dim=2).amax(1), looked.norm(dim=1))
-        ball, lid = self._eyeball(opening, looked), self._lid(opening)
+        opening, gaze_shift = Opening.of(lids, _WIDTH), iris - self._gaze
+        changed = torch.maximum((lids - self._lids).norm(dim=2).amax(1), gaze_shift.norm(dim=1))
+        ball, lid = self._eyeball(opening, gaze_shift), self._lid(opening)
         ball[:, 2] *= 1 if self.is_borrowed else smoothstep(changed, 0.3, 1.2)[:, None, None]
 
         def spread(planes: Tensor, window: Rect) -> tuple[Tensor, Tensor]:
@@ -70,13 +73,13 @@ class EyePainter:
     def _photo_at(self, cells: Tensor) -> Tensor:
         return sample(self._colours, transform(self._matrix[:, None], cells.permute(0, 2, 3, 1)), cubic=True)
 
-    def _eyeball(self, opening: Opening, looked: Tensor) -> Tensor:
-        """Planes: x and y in the source, opacity, light. The iris moves as one piece, and the white stretches."""
-        grid = pixel_centres(_HEIGHT, _WIDTH, looked.device)
-        x = grid[0, :, 0] - looked[:, :1] * smoothstep(-opening.beside[:, 0, 0], 0, 9)
+    def _eyeball(self, opening: Opening, gaze_shift: Tensor) -> Tensor:
+        """Return planes of source x and y, opacity and light. The iris moves as one piece, and the white stretches."""
+        grid = pixel_centres(_HEIGHT, _WIDTH, gaze_shift.device)
+        x = grid[0, :, 0] - gaze_shift[:, :1] * smoothstep(-opening.beside[:, 0, 0], 0, 9)
         shown = Opening.at_columns(self._lids, x)
         middle = (shown.top + shown.bottom) / 2
-        y = grid[..., 1] - looked[:, 1, None, None, None]
+        y = grid[..., 1] - gaze_shift[:, 1, None, None, None]
         y = y.clamp((shown.top + _INSET).minimum(middle), (shown.bottom - _INSET).maximum(middle))
         # The upper lid's shadow comes down with it.
         lowered = smoothstep(opening.top - self._opening.top, 0, 4)
@@ -84,7 +87,7 @@ class EyePainter:
         return torch.cat([x[:, None, None].expand_as(y), y, smoothstep(opening.inside(_HEIGHT), 0, 1.5), light], 1)
 
     def _lid(self, opening: Opening) -> Tensor:
-        """Planes: x and y in the source, opacity, the share of plain skin, and that skin's colour."""
+        """Return planes of source x and y, opacity, the share of plain skin, and that skin's colour."""
         grid = pixel_centres(_HEIGHT, _WIDTH, opening.top.device)
         # How much further the lid has come down than the lower lid, which a glance down also moves.
         drop = (opening.top - self._opening.top - (opening.bottom - self._opening.bottom).clamp(min=0)).clamp(min=0)

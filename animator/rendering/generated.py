@@ -10,39 +10,36 @@ from animator.rendering.boundary import BoundaryMapper
 
 
 class GeneratedFace:
+    """Generates the face in a picture with any landmarks, from its appearance code."""
+
     def __init__(self, network: CVAE, picture: Tensor, points: Tensor) -> None:
-        self._network, self._canvas = network, BoundaryMapper(network)
-        matrices, shapes = self._canvas.place(points[None])
-        patch = self._canvas.patches(picture[None], matrices)
-        self.code = network.encode(channels_last(self._canvas.appearances(patch, shapes)).to(network.embedding.weight))[
-            0
-        ]
+        self._network, self._mapper = network, BoundaryMapper(network)
+        matrices, shapes = self._mapper.place(points[None])
+        patch = self._mapper.patches(picture[None], matrices)
+        appearance = channels_last(self._mapper.appearances(patch, shapes))
+        self.code = network.encode(appearance.to(network.embedding.weight))[0]
         # The code gets the skin's colour only roughly, and the face must not stand out from its neck as a mask.
-        inside = self._canvas.hulls(shapes, inset=True).to(patch)
-        wanted, made = (
-            ((each + 1.05) * inside).sum((2, 3), True) for each in (patch, self.generate(shapes, self.code))
-        )
-        self._gain = wanted / made
+        inside = self._mapper.hulls(shapes, inset=True).to(patch)
+        real, made = (((each + 1.05) * inside).sum((2, 3), True) for each in (patch, self.generate(shapes, self.code)))
+        self._gain = real / made
 
     def generate(self, shapes: Tensor, codes: Tensor) -> Tensor:
-        """(count, 3, size, size) from -1 to 1."""
-        boundaries = to_device(self._canvas.boundaries(shapes), codes.device).to(self._network.embedding.weight) / 255
+        """Decode aligned shapes and appearance codes to (count, 3, size, size) faces from -1 to 1."""
+        boundaries = to_device(self._mapper.boundaries(shapes), codes.device).to(self._network.embedding.weight) / 255
         return self._network.decode(channels_last(boundaries), codes.to(boundaries)).clamp(-1, 1)
 
     def sample(self, points: Tensor, noise: Tensor, variety: float) -> Tensor:
-        """One picture of a (landmarks, 2 or 3) shape for each row of noise. With no `variety`, they are the source."""
-        shapes = self._canvas.place(points[None])[1].expand(len(noise), -1, -1)
+        """Generate a face with these landmarks for each row of noise: the source at `variety` 0, the prior's at 1."""
+        shapes = self._mapper.place(points[None])[1].expand(len(noise), -1, -1)
         drawn = self._network.prior.sample(shapes.flatten(1).to(self.code.device), noise.to(self.code.device))
         return self.generate(shapes, self.code.lerp(drawn, variety))
 
     def draw(self, frames: Tensor, points: Tensor) -> None:
-        matrices, shapes = self._canvas.place(points)
+        """Paste the faces generated for (count, 478, 3) landmarks into uint8 frames, in place."""
+        matrices, shapes = self._mapper.place(points)
         faces = self.generate(shapes, self.code)
         # A card that overflows in half precision leaves the warp, never a black face.
-        hulls = (
-            to_device(self._canvas.hulls(shapes, inset=True), faces.device)
-            / 255
-            * faces.isfinite().all(1, keepdim=True)
-        )
+        finite = faces.isfinite().all(1, keepdim=True)
+        hulls = to_device(self._mapper.hulls(shapes, inset=True), faces.device) / 255 * finite
         extent = torch.tensor([[[0.0, 0], faces.shape[2:]]])
         paste(frames, ((faces + 1) * self._gain).nan_to_num() * 127.5, hulls, matrices, extent)

@@ -16,17 +16,18 @@ from animator.ops.curves import smoothstep
 from animator.ops.sampling import sample
 from animator.rendering import atlas
 
-_LEAST_SHARE = 0.03  # of the answer's cells
+_LEAST_SHARE = 0.03  # of the network's output cells, for glasses to count as worn
 _LID_FREEDOM = torch.tensor([1, 0.6, 0])  # by row, from the opening outwards
 
 
 class Glasses:
+    """Finds any glasses in the source's (1, 3, SIZE, SIZE) atlas, from 0 to 1, and holds the mesh under them."""
+
     def __init__(self, network: GlassesNetwork, flat: Tensor) -> None:
-        """`flat` is the source's (1, 3, SIZE, SIZE) atlas, from 0 to 1."""
-        likely = network(flat).sigmoid()
-        self.are_worn = bool((likely > 0.5).float().mean() > _LEAST_SHARE)
-        likely = functional.pad(likely * self.are_worn, (0, 0, 0, (SIZE - ROWS) // CELL))
-        self.cover = smoothstep(functional.interpolate(likely, SIZE, mode="bilinear")[0, 0], 0.1, 0.5)
+        probability = network(flat).sigmoid()
+        self.are_worn = bool((probability > 0.5).float().mean() > _LEAST_SHARE)
+        probability = functional.pad(probability * self.are_worn, (0, 0, 0, (SIZE - ROWS) // CELL))
+        self.cover = smoothstep(functional.interpolate(probability, SIZE, mode="bilinear")[0, 0], 0.1, 0.5)
         # A rim lies between vertices, so those just outside it hold too.
         near = functional.avg_pool2d(functional.max_pool2d(self.cover[None, None], 5, 1, 2), 7, 1, 3, False, False)
         held = smoothstep(sample(near, atlas.flat_vertices()[None, None]).flatten(), 0.05, 0.6)

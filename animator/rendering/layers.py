@@ -24,14 +24,13 @@ _MARGIN, _FEATHER = 0.05, 0.07  # eye spans of background that move with the hea
 
 
 def split_layers(picture: Tensor, head: PosedShape, network: Graph) -> tuple[Tensor, Tensor]:
-    """The person's (H, W) uint8 matte, and the picture without them.
+    """Return the person's (H, W) uint8 matte, and the picture with the background inpainted over them.
 
     The two differ only where the matte is fully opaque, so laying one over the other gives the picture exactly.
     """
     points = head.points[0, :MESH_POINT_COUNT, :2]
-    level = torch.tensor(
-        [math.cos(roll := picture_roll(head)), math.sin(roll)]
-    )  # the network knows only upright people
+    roll = picture_roll(head)  # the network knows only upright people
+    level = torch.tensor([math.cos(roll), math.sin(roll)])
     view = square_crop_matrices(points.mean(0), level * head.scale * _VIEW, SEGMENTATION_SIZE)[None]
     person = segment_person(picture, view, network)[0, 0].numpy()
     outside = _distance_from_person(person, transform(invert(view), points)[0].numpy()) / _PIXELS_PER_SPAN

@@ -41,6 +41,8 @@ def lines_in(atlases: Tensor) -> Tensor:
 
 
 class Lines:
+    """Holds the maps of a face's forehead and frown lines, and works out how strongly each shows."""
+
     def __init__(self, typical: Tensor, flat: Tensor, face: FaceFit) -> None:
         """`flat` is the source's (1, 3, SIZE, SIZE) atlas, from 0 to 1."""
         own = (lines_in(flat)[0] * line_zones()).clamp(-0.15, 0.15)

@@ -42,6 +42,7 @@ class MouthPainter:
         return painter
 
     def draw(self, frames: Tensor, points: Tensor, cues: Tensor) -> None:
+        """Paint the mouth for (count, 478, 3) landmarks and their cues into uint8 frames, in place."""
         matrices = mouth_patch.patch_matrices(points)
         lips, own_gaps = mouth_patch.lips_in_patch(points, matrices), self._own_gaps
         # Near the source's own opening, its own pixels are better than any painted ones.

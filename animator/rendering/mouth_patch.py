@@ -59,6 +59,7 @@ def reference(patches: Tensor, visible: Tensor) -> Tensor:
 
 
 def appearance(patches: Tensor) -> Tensor:
+    """Return the appearance encoder's input: patches from 0 to 1, halved in size and scaled to -1 to 1."""
     return functional.avg_pool2d(patches, 2) * 2 - 1
 
 

@@ -9,7 +9,7 @@ from torch import Tensor
 
 @dataclass(frozen=True)
 class Opening:
-    """Each field is (count, 1, 1, columns), in the patch's pixels."""
+    """An opening's upper and lower edge in each column, as (count, 1, 1, columns) in the patch's pixels."""
 
     top: Tensor
     bottom: Tensor
@@ -17,7 +17,7 @@ class Opening:
 
     @classmethod
     def at_columns(cls, outlines: Tensor, columns: Tensor) -> Self:
-        """From closed (count, points, 2) curves, at (count or 1, columns) x positions."""
+        """Measure closed (count, points, 2) curves at (count or 1, columns) x positions."""
         x, y = outlines[:, :, None, 0], outlines[:, :, None, 1]
         left, right = x.amin(1), x.amax(1)
         run = x.roll(-1, 1) - x
@@ -31,15 +31,16 @@ class Opening:
 
     @classmethod
     def of(cls, outlines: Tensor, width: int) -> Self:
+        """Measure closed (count, points, 2) curves at every column of a patch `width` pixels wide."""
         return cls.at_columns(outlines, torch.arange(width, device=outlines.device)[None] + 0.5)
 
     def depths(self, height: int) -> tuple[Tensor, Tensor]:
-        """How far each pixel is below the top, and above the bottom: (count, 1, height, columns)."""
+        """Return how far each pixel is below the top and above the bottom, as (count, 1, height, columns)."""
         rows = torch.arange(height, device=self.top.device)[:, None] + 0.5
         return rows - self.top, self.bottom - rows
 
     def inside(self, height: int) -> Tensor:
-        """Roughly the signed distance to the outline, positive inside."""
+        """Return each pixel's approximate signed distance to the outline, positive inside."""
         vertical = torch.minimum(*self.depths(height))
         outside = torch.hypot(vertical.clamp(max=0), self.beside.clamp(min=0))
         return torch.minimum(vertical, -self.beside).clamp(min=0) - outside

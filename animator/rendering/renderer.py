@@ -26,8 +26,6 @@ from animator.rendering.rig import Rig
 from animator.rendering.skin import SkinPainter
 
 Background = Tensor | Literal["own", "none"]
-
-
 _OPEN_EYE = 0.75  # of its usual height; below that, a video's frame is taken to blink
 
 
@@ -131,15 +129,12 @@ class Renderer:
         """Write the warped pixels of this face's `window` into (frames, height, width, channels) `windows`."""
         count, vertices = frames_at_once(windows), posed.vertices - self._corner
         for meshes, window in zip(vertices.split(count), windows.split(count), strict=True):
-            person = self._person.at(
-                rasterise(meshes, self._origins, self._rig.triangles, self.window.height, self.window.width)
-            )
-            window.flatten(2)[:] = (
-                person if self._background is None else alpha_composite(person, self._background)
-            ).flatten(2)
+            places = rasterise(meshes, self._origins, self._rig.triangles, self.window.height, self.window.width)
+            person, behind = self._person.at(places), self._background
+            window.flatten(2)[:] = (person if behind is None else alpha_composite(person, behind)).flatten(2)
 
     def paint(self, frames: Tensor, posed: PosedMesh) -> Tensor:
-        """Finishes the face of warped frames, in place."""
+        """Paint the eyes, skin and mouth of warped frames in place, and return the frames."""
         for eye in self._eyes:
             eye.draw(frames, posed.face.head.points)
         if self._skin is not None:

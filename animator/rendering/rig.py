@@ -23,13 +23,11 @@ _LIP_AND_BELOW = torch.tensor([topology.LOWER_LIP[3], *topology.BELOW_LIPS])[:, 
 _FREE_REVEAL, _FREE_AT_JAW, _LEAST_REVEAL = torch.tensor([24.0, 14, 8]).deg2rad()  # turns that a side follows fully
 _LEVELLING, _SIDE_HIDDEN_AT = 0.06, 0.35  # radians: beyond those, and of the source's own turn
 _FEATURES_DEPTH = 0.02  # behind the eyes' corners; what lies before it turns fully
-_LEAST_ROOM = 0.6  # between those rows, as a share of the source's
+_LEAST_ROOM = 0.6  # between the rows of _LIP_AND_BELOW, as a share of the source's
 
 
 class Rig:
-    """A turning skull keeps its silhouette, as a ball does. So the rings shift, roll and scale with the skull's
-    centre as one flat picture, and only near the face take up the movement of its outline.
-    """
+    """Poses the face mesh, and rings that move flat with the skull and follow the face's outline only near it."""
 
     def __init__(self, head: PosedShape) -> None:
         self._template = load_face_model().mean
@@ -57,7 +55,7 @@ class Rig:
 
     def pose(self, head: PosedShape) -> Tensor:
         """Return the mesh's (frames, vertices, 3) places in the picture."""
-        points = self._silhouette.unfold(self._without_ballooning(head), head.angles[:, 2])
+        points = self._silhouette.unfold(self._limit_disocclusion(head), head.angles[:, 2])
         frame = self._skull_frame(head)
         self._make_room_for_lip(points, functional.normalize(frame[:, None, :, 1], dim=2))
         rings = transform(frame[:, None], self._rings_on_skull) - self._rings
@@ -68,8 +66,8 @@ class Rig:
         behind = points[..., 2].amax(1, keepdim=True) + self._depths * head.scale[:, None]
         return torch.cat([points, torch.cat([rings, behind[..., None]], 2)], 1)
 
-    def _without_ballooning(self, head: PosedShape) -> Tensor:
-        """The photo holds little of a side that it shows edge on, so that side comes round only part of the way."""
+    def _limit_disocclusion(self, head: PosedShape) -> Tensor:
+        """Return landmarks in which a side that the photo shows edge on comes round only part of the way."""
         (x, y, z), yaw, roll = self._template.T, head.angles[:, :1], head.angles[:, 2]
         side = (yaw - self._yaw).sign()
         # The jaw's outline is no edge of the head: it rolls over into the neck.
@@ -81,7 +79,7 @@ class Rig:
         return head.points + (depth * held)[..., None] * across[:, None]
 
     def _make_room_for_lip(self, points: Tensor, down: Tensor) -> None:
-        """A full lower lip would otherwise fold over the skin below it, with a jagged edge."""
+        """Push the skin below the lower lip down, in place, so that a full lip does not fold over it."""
         for (above, below), room in zip(pairwise(_LIP_AND_BELOW), self._room_below_lip, strict=True):
             gap = ((points[:, below, :2] - points[:, above, :2]) * down).sum(2)
             points[:, below, :2] += (room - gap).clamp(min=0)[..., None] * down
@@ -95,10 +93,6 @@ class Rig:
 
 @functools.cache
 def _triangles() -> Tensor:
-    return torch.cat([face_triangles(), _ring_triangles()])
-
-
-def _ring_triangles() -> Tensor:
     numbers = (MESH_POINT_COUNT + torch.arange(len(_RINGS) * len(OVAL))).view(len(_RINGS), -1).tolist()
     loops = [ring + ring[:1] for ring in (OVAL, *numbers)]
-    return torch.cat([torch.tensor(triangle_strip(inner, outer)) for inner, outer in pairwise(loops)])
+    return torch.cat([face_triangles(), *(torch.tensor(triangle_strip(*pair)) for pair in pairwise(loops))])

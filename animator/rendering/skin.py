@@ -27,6 +27,8 @@ _MOST_TINT, _MOST_ON_LIDS = 0.45, 0.08
 
 
 class SkinPainter:
+    """Shades warped frames with the folds and lines of each expression."""
+
     def __init__(
         self, network: SkinNetwork, flat: Tensor, face: FaceFit, covered: Tensor | float, device: torch.device
     ) -> None:

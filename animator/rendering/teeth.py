@@ -48,6 +48,7 @@ class Teeth:
 
     @classmethod
     def of(cls, picture: Tensor, points: Tensor) -> Self:
+        """Crop the mouth from a uint8 picture with (478, 3) landmarks."""
         matrix = mouth_patch.patch_matrices(points[None])
         zoom = int(matrix[0, :, 0].norm().round().clamp(1, _MOST_ZOOM))
         patch, fine = (
@@ -58,14 +59,17 @@ class Teeth:
 
     @property
     def zoom(self) -> int:
+        """How many times finer `fine` is than `patch`."""
         return self.fine.shape[3] // WIDTH
 
     @functools.cached_property
     def gap(self) -> float:
+        """The gap at the middle of the lips, in eye spans."""
         return float(mouth_patch.gaps(self.lips)[0, 4])
 
     @property
     def are_shown(self) -> bool:
+        """Whether the lips are far enough apart to show teeth."""
         return self.gap > _SHOWN_FROM
 
     def tones(self, lips: Tensor, light: Tensor) -> Tensor:
