@@ -50,6 +50,7 @@ def report(driver: Path, result: Path, outputs: Sequence[Path], **settings: Any)
 
 
 def report_name(result: Path) -> str:
+    """Return the default file name of a result's report."""
     return f"{result.stem}.report.html"
 
 
@@ -65,6 +66,5 @@ def write_report(
     click.echo("\n".join(lines))
     click.echo(f"Wrote {', '.join(map(str, outputs))}.", err=True)
     if fail_under is not None and outcome.consistency < fail_under:
-        raise click.ClickException(
-            f"{result} has a consistency of {outcome.consistency:z.4f}, under {fail_under:g}. See {outputs[0]}."
-        )
+        cause = f"has a consistency of {outcome.consistency:z.4f}, under {fail_under:g}"
+        raise click.ClickException(f"{result} {cause}. See {outputs[0]}.")

@@ -29,9 +29,8 @@ def batch(jobs: Path, output: Path, **settings: Any) -> None:
         if outcome.message:
             click.echo(f"{outcome.source} with {outcome.driver}: {options.with_flags(outcome.message)}", err=True)
     counts = Counter(outcome.status for outcome in outcomes)
-    summary = (
-        f"{counts['done']} done, {counts['skipped']} skipped, {counts['failed']} failed. See {output / 'summary.csv'}."
-    )
+    totals = ", ".join(f"{counts[status]} {status}" for status in ("done", "skipped", "failed"))
+    summary = f"{totals}. See {output / 'summary.csv'}."
     if counts["failed"]:
         raise click.ClickException(summary)
     click.echo(summary, err=True)

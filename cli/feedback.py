@@ -14,7 +14,7 @@ _MOST_RANGES = 20
 
 @contextmanager
 def progress_bar(label: str, *, rate: bool = True) -> Iterator[Callable[[int, int | None], None]]:
-    """Appears with the first frames, so that notices and early errors stand alone."""
+    """Yield a (done, total) callback that draws a bar from its first call on, so that early errors stand alone."""
     from rich.console import Console  # slow to import, for --help
     from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemainingColumn
 

@@ -17,8 +17,13 @@ from animator.cli.studio import studio
 from animator.cli.train import train
 from animator.core.errors import OptionError
 
+# torch and OpenCV have no error class for it on the CPU.
+_OUT_OF_MEMORY = re.compile("(out of|allocate|insufficient) memory|bad_alloc", re.I)
+
 
 class _Unnamed(click.Context):
+    """A context that leaves the hidden default command's name out of usage lines."""
+
     @property
     def command_path(self) -> str:
         return super().command_path.rstrip()
@@ -53,10 +58,7 @@ class _Commands(click.Group):
         except OptionError as error:
             raise click.UsageError(options.with_flags(str(error))) from error
         except Exception as error:
-            # torch and OpenCV have no class of their own for it on the CPU.
-            if isinstance(error, MemoryError) or re.search(
-                "(out of|allocate|insufficient) memory|bad_alloc", str(error), re.I
-            ):
+            if isinstance(error, MemoryError) or _OUT_OF_MEMORY.search(str(error)):
                 # Not --size, as a picture is read whole before that scales it.
                 remedy = "Close other programs, or save smaller copies of the photos and videos and use those"
                 raise click.ClickException(f"Memory ran out. {remedy}.") from error

@@ -21,6 +21,7 @@ class FiniteRange(click.FloatRange):
     """A range that also refuses NaN, which passes every comparison with a bound."""
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        """Parse the value, and fail unless it is finite and in range."""
         if not math.isfinite(number := super().convert(value, param, ctx)):
             self.fail(f"{value} is not a number.", param, ctx)
         return number

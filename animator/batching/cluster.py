@@ -14,7 +14,7 @@ _RETRIES = 3
 
 
 def run_on_ray(address: str, workspace: Workspace, jobs: Sequence[Job]) -> Iterator[tuple[Job, JobOutcome]]:
-    """As they finish. Ray keeps its workers between jobs, so each loads the models once."""
+    """Run jobs on Ray and yield each with its outcome as it ends. Workers are reused, so models load once."""
     os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
     try:
         import ray

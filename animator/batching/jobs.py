@@ -20,6 +20,7 @@ from animator.formats.tables import NOTES, TextTable, normalise_name, parse_flag
 _PHOTOS = (*media.PHOTO_SUFFIXES, ".heic", ".heif", ".avif", ".bmp")
 _MOVING = (*media.VIDEO_SUFFIXES, ".m4v", ".avi", ".ts", ".mts", ".m2ts", ".mpg", ".gif", ".npz")
 _OPTIONS = declared(RowOptions)
+_PARSERS: dict[type, Callable[[str], Any]] = {bool: lambda text: bool(parse_flag(text)), int: int, float: parse_number}
 
 
 @dataclass(frozen=True)
@@ -36,14 +37,16 @@ class Job:
 
     @property
     def inputs(self) -> list[Path]:
+        """Every file that the job reads."""
         return [self.source, self.driver, *input_paths(self.options)]
 
     @property
     def donors(self) -> dict[Part, tuple[Path, float]]:
+        """The donor file and amount for each face part that the job remixes."""
         return checked_donors(self.options.get("remix") or {})
 
     def located(self, place: Callable[[Path], Path]) -> dict[str, Any]:
-        """Its options, with each file that they name put elsewhere."""
+        """Return the job's options with `place` applied to each landmark, background and donor path."""
         files = [name for name in ("landmarks", "background") if Path(self.options.get(name) or "").suffix]
         moved: dict[str, Any] = {name: place(Path(self.options[name])) for name in files}
         if self.donors:
@@ -52,6 +55,7 @@ class Job:
 
 
 def read_jobs(jobs: Path, drivers: Path | None) -> list[Job]:
+    """List the jobs in a CSV file, or pair every source with every driver in the given folders."""
     if drivers is not None:
         sources, moving = _listed(jobs, _PHOTOS + _MOVING[:-1]), _listed(drivers, _PHOTOS + _MOVING)
     elif (jobs / "sources").is_dir():
@@ -92,7 +96,7 @@ def _from_table(path: Path) -> list[Job]:
 
 
 def _from_row(table: Path, line: int, cells: dict[str, str]) -> Job:
-    """Paths count from the table's folder."""
+    """Build a job from one CSV row, whose paths are relative to the table's folder."""
     options, faults = {}, [f"has no {name}." for name in ("source", "driver") if not cells[name]]
     for name, option in _OPTIONS.items():
         try:
@@ -111,16 +115,11 @@ def _parse(option: Option, cell: str) -> Any:
         return option.parse(re.split(r"\s*[;\n]\s*(?=[\w, ]+=)", cell) if option.repeats else cell)
     if option.choices:
         return cell.lower()
-    readers: dict[type, Callable[[str], Any]] = {
-        bool: lambda text: bool(parse_flag(text)),
-        int: int,
-        float: parse_number,
-    }
-    return readers.get(option.base_type, str)(cell)
+    return _PARSERS.get(option.base_type, str)(cell)
 
 
 def output_names(job: Job) -> Iterator[Path]:
-    """The usual name, then numbered ones for jobs that would share it."""
+    """Yield the job's default output name, then numbered ones to use if that is taken."""
     name = default_output(job.source, job.driver, job.options.get("background"), job.options.get("codec"))
     yield name
     yield from (name.with_stem(f"{name.stem}-{number}") for number in count(2))

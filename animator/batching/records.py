@@ -10,12 +10,12 @@ from animator.batching.jobs import Job
 
 
 def digest(*parts: object) -> str:
-    """A short hash of some values."""
+    """Return a short hash of the values' `repr`."""
     return hashlib.sha256(repr(parts).encode()).hexdigest()[:24]
 
 
 def checksum(path: Path) -> str:
-    """A hash of a file's bytes or of a folder's files, or an empty string if there is nothing to read."""
+    """Return a hash of a file's bytes or of a folder's files, or an empty string if there is nothing to read."""
     with suppress(OSError):
         if path.is_dir():
             return digest([(each.name, each.is_file() and checksum(each)) for each in sorted(path.iterdir())])
@@ -26,7 +26,7 @@ def checksum(path: Path) -> str:
 
 
 def fingerprint(job: Job, identify: Callable[[Path], object]) -> str:
-    """A hash of a job's inputs and options. It leaves out folders and the device, so that a run can move."""
+    """Return a hash of a job's inputs and options. It leaves out folders and the device, so that a run can move."""
     options = {name: value.name if isinstance(value, Path) else value for name, value in job.options.items()}
     options["remix"] = [(part, path.name, amount) for part, (path, amount) in job.donors.items()]
     left_out = ("device", "precision", "weights", *(() if job.donors else ("remix", "texture")))

@@ -44,26 +44,20 @@ def batch(
     Example:
         >>> failures = [each for each in batch("jobs.csv", "results") if each.status == "failed"]
     """
-    folder, ray, overwrite, progress = (
-        Path(output).absolute(),
-        options["ray"],
-        options["overwrite"],
-        options["progress"],
-    )
+    folder, ray, progress = Path(output).absolute(), options["ray"], options["progress"]
     shared = {**select(RowOptions, options), **select(SourceOptions, options), "weights": as_paths(options["weights"])}
-    listed = [
-        replace(job, options=shared | job.options) for job in read_jobs(Path(jobs), Path(drivers) if drivers else None)
-    ]
+    rows = read_jobs(Path(jobs), Path(drivers) if drivers else None)
+    listed = [replace(job, options=shared | job.options) for job in rows]
     _check_folder(folder, [Path(jobs), *as_paths(drivers)])
     with explain_write_errors(folder):
         (records := folder / ".animator").mkdir(parents=True, exist_ok=True)
     outcomes: dict[int, JobOutcome] = {}
     with tempfile.TemporaryDirectory(prefix="run-", dir=records, ignore_cleanup_errors=True) as scratch:
-        workspace, waiting = Workspace(folder, records, Path(scratch), overwrite), {}
-        planned = list(_identified(_named(listed), workspace))
+        workspace, waiting = Workspace(folder, records, Path(scratch), options["overwrite"]), {}
+        planned = list(_with_hashes(_with_outputs(listed), workspace))
         inputs = list({path for job in planned for path in job.inputs})
         for index, job in enumerate(planned):
-            outcomes[index] = _settled(job, workspace, inputs) or failed(job, _NOT_RUN)
+            outcomes[index] = _early_outcome(job, workspace, inputs) or failed(job, _NOT_RUN)
             if outcomes[index].message == _NOT_RUN:
                 waiting[job.output] = index
         ready = sorted((_absolute(planned[index]) for index in waiting.values()), key=lambda job: job.source)
@@ -86,8 +80,8 @@ def _check_folder(folder: Path, listings: list[Path]) -> None:
             raise AnimatorError(f"{summary} is not an earlier run's, and would be replaced. Choose another folder.")
 
 
-def _named(jobs: Sequence[Job]) -> Iterator[Job]:
-    """Each with an output of its own, even where letter case does not count."""
+def _with_outputs(jobs: Sequence[Job]) -> Iterator[Job]:
+    """Give each job an output name that is unique, ignoring case, or else a fault."""
     reserved, taken = {str(job.output).casefold() for job in jobs if job.output}, set()
     for job in jobs:
         try:
@@ -110,30 +104,28 @@ def _stays_inside(name: PurePath) -> bool:
     return bool(name.parts) and not any(part.startswith(".") or type(name)(part).anchor for part in name.parts)
 
 
-def _identified(jobs: Iterator[Job], workspace: Workspace) -> Iterator[Job]:
-    """Each with the hashes of its inputs and its present output. An input that jobs share is read once."""
+def _with_hashes(jobs: Iterator[Job], workspace: Workspace) -> Iterator[Job]:
+    """Add the hashes of each job's inputs and existing output. An input that jobs share is read once."""
     identify = cache(checksum)
     for job in jobs:
-        if job.fault:
-            yield job
-        else:
-            yield replace(job, fingerprint=fingerprint(job, identify), earlier=checksum(workspace.target(job)))
+        if not job.fault:
+            job = replace(job, fingerprint=fingerprint(job, identify), earlier=checksum(workspace.target(job)))
+        yield job
 
 
-def _settled(job: Job, workspace: Workspace, inputs: list[Path]) -> JobOutcome | None:
-    """The outcome of a job that need not, or must not, run."""
+def _early_outcome(job: Job, workspace: Workspace, inputs: list[Path]) -> JobOutcome | None:
+    """Return the outcome of a job that is skipped or refused, or None if it has to run."""
     if job.fault:
         return failed(job, job.fault)
     try:
-        return (
-            None if workspace.needs_running(job, inputs) else JobOutcome(job.source, job.driver, job.output, "skipped")
-        )
+        is_due = workspace.needs_running(job, inputs)
     except AnimatorError as error:
         return failed(job, error)
+    return None if is_due else JobOutcome(job.source, job.driver, job.output, "skipped")
 
 
 def _absolute(job: Job) -> Job:
-    """Workers elsewhere have other working folders."""
+    """Make a job's paths absolute, as remote workers have other working folders."""
     options = job.located(Path.absolute) | {"weights": [path.absolute() for path in job.options["weights"]]}
     return replace(job, source=job.source.absolute(), driver=job.driver.absolute(), options=options)
 
@@ -148,6 +140,5 @@ def _run_here(workspace: Workspace, jobs: Sequence[Job]) -> Iterator[tuple[Job, 
 
 def _write_summary(path: Path, outcomes: list[JobOutcome]) -> None:
     with atomic_output(path) as partial, partial.open("w", encoding="utf-8-sig", errors="replace", newline="") as file:
-        csv.writer(file).writerows(
-            [_HEADER, *([escape_formula(str(cell or "")) for cell in astuple(each)] for each in outcomes)]
-        )
+        rows = ([escape_formula(str(cell or "")) for cell in astuple(each)] for each in outcomes)
+        csv.writer(file).writerows([_HEADER, *rows])

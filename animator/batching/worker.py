@@ -22,6 +22,8 @@ _TRACKING = ("tracker", "driver_face", "start", "end", "device")
 
 @dataclass(frozen=True)
 class JobOutcome:
+    """How one job of a batch ended. `output` is relative to the batch's folder, and `message` explains a failure."""
+
     source: Path
     driver: Path
     output: Path | None
@@ -30,6 +32,7 @@ class JobOutcome:
 
 
 def failed(job: Job, cause: object) -> JobOutcome:
+    """Return a failed outcome for the job, with `cause` as its message."""
     message = str(cause) if isinstance(cause, str | AnimatorError | ValueError) else repr(cause)
     return JobOutcome(job.source, job.driver, job.output, "failed", message)
 
@@ -44,11 +47,11 @@ class Workspace:
     overwrite: bool
 
     def motion_of(self, job: Job) -> Path:
-        """Where the job's tracked driver is kept, for every job that shares it."""
+        """Return the path of the job's motion file, which jobs with the same driver and tracking options share."""
         return self.scratch / f"{digest(job.driver, *(job.options.get(name) for name in _TRACKING))}.npz"
 
     def target(self, job: Job) -> Path:
-        """The full path of the job's output."""
+        """Return the full path of the job's output."""
         assert job.output is not None
         return self.folder / job.output
 
@@ -62,18 +65,15 @@ class Workspace:
             target.parent.mkdir(parents=True, exist_ok=True)
         # A folder of frames that has gained other files is set aside whole, unless a job reads from it.
         is_redone = not self.overwrite and record.exists()
-        if (
-            is_redone
-            and target.is_dir()
-            and not any(each.resolve().is_relative_to(target.resolve()) for each in inputs)
-        ):
+        paths = (each.resolve() for each in inputs)
+        if is_redone and target.is_dir() and not any(each.is_relative_to(target.resolve()) for each in paths):
             return True
         overwrite = self.overwrite or is_redone
         Destination(target, overwrite=overwrite).check(inputs=inputs if target.exists() else [], still=True)
         return True
 
     def track(self, job: Job) -> str:
-        """Why the driver cannot be tracked, if it cannot."""
+        """Track the job's driver into its motion file. Return the error message, or an empty string on success."""
         try:
             options = {name: job.options[name] for name in _TRACKING if name in job.options}
             track(job.driver, self.motion_of(job), overwrite=True, **options)
@@ -135,7 +135,7 @@ _last: dict[str, Animator] = {}
 
 
 def _prepared(run: Path, source: Path, options: SourceOptions) -> Animator:
-    """Jobs come sorted by source, so keeping one is enough."""
+    """Return an `Animator` for the source. Only the last one is cached, as jobs come sorted by source."""
     if (key := digest(run, source, options)) not in _last:
         _last.clear()
         _last[key] = Animator(source, **options)

@@ -44,9 +44,8 @@ def check_input(path: Path, most_bytes: int | None = None) -> None:
         if status.st_size == 0:
             raise AnimatorError(f"{path} is empty. Copy or download it again.")
         if most_bytes and status.st_size > most_bytes:
-            raise AnimatorError(
-                f"{path} is larger than {most_bytes // 10**6} MB, the limit for its kind. Check the name, or split it."
-            )
+            cause = f"is larger than {most_bytes // 10**6} MB, the limit for its kind"
+            raise AnimatorError(f"{path} {cause}. Check the name, or split it.")
         path.open("rb").close()
     except FileNotFoundError as error:
         raise AnimatorError(f"{path} does not exist. Check the name and the folder.") from error
@@ -55,7 +54,7 @@ def check_input(path: Path, most_bytes: int | None = None) -> None:
 
 
 def is_archive(path: Path) -> bool:
-    """Motion files and gene files are."""
+    """Return whether the file is a ZIP archive, as motion files and gene files are."""
     with path.open("rb") as file:
         return file.read(4) == b"PK\x03\x04"
 
@@ -140,7 +139,7 @@ def _move_folder(finished: Path, path: Path, *, overwrite: bool) -> None:
 
 
 def _move_beside(finished: Path, path: Path) -> Path:
-    """Move it to the first free numbered name, or else leave it where it is."""
+    """Move a result to the first free numbered name beside `path`, if possible, and return where it is."""
     for number in count(2):
         try:
             if not os.path.lexists(free := path.with_stem(f"{path.stem}-{number}")):

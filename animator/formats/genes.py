@@ -13,7 +13,7 @@ from animator.formats.files import ARCHIVE_ERRORS, atomic_output
 VERSION = 1
 _SHAPES = {"genes": (7, 128), "labels": (320, 320), "points": (478, 2)}
 _LABELS = torch.tensor([*range(15), 255])  # the last is off the photo
-_MOST_BYTES = 1_000_000
+_MOST_BYTES = 1_000_000  # unpacked; larger archives are refused unread
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ class GeneFile:
 
 
 def write_genes(path: Path, stored: GeneFile, *, overwrite: bool) -> None:
-    """Save them as a compressed NumPy archive."""
+    """Write a gene file, which is a compressed NumPy archive."""
     with atomic_output(path, overwrite=overwrite) as temporary, temporary.open("wb") as file:
         np.savez_compressed(file, allow_pickle=False, genes_version=VERSION, **vars(stored))
 

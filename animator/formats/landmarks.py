@@ -14,20 +14,24 @@ from animator.core.limits import MOST_POINT_FILE_BYTES
 from animator.formats.files import check_input
 from animator.formats.tables import TextTable, open_text, parse_number, read_numbers
 
-_SMALLEST_SPAN = 8  # pixels
+_SMALLEST_SPAN = 8  # pixels; points closer together are probably in other units
+_LEAST_INSIDE = 0.7  # the share of the points that must lie in the picture
 
 
 @dataclass(frozen=True)
 class LandmarkFile:
+    """The landmarks that were read from a user's file."""
+
     path: Path
     points: Tensor  # (count, 2) pixels
     names: list[str]  # empty, or one for each point
 
     def check_fits(self, picture: Tensor) -> None:
+        """Refuse points that do not look like pixel coordinates in this (height, width, channels) picture."""
         height, width = picture.shape[:2]
         if (self.points.amax(0) - self.points.amin(0)).max() < _SMALLEST_SPAN:
             raise AnimatorError(f"{self.path} spans under {_SMALLEST_SPAN} pixels. Give the points in pixels.")
-        if ((self.points >= 0) & (self.points <= torch.tensor([width, height]))).all(1).float().mean() < 0.7:
+        if ((self.points >= 0) & (self.points <= torch.tensor([width, height]))).all(1).float().mean() < _LEAST_INSIDE:
             cause = f"has points outside the picture, which is {width} x {height}"
             raise AnimatorError(f"{self.path} {cause}. Give them in its pixels, from the top left corner.")
 
@@ -68,9 +72,8 @@ def _from_text(path: Path) -> tuple[list[str], list[list[float]]]:
     # Without a header, as in .pts files, the lines of numbers are the points.
     with open_text(path) as file:
         lines = [line.strip(" \t\r\n,;") for line in file if re.fullmatch(r"[-+\d.,;\seE]*\d[\s,;]*", line)]
-    listed = [
-        list(map(parse_number, re.split(r",?[;\s]+" if re.search(r"[;\s]", line) else ",", line))) for line in lines
-    ]
+    fields = (re.split(r",?[;\s]+" if re.search(r"[;\s]", line) else ",", line) for line in lines)
+    listed = [list(map(parse_number, each)) for each in fields]
     if any(not 2 <= len(point) <= 3 for point in listed):
         raise ValueError("a line has too few or too many numbers")
     return [], listed

@@ -23,7 +23,7 @@ from animator.formats.files import ARCHIVE_ERRORS, atomic_output
 VERSION = 1
 _POINTS, _CUES = "points.npy", "cues.npy"
 _SHAPES = {_POINTS: (POINT_COUNT, 3), _CUES: (TRACKED_COUNT,)}  # of a frame
-_WILDEST_CUE = 10
+_CUE_LIMIT = 10  # cues from a file are clamped to plus or minus this
 
 
 def write_motion(path: Path, batches: Iterable[Observations], frame_rate: Fraction, *, overwrite: bool = True) -> None:
@@ -53,16 +53,15 @@ def write_motion(path: Path, batches: Iterable[Observations], frame_rate: Fracti
 
 
 class MotionFile:
+    """Reads a motion file. Its times are checked on opening, and its landmarks are streamed in batches."""
+
     def __init__(self, path: Path) -> None:
         self._path = path
         with self._explained(), path.open("rb") as file, np.load(file, allow_pickle=False) as arrays:
             if "motion_version" not in arrays:
                 raise AnimatorError(f"{path} is not a motion file. Make one with `animate track`.")
-            if any(
-                each.file_size > 8 * MOST_MOTION_FRAMES
-                for each in arrays.zip.infolist()
-                if each.filename not in _SHAPES
-            ):
+            sizes = [each.file_size for each in arrays.zip.infolist() if each.filename not in _SHAPES]
+            if any(size > 8 * MOST_MOTION_FRAMES for size in sizes):  # 8 bytes a frame
                 raise AnimatorError(f"{path} has more than {MOST_MOTION_FRAMES:,} frames. Track the driver in parts.")
             if (version := int(arrays["motion_version"])) > VERSION:
                 raise AnimatorError(f"{path} is a newer motion file (version {version}). Upgrade animator.")
@@ -90,7 +89,7 @@ class MotionFile:
                     raise ValueError("a frame that is marked as found holds no face")
                 batch = Observations(points.nan_to_num(), found, times, people=people)
                 if cues:
-                    batch.cues[:, :TRACKED_COUNT] = next(cues).nan_to_num(0).clamp(-_WILDEST_CUE, _WILDEST_CUE)
+                    batch.cues[:, :TRACKED_COUNT] = next(cues).nan_to_num(0).clamp(-_CUE_LIMIT, _CUE_LIMIT)
                     batch.cues[:, GAP].clamp_(min=0)
                     batch.cues[:, TRUST].clamp_(0, 1)
                 yield batch

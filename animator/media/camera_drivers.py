@@ -25,7 +25,7 @@ def is_camera(driver: str, device: av.DeviceInfo) -> bool:
 
 
 def modes_to_try(driver: str, address: str) -> list[dict[str, str]]:
-    """The options with which a camera may open, best first."""
+    """Return the FFmpeg options to try when opening a camera, best first."""
     return (_listed_modes(address) if driver == "avfoundation" else []) or _USUAL_MODES
 
 

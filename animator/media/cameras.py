@@ -19,13 +19,15 @@ from animator.media.video_reader import VideoReader
 from animator.media.watchdog import POLL_SECONDS, Watchdog
 
 _FORMAT = {"darwin": "avfoundation", "win32": "dshow"}.get(sys.platform, "v4l2")
-_PATIENCE_SECONDS = 5.0
+_PATIENCE_SECONDS = 5.0  # without a frame, before a camera counts as stopped
 _OPENING_SECONDS = 60.0  # long enough to answer the system's request for permission
-_CLOSING_SECONDS = 1.0
+_CLOSING_SECONDS = 1.0  # a stalled driver is abandoned after this
 
 
 @dataclass(frozen=True)
 class Camera:
+    """A connected camera: its number and name for users, and its address for FFmpeg."""
+
     number: int
     name: str
     address: str
@@ -33,12 +35,14 @@ class Camera:
 
 @dataclass(frozen=True)
 class Feed:
+    """An open camera or clip: its frame rate, and its frames as they arrive."""
+
     frame_rate: Fraction
     frames: Iterator[Frames | None]  # one at a time, timed when it was due; None for a moment without one
 
 
 def list_cameras() -> list[Camera]:
-    """The cameras that are plugged in, by number."""
+    """Return the connected cameras, sorted by number."""
     try:
         devices = [each for each in av.enumerate_input_devices(_FORMAT) if is_camera(_FORMAT, each)]
     except (av.FFmpegError, ValueError):
@@ -51,6 +55,7 @@ def list_cameras() -> list[Camera]:
 
 
 def find_camera(wanted: str | None) -> Camera:
+    """Return the camera with this number, address, name or part of a name, or the first one for None."""
     cameras = list_cameras()
     exact = [each for each in cameras if wanted in (None, str(each.number), each.address, each.name)][:1]
     alike = [each for each in cameras if wanted and not wanted.isdigit() and wanted.casefold() in each.name.casefold()]
@@ -60,9 +65,8 @@ def find_camera(wanted: str | None) -> Camera:
     remedy = f"Choose from {listing}" if cameras else "Plug one in and allow this program to use it, or name a clip"
     if wanted is None:
         raise AnimatorError(f"No camera was found. {remedy}.")
-    raise AnimatorError(
-        f"{wanted} {'fits several cameras' if matches else 'is neither a camera nor a file'}. {remedy}."
-    )
+    cause = "fits several cameras" if matches else "is neither a camera nor a file"
+    raise AnimatorError(f"{wanted} {cause}. {remedy}.")
 
 
 @contextmanager

@@ -21,6 +21,8 @@ _BT709_MATRIX = 1  # AVCOL_SPC_BT709
 
 @dataclass(frozen=True)
 class Encoder:
+    """An FFmpeg video encoder, with its options and pixel formats."""
+
     name: str
     options: dict[str, str]
     rate_factors: tuple[int, int] | None  # at quality 0 and 100
@@ -36,7 +38,7 @@ _ENCODERS: dict[Codec, Encoder] = {
     "av1": Encoder("libsvtav1", {"preset": "10"}, (63, 12)),
     "prores": Encoder("prores_ks", {}, None, "yuv422p10le", "yuva444p10le"),
 }
-_ON_CARD = {"libx264": "h264_nvenc", "libx265": "hevc_nvenc"}
+_NVENC = {"libx264": "h264_nvenc", "libx265": "hevc_nvenc"}
 _CODECS: dict[str, tuple[Codec, ...]] = {  # the usual one first
     ".mp4": ("h264", "hevc", "av1"),
     ".mov": ("h264", "hevc", "prores"),
@@ -47,11 +49,12 @@ VIDEO_SUFFIXES = tuple(_CODECS)
 
 
 def working_codecs() -> list[Codec]:
+    """Return the codecs that the installed FFmpeg can encode."""
     return [codec for codec, encoder in _ENCODERS.items() if encoder.name in codecs_available]
 
 
 def choose_encoder(path: Path, encoding: Encoding, *, alpha: bool) -> Encoder:
-    """With `alpha`, one that keeps it is preferred."""
+    """Return the encoder for this file name and codec. With `alpha`, one that keeps transparency is preferred."""
     codecs = _CODECS[path.suffix.lower()]
     if encoding.codec and encoding.codec not in codecs:
         suffixes = " or ".join(suffix for suffix in _CODECS if encoding.codec in _CODECS[suffix])
@@ -68,11 +71,11 @@ def _options(encoder: Encoder, quality: int) -> dict[str, str]:
 
 
 def on_card(encoder: Encoder, card: int | None, size: tuple[int, int]) -> Encoder:
-    """NVENC's counterpart, if it opens. Data-centre cards have none, and others limit sizes and sessions."""
-    if card is None or _ON_CARD.get(encoder.name) not in codecs_available:
+    """Return the NVENC version of an encoder if it opens on this GPU at (width, height), or else the encoder itself."""
+    if card is None or _NVENC.get(encoder.name) not in codecs_available:
         return encoder
     options = {"gpu": str(card), "preset": "p4", "rc": "vbr", "b": "0"}
-    hardware = replace(encoder, name=_ON_CARD[encoder.name], options=options, rate_option="cq")
+    hardware = replace(encoder, name=_NVENC[encoder.name], options=options, rate_option="cq")
     trial = CodecContext.create(hardware.name, "w")
     assert isinstance(trial, VideoCodecContext)
     (trial.width, trial.height), trial.pix_fmt, trial.options = size, hardware.pixels, _options(hardware, 80)
@@ -94,6 +97,7 @@ def add_stream(
     alpha: bool,
     live: bool,
 ) -> VideoStream:
+    """Add a BT.709 video stream of (width, height) to the container, at a quality from 0 to 100."""
     os.environ.setdefault("SVT_LOG", "1")  # the AV1 encoder has no option against its banner
     stream = container.add_stream(
         encoder.name,

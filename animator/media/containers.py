@@ -27,7 +27,7 @@ _TAGS: dict[str, Any] = {"metadata_errors": "replace"} if hasattr(InputContainer
 
 
 class NotAVideoError(AnimatorError):
-    """The file is of another kind, as opposed to a video that cannot be used."""
+    """Raised for a file that is no video at all, as opposed to a video that cannot be used."""
 
 
 def as_fraction(ratio: Any) -> Fraction:
@@ -36,7 +36,7 @@ def as_fraction(ratio: Any) -> Fraction:
 
 
 def damaged(path: Path, *, plays_in_part: bool = False) -> AnimatorError:
-    """Word the refusal of a damaged video, with a way to save the part that plays if there is one."""
+    """Return the error for a damaged video, with a command that saves the playable part if there is one."""
     repair = f', or keep what still plays with: ffmpeg -i "file:{path}" "file:{path.stem}-repaired.mkv"'
     return AnimatorError(f"{path} is truncated or damaged. Copy or export it again{repair if plays_in_part else '.'}")
 
@@ -62,8 +62,7 @@ def open_container(path: Path, hardware: HWAccel | None = None) -> Iterator[Inpu
             file.seek(0)
             if _VIDEO_SIGNATURE.match(file.read(12)):
                 raise damaged(path) from error
-            raise NotAVideoError(
-                f"{path} is not a video. Use an MP4, MOV, MKV, WebM, AVI, MPEG-TS or GIF file."
-            ) from error
+            remedy = "Use an MP4, MOV, MKV, WebM, AVI, MPEG-TS or GIF file"
+            raise NotAVideoError(f"{path} is not a video. {remedy}.") from error
         with container:
             yield container

@@ -72,7 +72,7 @@ class Decoder:
             yield from frames or ()
 
     def _last_frames(self, packet: "av.Packet[VideoStream]") -> list[VideoFrame]:
-        """A recording that was stopped in mid-frame ends with a part of one."""
+        """Decode the last packet and flush the decoder, dropping a frame that the end of the file cut short."""
         self._is_past_cut = self._is_cut  # the B-frames stored after it are missing, which is no further loss
         last = None if packet.is_corrupt or self._is_cut else self._decode(packet)
         frames = [*(last or ()), *self._stream.codec_context.decode(None)]
@@ -95,5 +95,5 @@ class Decoder:
 
 @functools.lru_cache(16)
 def _warn_once(message: str) -> None:
-    """One job can open a video several times."""
+    """Log a warning only once, as one job can open a video several times."""
     logging.getLogger(__name__).warning(message)

@@ -23,16 +23,15 @@ def deinterlaced(frames: Iterator[TimedFrame]) -> Iterator[TimedFrame]:
 
 
 def _layout(frame: VideoFrame) -> str:
-    """What a filter graph is built for. A broadcast can change it midway."""
+    """Return the `buffer` filter's arguments for a frame's size and format, which a broadcast can change midway."""
     colours = f"pix_fmt={frame.format.name}:colorspace={int(frame.colorspace)}:range={int(frame.color_range)}"
     return f"video_size={frame.width}x{frame.height}:{colours}:time_base=1/25"
 
 
 def _filtered(layout: str, frames: Iterable[TimedFrame]) -> Iterator[TimedFrame]:
     graph, times = Graph(), deque[float]()
-    graph.link_nodes(
-        graph.add("buffer", layout), graph.add("bwdif", "mode=send_frame:deint=interlaced"), graph.add("buffersink")
-    ).configure()
+    source, bwdif = graph.add("buffer", layout), graph.add("bwdif", "mode=send_frame:deint=interlaced")
+    graph.link_nodes(source, bwdif, graph.add("buffersink")).configure()
     # The filter looks one frame ahead, and None makes it give up the last.
     for frame, time in chain(frames, [(None, 0.0)]):
         graph.vpush(frame)

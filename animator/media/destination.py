@@ -24,7 +24,7 @@ from animator.media.video_writer import VideoWriter
 
 @dataclass(frozen=True)
 class Destination:
-    """The suffix decides the kind. A name without one is a folder."""
+    """An output path and its encoding. The suffix decides the format, and a name without one is a folder."""
 
     path: Path
     encoding: Encoding = DEFAULT_ENCODING
@@ -32,6 +32,7 @@ class Destination:
 
     @staticmethod
     def usual_suffix(codec: Codec | None, *, still: bool, alpha: bool) -> str:
+        """Return the default file suffix for this codec and kind of result."""
         if codec is None:
             return ".png" if still else ".webm" if alpha else ".mp4"
         return {"vp9": ".webm", "prores": ".mov"}.get(codec, ".mp4")
@@ -42,6 +43,7 @@ class Destination:
 
     @property
     def is_photo(self) -> bool:
+        """Whether the output is a still picture."""
         return self._suffix in PHOTO_SUFFIXES
 
     def check(self, *, inputs: Iterable[Path], still: bool, needs_alpha: bool = False) -> None:
@@ -70,7 +72,7 @@ class Destination:
         sound: Path | None = None,
         profile: ColourProfile | None = None,
     ) -> None:
-        """Write the frames so that the first is at time 0, with the sound of the file whose clock they are on."""
+        """Write the frames so that the first is at time 0, with the audio of the file `sound`, if given."""
         if self.is_photo:
             strip = torch.cat([picture for batch in batches for picture in batch.pixels], 1)
             return write_photo(self.path, strip, profile, overwrite=self.overwrite)
@@ -93,7 +95,7 @@ class Destination:
     def video_writer(
         self, like: Frames, rate: Fraction, sound: Path | None = None, *, live: bool = False
     ) -> VideoWriter:
-        """Open it as a video for frames like these."""
+        """Open a video writer for frames with the size and channels of `like`."""
         _, height, width, channels = like.pixels.shape
         return VideoWriter(
             self.path,

@@ -20,7 +20,7 @@ _EXACT = Interpolation.BILINEAR | Interpolation.ACCURATE_RND | Interpolation.FUL
 
 
 class Display:
-    """Shows every frame of a video at the size and in the orientation of its first."""
+    """Converts every frame of a video to RGB, at the display size and orientation of its first frame."""
 
     def __init__(self, first: VideoFrame, pixel_aspect: Fraction) -> None:
         self._reformatter = VideoReformatter()
@@ -34,7 +34,7 @@ class Display:
         self.width, self.height = self._stored_size[::-1] if self._is_transposed else self._stored_size
 
     def show(self, frame: VideoFrame) -> NDArray[np.uint8]:
-        """(height, width, 3), not always contiguous."""
+        """Return the frame as (height, width, 3) uint8 RGB, which may not be contiguous."""
         is_hdr = frame.color_trc in _HDR_CURVES
         is_wide_gamut = frame.color_primaries in _WIDE_GAMUTS
         # Players take untagged video for BT.709 if it is larger than standard definition.
@@ -63,7 +63,7 @@ class Display:
 
 @functools.lru_cache(2)
 def _mapper(kind: tuple[object, ...]) -> tuple[VideoReformatter, AbstractContextManager[object]]:
-    """Its colour table takes seconds to build, and one job can open a video several times."""
+    """Return a shared colour converter and its lock, cached because its look-up table takes seconds to build."""
     return VideoReformatter(), threading.Lock()
 
 

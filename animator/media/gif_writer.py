@@ -14,8 +14,9 @@ from animator.core.batches import Frames
 from animator.formats.files import atomic_output, explain_write_errors
 from animator.media.outputs import SYNTHETIC_NOTICE
 
-_CLEAR = 255
+_CLEAR = 255  # the transparent palette index
 _SHORTEST = 2  # hundredths of a second; browsers slow shorter frames down
+_NEW_PALETTE_RATIO = 1.5  # the palette is rebuilt once its error has grown by this factor
 _KEEP, _ERASE = 1, 2  # what becomes of a frame when the next is shown
 _BAYER = np.array([[0, 8, 2, 10], [12, 4, 14, 6], [3, 11, 1, 9], [15, 7, 13, 5]]) // 2 - 4
 # Teeth and the inside of a mouth, which the first frame may not show.
@@ -24,6 +25,7 @@ _MOUTH_COLOURS = [round(level * share) for level in range(15, 256, 20) for share
 
 @contextmanager
 def write_gif(path: Path, frame_rate: Fraction, *, overwrite: bool) -> Iterator[Callable[[Frames], None]]:
+    """Yield a function that appends frames to a looping GIF. The file appears when the block succeeds."""
     with atomic_output(path, overwrite=overwrite) as partial, partial.open("wb") as file:
         gif = _Gif(file)
 
@@ -37,7 +39,7 @@ def write_gif(path: Path, frame_rate: Fraction, *, overwrite: bool) -> Iterator[
 
 
 class _Gif:
-    """One palette and a fixed dither keep still areas still, so only what changed is stored."""
+    """Encodes a GIF with one palette and an ordered dither, so that only pixels that changed need storing."""
 
     def __init__(self, file: BinaryIO) -> None:
         self._file, self._palette, self._usual_error = file, Image.new("P", (1, 1)), -1.0
@@ -78,7 +80,7 @@ class _Gif:
         rows, columns = np.ogrid[: colours.shape[0], : colours.shape[1]]
         image = Image.fromarray((colours + _BAYER[rows % 4, columns % 4, None]).clip(0, 255).astype(np.uint8))
         indexed, error = self._match(image)
-        if error > 1.5 * self._usual_error:  # the first frame, or another scene
+        if error > _NEW_PALETTE_RATIO * self._usual_error:  # the first frame, or another scene
             count = _CLEAR - len(_MOUTH_COLOURS) // 3
             found = image.quantize(count, Image.Quantize.MAXCOVERAGE, kmeans=100).getpalette() or []
             self._palette.putpalette([*_MOUTH_COLOURS, *found, *[0] * (3 * count - len(found))])

@@ -41,12 +41,12 @@ def read_photo(path: Path, *, convert: bool = True) -> Tensor:
 
 
 def decode_photo(data: bytes, name: str) -> Tensor:
-    """`read_photo` for a file's contents; `name` is for messages."""
+    """Decode a photo's bytes as `read_photo` does, calling it `name` in error messages."""
     return _decode(BytesIO(data), name)
 
 
 def decode_classes(data: bytes, name: str) -> Tensor:
-    """(height, width): the numbers in a grey or palette PNG."""
+    """Decode a grey or palette PNG as a (height, width) label map."""
     try:
         with Image.open(BytesIO(data), formats=["PNG"]) as image:
             return torch.from_numpy(np.array(image.getchannel(0)))
@@ -55,7 +55,7 @@ def decode_classes(data: bytes, name: str) -> Tensor:
 
 
 def read_colour(text: str) -> Tensor | None:
-    """A (1, 1, 3) picture of a colour as CSS writes it, with or without the # that shells take for a comment."""
+    """Parse a CSS colour, with or without its #, as a (1, 1, 3) uint8 picture, or return None if it is not one."""
     for spelling in (text, f"#{text}"):
         with suppress(ValueError):
             return torch.tensor([[ImageColor.getrgb(spelling.strip())[:3]]]).clamp(0, 255).byte()
@@ -103,9 +103,8 @@ def _decode(file: BinaryIO, name: str, convert: bool = True) -> Tensor:
             if not (data := file.read()).startswith(_JPEG_START):
                 raise
             # A JPEG lacks only its end marker if no bytes put before the marker can change the picture.
-            ended, padded = (
-                _pixels(BytesIO(data + filler + _JPEG_END), convert) for filler in (b"", bytes(range(255)) * 4)
-            )
+            fillers = b"", bytes(range(255)) * 4
+            ended, padded = (_pixels(BytesIO(data + filler + _JPEG_END), convert) for filler in fillers)
             if not torch.equal(ended, padded):
                 raise
             return ended

@@ -31,7 +31,7 @@ def write_photo(path: Path, pixels: Tensor, profile: ColourProfile | None = None
 
 
 def write_classes(path: Path, classes: Tensor, palette: Tensor, *, overwrite: bool = True) -> None:
-    """(height, width) uint8 numbers as a PNG, each shown in its colour from a (classes, 3) palette."""
+    """Write a (height, width) uint8 label map as a PNG with a (classes, 3) uint8 palette."""
     image = Image.fromarray(classes.numpy())
     image.putpalette(palette.numpy().tobytes())
     with atomic_output(path, overwrite=overwrite) as partial:
@@ -39,7 +39,7 @@ def write_classes(path: Path, classes: Tensor, palette: Tensor, *, overwrite: bo
 
 
 def save_photo(path: Path, pixels: Tensor, **options: Any) -> None:
-    """The same, straight under its name."""
+    """Save (height, width, 3 or 4) uint8 pixels directly to `path`, without `write_photo`'s temporary file."""
     format_name = _FORMATS[path.suffix.lower()]
     image = Image.fromarray(pixels.numpy(force=True))
     if format_name == "JPEG":

@@ -49,7 +49,7 @@ def read_profile(path: Path) -> ColourProfile | None:
 
 
 def _convert(pixels: Tensor, given: bytes | None, wanted: bytes | None) -> Tensor:
-    """From one profile to another. None is sRGB."""
+    """Convert (H, W, 3) uint8 pixels from one ICC profile to another, where None means sRGB."""
     source, target = (BytesIO(icc) if icc else ImageCms.createProfile("sRGB") for icc in (given, wanted))
     transform = ImageCms.buildTransform(source, target, "RGB", "RGB")
     return torch.from_numpy(np.array(transform.apply(Image.fromarray(pixels.contiguous().numpy()))))

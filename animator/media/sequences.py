@@ -19,7 +19,7 @@ from animator.media.outputs import over_white
 from animator.media.photo_reader import READ_SUFFIXES, explain_photo_errors, read_photo, shown_pixels
 from animator.media.timing import USUAL_RATE
 
-_TIMES = "times.csv"
+TIMES_FILE = "times.csv"
 _NUMBER = re.compile(r"\d+")
 _WEBP_SIGNATURE = re.compile(rb"RIFF....WEBP", re.DOTALL)
 _LONGEST_IGNORED_MS, _SHOWN_INSTEAD_MS = 10, 100  # as in browsers
@@ -74,13 +74,13 @@ def _opaque(pixels: NDArray[np.uint8]) -> NDArray[np.uint8]:
 
 
 def _numbered_pictures(folder: Path) -> list[Path]:
-    """The folder's frames in natural order, where 2 comes before 10."""
+    """Return the folder's frames in natural order, where 2 comes before 10."""
     pictures = [each for each in folder.glob("[!.]*") if each.suffix.lower() in READ_SUFFIXES]
     files = sorted(
         (each for each in pictures if _NUMBER.search(each.stem)),
         key=lambda each: (list(map(int, _NUMBER.findall(each.stem))), each.name),
     )
-    if len(files) < (1 if (folder / _TIMES).exists() else 2):
+    if len(files) < (1 if (folder / TIMES_FILE).exists() else 2):
         remedy = "Name a file in it, or a folder of frames such as 1.png, 2.png"
         raise AnimatorError(f"{folder} is a folder with no series of numbered pictures. {remedy}.")
     for one, other in pairwise(files):
@@ -91,7 +91,7 @@ def _numbered_pictures(folder: Path) -> list[Path]:
 
 
 def _folder_times(folder: Path, files: list[Path]) -> list[float]:
-    if not (table := folder / _TIMES).exists():
+    if not (table := folder / TIMES_FILE).exists():
         return [float(index / USUAL_RATE) for index in range(len(files))]
     remedy = f"Correct it, or remove it to play the pictures at {USUAL_RATE} frames a second"
     try:
@@ -107,7 +107,7 @@ def _folder_times(folder: Path, files: list[Path]) -> list[float]:
 
 
 def _webp_durations(path: Path) -> list[int]:
-    """Milliseconds, from the frames' headers. Pillow tells a duration only after decoding the frame."""
+    """Read each frame's duration in milliseconds from its header, as Pillow would have to decode the frame."""
     durations, place = [], 12
     with path.open("rb") as file:
         end = 8 + int.from_bytes(file.read(8)[4:], "little")

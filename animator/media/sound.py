@@ -32,9 +32,7 @@ class Soundtrack:
     """Adds the input's main sound track to the output. Without one it does nothing."""
 
     def __init__(self, path: Path, source: InputContainer, output: OutputContainer) -> None:
-        self._path = path
-        self._source = source
-        self._output = output
+        self._path, self._source, self._output = path, source, output
         self._packets: Iterator[Packet[AudioStream]] = iter(())
         self._waiting: Packet[AudioStream] | None = None
         # Phones add spatial tracks that FFmpeg cannot decode beside the ordinary one.

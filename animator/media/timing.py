@@ -12,7 +12,7 @@ from animator.media.containers import as_fraction, open_container
 USUAL_RATE = Fraction(25)
 _MOST_BELIEVED_RATE = 240  # a higher one, with no frame count beside it, is usually only the clock's
 _MEASURED_FRAMES = 1000
-_SAME_RATE = 0.02
+_SAME_RATE = 0.02  # the header is trusted if the measured rate is within this share of it
 
 
 def average_rate(times: Sequence[float]) -> Fraction | None:

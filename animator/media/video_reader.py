@@ -36,6 +36,8 @@ _LazyFrames = Iterator[tuple[Callable[[], NDArray[np.uint8]], float]]
 
 @dataclass(frozen=True)
 class VideoInfo:
+    """A video's size in pixels, frame rate and length."""
+
     width: int  # as displayed
     height: int
     frame_rate: Fraction  # the average, if it varies
@@ -49,7 +51,7 @@ class VideoReader:
     """
 
     def __init__(self, path: Path, span: TimeRange = WHOLE_CLIP, *, card: int | None = None) -> None:
-        """`card` is an NVIDIA card, which decodes the video if it can."""
+        """Open the part `span` of a video. `card` is the index of an NVIDIA GPU to decode on, if it can."""
         self._path = path
         with ExitStack() as resources, explain_read_errors(path):
             info, frames = self._open_sequence(resources) if is_sequence(path) else self._open_file(resources, card)
@@ -65,7 +67,7 @@ class VideoReader:
         self._resources.close()
 
     def batches(self, size: int) -> Iterator[Frames]:
-        """The frames not yet read, in batches of `size`; only the last may be shorter."""
+        """Yield the remaining frames as (size, height, width, 3) uint8 batches; only the last may be shorter."""
         while True:
             pixels = np.empty((size, self.info.height, self.info.width, 3), np.uint8)
             times: list[float] = []
@@ -123,9 +125,8 @@ class VideoReader:
             cause = f"is {width} x {height}, which is more than {MOST_VIDEO_PIXELS // 10**6} million pixels a frame"
             raise AnimatorError(f"{self._path} {cause}. Scale it down.")
         if rate > MOST_FRAME_RATE:
-            raise AnimatorError(
-                f"{self._path} has more than {MOST_FRAME_RATE} frames a second. Export it at a lower rate."
-            )
+            cause = f"has more than {MOST_FRAME_RATE} frames a second"
+            raise AnimatorError(f"{self._path} {cause}. Export it at a lower rate.")
 
 
 def _within(span: TimeRange, frames: _LazyFrames) -> _LazyFrames:

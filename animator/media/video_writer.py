@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from fractions import Fraction
 from pathlib import Path
-from types import TracebackType
 from typing import Self
 
 import av
@@ -39,7 +38,7 @@ _EXACT = Interpolation.BILINEAR | Interpolation.ACCURATE_RND
 
 
 class VideoWriter:
-    """A context manager: the file appears when the block ends without an error. One thread at a time may write.
+    """Encodes a video, which appears when the `with` block ends without an error. One thread at a time may write.
 
     With `from_zero`, pictures and sound are moved so that the first frame is at time 0. A `live` file is written
     under its name from the start, in pieces that play without the rest.
@@ -63,8 +62,7 @@ class VideoWriter:
         encoder = choose_encoder(path, encoding, alpha=alpha)
         self._path, self._keeps_alpha = path, alpha and encoder.pixels_with_alpha is not None
         self._origin = None if from_zero else 0.0
-        self._size = (height, width)
-        self._frame_ticks = max(1, round(TICKS_PER_SECOND / frame_rate))
+        self._size, self._frame_ticks = (height, width), max(1, round(TICKS_PER_SECOND / frame_rate))
         self._last_tick: int | None = None
         self._reformatter = VideoReformatter()
         self._sound: Soundtrack | None = None
@@ -77,10 +75,8 @@ class VideoWriter:
             resources.callback(self._abandon)
             self._container.metadata["comment"] = SYNTHETIC_NOTICE
             even = width + width % 2, height + height % 2
-            encoder = on_card(encoder, encoding.card, even)
-            self._stream = add_stream(
-                self._container, encoder, encoding.quality, even, frame_rate, alpha=alpha, live=live
-            )
+            encoder, quality = on_card(encoder, encoding.card, even), encoding.quality
+            self._stream = add_stream(self._container, encoder, quality, even, frame_rate, alpha=alpha, live=live)
             if sound_from is not None and not is_sequence(sound_from):
                 source = resources.enter_context(open_container(sound_from))
                 self._sound = Soundtrack(sound_from, source, self._container)
@@ -90,9 +86,7 @@ class VideoWriter:
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(
-        self, kind: type[BaseException] | None, error: BaseException | None, traceback: TracebackType | None
-    ) -> None:
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         if error is None:
             with self._resources, self._explain_errors():
                 self._finish()
@@ -101,6 +95,7 @@ class VideoWriter:
             self._resources.__exit__(GeneratorExit, GeneratorExit(), None)
 
     def write(self, frames: Frames) -> None:
+        """Encode a batch of uint8 frames at their own times, along with the sound up to the last of them."""
         if frames.pixels.shape[1:3] != self._size:
             raise ValueError(f"Frames of {tuple(frames.pixels.shape[1:3])} do not fit a video of {self._size}.")
         with self._explain_errors():
@@ -154,6 +149,5 @@ class VideoWriter:
             with explain_write_errors(self._path):
                 yield
         except av.FFmpegError as error:
-            raise AnimatorError(
-                f"{self._path} cannot be encoded: {error.strerror}. Try a smaller source, or export the driver again."
-            ) from error
+            remedy = "Try a smaller source, or export the driver again"
+            raise AnimatorError(f"{self._path} cannot be encoded: {error.strerror}. {remedy}.") from error

@@ -26,7 +26,7 @@ class Watchdog:
         self._calls.put(None)
 
     def poll(self, call: Callable[[], Result], seconds: float) -> Iterator[Result | None]:
-        """Give None for each moment of waiting and then the call's result, or raise TimeoutError after `seconds`."""
+        """Yield None every `POLL_SECONDS` and then the call's result, or raise TimeoutError after `seconds`."""
         future, deadline = Future[Result](), time.monotonic() + seconds
         self._calls.put((call, future))
         while not wait([future], POLL_SECONDS).done:

@@ -1,4 +1,4 @@
-"""The losses that FFmpeg takes for the end of a file, or steps over, without an error."""
+"""Detects truncated files and lost packets, which FFmpeg passes over without an error."""
 
 import os
 import struct
@@ -57,7 +57,7 @@ def has_lost_packets(path: Path, index: int) -> bool:
 
 
 def _times_past(size: int, stream: Stream) -> list[Fraction]:
-    """The times of the packets that the index places beyond the end of the file, from the last one back."""
+    """Return the times, in seconds and last first, of the packets that the index places past the file's end."""
     entries, times = stream.index_entries, list[Fraction]()
     while len(times) < len(entries) and (entry := entries[-1 - len(times)]).pos + entry.size > size:
         times.append(entry.timestamp * as_fraction(stream.time_base))
@@ -95,7 +95,7 @@ def _every_gif_frame_decodes(path: Path) -> bool:
 
 
 def _riff_size(path: Path) -> int:
-    """The length that an AVI file claims: it has one RIFF chunk for each gigabyte."""
+    """Return the length in bytes that an AVI file claims, over all its RIFF chunks (one for each gigabyte)."""
     end = 0
     with path.open("rb") as file:
         while file.read(4) == b"RIFF" and (size := int.from_bytes(file.read(4), "little")) != _UNKNOWN_RIFF_SIZE:

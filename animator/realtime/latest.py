@@ -14,8 +14,7 @@ class LatestFrame:
         self._changed = threading.Condition()
         self._waiting: Frames | None = None
         self._error: BaseException | None = None
-        self._ended = False
-        self.dropped = 0
+        self._ended, self.dropped = False, 0
         self._thread = threading.Thread(target=self._read, args=(frames,), name="animator-camera", daemon=True)
 
     def __enter__(self) -> Self:
@@ -27,7 +26,7 @@ class LatestFrame:
         self._thread.join()
 
     def __iter__(self) -> Iterator[Frames | None]:
-        """None stands for a tenth of a second without a frame, so that a window stays alive."""
+        """Yield the newest frame, or None after a tenth of a second without one, so that a window stays alive."""
         while True:
             with self._changed:
                 self._changed.wait_for(lambda: self._waiting is not None or self._ended, 0.1)

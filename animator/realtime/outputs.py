@@ -25,7 +25,7 @@ _VIRTUAL_CAMERA_STEPS = {
 
 
 class Recorder:
-    """Encodes in a thread of its own. The file plays up to about a second before a kill."""
+    """Records live frames to a video in a background thread. A kill loses only about the last second."""
 
     def __init__(self, destination: media.Destination, frame_rate: Fraction) -> None:
         self._destination, self._frame_rate = destination, frame_rate
@@ -35,11 +35,13 @@ class Recorder:
         self._thread = ThreadPoolExecutor(1, "animator-record")
 
     def add(self, frame: Frames) -> None:
+        """Queue a frame for encoding, and wait if the encoder is too far behind."""
         self._pending.append(self._thread.submit(self._write, frame))
         while self._pending and (self._pending[0].done() or len(self._pending) > _BACKLOG):
             self._pending.popleft().result()
 
     def close(self) -> None:
+        """Encode the queued frames and finish the file."""
         self._thread.shutdown()
         with self._resources:
             for write in self._pending:
@@ -49,9 +51,8 @@ class Recorder:
 
     def _write(self, frame: Frames) -> None:
         if self._writer is None:  # only now, so that a camera that never starts replaces nothing
-            self._writer = self._resources.enter_context(
-                self._destination.video_writer(frame, self._frame_rate, live=True)
-            )
+            writer = self._destination.video_writer(frame, self._frame_rate, live=True)
+            self._writer = self._resources.enter_context(writer)
         self._writer.write(frame)
 
 

@@ -34,7 +34,7 @@ _STRENGTH_STEP = 0.1
 
 
 class LiveSession:
-    """Every picture has the first source's size, made even."""
+    """Animates photos from a camera, frame by frame, at the first photo's size rounded up to even numbers."""
 
     def __init__(
         self, sources: Sequence[PhotoSource], options: RetargetOptions, rate: Fraction, encoding: Encoding
@@ -68,7 +68,7 @@ class LiveSession:
             if "quit" in (commands := self.window.commands() if self.window else []):
                 return
             for command in commands:
-                self._obey(command)
+                self._handle_command(command)
             if frame is not None:
                 self._frame = frame
                 yield frame
@@ -77,7 +77,7 @@ class LiveSession:
         self._has_face = bool(seen.found)
         return seen
 
-    def _obey(self, command: str) -> None:
+    def _handle_command(self, command: str) -> None:
         retargeter = self._retargeter
         if command == "reset":
             retargeter.reset()

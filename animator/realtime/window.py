@@ -29,11 +29,13 @@ _KEYS: dict[str, tuple[Command, str]] = {
     "c": ("inset", "Show the camera"),
     "h": ("help", "This help"),
 }
-_INSET_SHARE = 4
-_LINE = 22
+_INSET_DIVISOR = 4  # the window is this many times as wide as the camera inset
+_LINE_HEIGHT = 22  # pixels
 
 
 class PreviewWindow:
+    """A resizable window that shows the live result and reads the keyboard."""
+
     def __init__(self, size: tuple[int, int], *, inset: bool) -> None:
         self._shown = {"mirror": True, "inset": inset, "help": False}
         try:
@@ -45,7 +47,7 @@ class PreviewWindow:
             raise AnimatorError(f"The window cannot be opened: {error}. Use `window=False` with `record`.") from error
         pygame.display.set_caption("animator")
         pygame.font.init()
-        self._font = pygame.font.Font(None, _LINE)
+        self._font = pygame.font.Font(None, _LINE_HEIGHT)
 
     def __enter__(self) -> Self:
         return self
@@ -54,7 +56,7 @@ class PreviewWindow:
         pygame.quit()
 
     def commands(self) -> list[Command]:
-        """Those that only change the view are carried out here."""
+        """Return the commands typed since the last call, after applying those that only change the view."""
         commands: list[Command] = []
         for event in pygame.event.get():
             name = pygame.key.name(event.key) if event.type == pygame.KEYDOWN else ""
@@ -67,16 +69,17 @@ class PreviewWindow:
         return commands
 
     def show(self, result: Tensor, camera: Tensor, status: str) -> None:
+        """Draw the (height, width, 3) uint8 result, a status line and, if switched on, the camera's picture."""
         area = self._screen.get_rect()
         self._screen.fill("black")
         self._draw(result, pygame.Rect(0, 0, result.shape[1], result.shape[0]).fit(area))
         if self._shown["inset"]:
-            corner = pygame.Rect(0, 0, area.width // _INSET_SHARE, area.height // _INSET_SHARE)
+            corner = pygame.Rect(0, 0, area.width // _INSET_DIVISOR, area.height // _INSET_DIVISOR)
             inset = pygame.Rect(0, 0, camera.shape[1], camera.shape[0]).fit(corner)
             self._draw(camera, inset.move_to(bottomright=area.bottomright))
         keys = [f"{key.upper()}: {meaning}" for key, (_, meaning) in _KEYS.items()]
         for row, line in enumerate([status, *(keys if self._shown["help"] else ["H: help"])]):
-            self._screen.blit(self._font.render(f" {line} ", True, "white", "black"), (0, row * _LINE))
+            self._screen.blit(self._font.render(f" {line} ", True, "white", "black"), (0, row * _LINE_HEIGHT))
         pygame.display.flip()
 
     def _draw(self, picture: Tensor, place: pygame.Rect) -> None:

@@ -9,11 +9,14 @@ from animator.core.errors import AnimatorError
 from animator.core.options import Precision
 
 _BYTES_A_PIXEL = 1000  # about twice what the rasteriser's fragments take
+_CPU_BATCH, _CUDA_BATCH = (32, 8_400_000), (128, 34_000_000)  # most frames, and pixels: 4 and 16 frames of 1080p
 _DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
 
 
 @dataclass(frozen=True)
 class Compute:
+    """The device and precision that a job runs with."""
+
     device: torch.device
     dtype: torch.dtype  # of the painting networks; tracking and geometry are always fp32
     overlaps: bool = True  # whether copies to and from a CUDA device run beside its work
@@ -21,24 +24,24 @@ class Compute:
 
     @property
     def card(self) -> int | None:
-        """The NVIDIA card whose video engines can be used."""
+        """The index of the NVIDIA GPU to decode and encode video on, or None on other devices."""
         return self.device.index if self.device.type == "cuda" else None
 
     def batch_size(self, width: int, height: int) -> int:
-        """Fewer frames as they get larger, so that memory stays bounded. Always a power of two."""
-        most_frames, most_pixels = 32, 8_400_000
+        """Return how many frames of this size go in a batch: a power of two that keeps memory bounded."""
+        most_frames, most_pixels = _CPU_BATCH
         if self.device.type == "cuda":
-            most_frames, most_pixels = 128, min(torch.cuda.mem_get_info(self.device)[0] // _BYTES_A_PIXEL, 34_000_000)
+            most_frames, most_pixels = _CUDA_BATCH
+            most_pixels = min(torch.cuda.mem_get_info(self.device)[0] // _BYTES_A_PIXEL, most_pixels)
         return min(1 << max(most_pixels // (width * height), 1).bit_length() - 1, self.most_frames or most_frames)
 
 
 def choose_compute(device: str = "auto", precision: Precision = "auto") -> Compute:
+    """Resolve the names of a device and a precision, where "auto" picks the best that this machine has."""
     chosen = _device(device)
     if chosen.type == "cuda":
         torch.backends.cudnn.allow_tf32 = False  # or fp32 convolutions keep only ten bits, and landmarks jitter
-    if precision == "auto":
-        precision = _best_precision(chosen)
-    return Compute(chosen, _DTYPES[precision])
+    return Compute(chosen, _DTYPES[_best_precision(chosen) if precision == "auto" else precision])
 
 
 def _device(name: str) -> torch.device:

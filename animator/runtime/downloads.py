@@ -15,7 +15,7 @@ _TARGET = ("--no-deps", "--only-binary=:all:", "--python-version", "3.11", "--pl
 
 
 def download_command(requirement: str) -> str:
-    """What a user types to get the wheel by hand."""
+    """Return the pip command that downloads the wheel by hand."""
     return " ".join(["pip", "download", *_TARGET, requirement])
 
 
@@ -32,6 +32,7 @@ def wheel_members(requirement: str, sha256: str, members: Sequence[str]) -> dict
 
 
 def read_wheel(wheel: Path, sha256: str, members: Sequence[str]) -> dict[str, bytes]:
+    """Check a wheel's SHA-256, and return the named files from it."""
     if hashlib.sha256(wheel.read_bytes()).hexdigest() != sha256:
         raise AnimatorError(f"{wheel.name}: is not the expected file (its SHA-256 differs). Download it again.")
     with zipfile.ZipFile(wheel) as archive:

@@ -12,13 +12,13 @@ Result = TypeVar("Result")
 
 
 class BatchSplitter:
-    """Does a batch in pieces that fit, and remembers their size."""
+    """Halves a batch until it fits the device's memory, and remembers the size that worked."""
 
     def __init__(self) -> None:
         self._most: int | None = None
 
     def pieces(self, work: Callable[[slice], Result], count: int) -> Iterator[Result]:
-        """`work` takes a range of the batch's frames, and must be safe to do again."""
+        """Yield `work(slice)` for consecutive slices of `count` frames. `work` must be safe to retry."""
         done = 0
         while done < count:
             size = min(count - done, self._most or count)
@@ -26,13 +26,11 @@ class BatchSplitter:
                 result = work(slice(done, done + size))
             except torch.OutOfMemoryError as error:
                 if size == 1:
-                    raise AnimatorError(
-                        'One frame does not fit the device\'s memory. Use `size`, or `device="cpu"`.'
-                    ) from error
+                    message = 'One frame does not fit the device\'s memory. Use `size`, or `device="cpu"`.'
+                    raise AnimatorError(message) from error
                 self._most = size // 2
-                logging.getLogger(__name__).info(
-                    "The device ran out of memory. Going on, %d frames at a time.", self._most
-                )
+                message = "The device ran out of memory. Going on, %d frames at a time."
+                logging.getLogger(__name__).info(message, self._most)
                 continue
             done += size
             yield result

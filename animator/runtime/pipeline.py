@@ -29,7 +29,7 @@ def _in_this_thread(items: Iterable[Item]) -> Iterator[Item]:
 
 
 class Pipeline:
-    """A context that no stage outlives. The first error in any stage is raised to whoever reads the last."""
+    """Runs stages in threads and stops them all on exit. A stage's error is raised to whoever reads the last."""
 
     def __init__(self) -> None:
         self._threads: list[threading.Thread] = []
@@ -50,7 +50,7 @@ class Pipeline:
         self._resources.close()
 
     def keep(self, resource: AbstractContextManager[Item]) -> Item:
-        """Opens a file for stages to read. It closes only once they have all stopped."""
+        """Enter a context, such as an open file, and leave it only once all stages have stopped."""
         return self._resources.enter_context(resource)
 
     def run_on(self, device: torch.device) -> None:
@@ -58,7 +58,7 @@ class Pipeline:
         self._is_threaded &= allows_threads(device)
 
     def stage(self, name: str, items: Iterable[Item]) -> Iterator[Item]:
-        """The same items, worked out ahead in a thread of their own where the device allows it."""
+        """Return an iterator over `items` that computes them ahead in a thread, where the device allows it."""
         if not self._is_threaded:
             return _in_this_thread(items)
         channel: queue.Queue[list[Item]] = queue.Queue(_DEPTH)

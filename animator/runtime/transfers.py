@@ -29,6 +29,7 @@ class PendingCopy:
     copied: torch.cuda.Event | None = None
 
     def arrive(self) -> Frames:
+        """Return the frames, after making the current CUDA stream or the CPU wait for their copy."""
         pixels = self.frames.pixels
         if self.copied is not None and pixels.is_cuda:
             compute = torch.cuda.current_stream(pixels.device)
@@ -40,13 +41,15 @@ class PendingCopy:
 
 
 class Transfers:
+    """Runs pipeline stages on a device, overlapping its copies with its work."""
+
     def __init__(self, compute: Compute) -> None:
         self._device, self._overlaps = compute.device, compute.device.type == "cuda" and compute.overlaps
         if self._overlaps:
-            self._up, self._down, self._aside = (torch.cuda.Stream(self._device) for _ in range(3))
+            self._up, self._down, self._tracking = (torch.cuda.Stream(self._device) for _ in range(3))
 
     def through(self, stages: Mapping[str, Stage], frames: Iterable[Frames], pipeline: Pipeline) -> Iterator[Any]:
-        """Starts decoding and uploading, and then each of the stages that read the frames."""
+        """Start decoding and uploading the frames, chain the stages after that, and return the last one's output."""
         pipeline.run_on(self._device)
         items: Iterator[Any] = map(PendingCopy.arrive, pipeline.stage("decode", map(self.upload, frames)))
         for name, stage in stages.items():
@@ -60,7 +63,7 @@ class Transfers:
         batches: Iterable[AnyBatch],
         pipeline: Pipeline,
     ) -> Iterator[Frames]:
-        """Start the stages that make frames in two steps, and bring them to the CPU."""
+        """Start the stages that warp and then paint each batch, and return their frames on the CPU."""
         pipeline.run_on(self._device)
         if self._device.type == "cpu":
             return pipeline.stage("paint", map(paint, pipeline.stage("warp", map(warp, batches))))
@@ -74,11 +77,12 @@ class Transfers:
         return map(PendingCopy.arrive, pipeline.stage("render", copies))
 
     def _on_own_stream(self, items: Iterable[Any]) -> Iterator[Any]:
-        """So that waiting for them is not waiting for the renderer."""
-        with torch.cuda.stream(self._aside) if self._overlaps else nullcontext():
+        """Compute the items on the tracking stream, so that they do not queue behind the renderer."""
+        with torch.cuda.stream(self._tracking) if self._overlaps else nullcontext():
             yield from items
 
     def upload(self, frames: Frames) -> PendingCopy:
+        """Start copying frames to the device."""
         if not self._overlaps:
             return PendingCopy(Frames(frames.pixels.to(self._device), frames.times))
         with torch.cuda.stream(self._up):
@@ -86,6 +90,7 @@ class Transfers:
         return PendingCopy(Frames(pixels, frames.times), self._up.record_event())
 
     def download(self, frames: Frames) -> PendingCopy:
+        """Start copying frames to the CPU."""
         if not self._overlaps:
             return PendingCopy(Frames(frames.pixels.cpu(), frames.times))
         pinned = torch.empty(frames.pixels.shape, dtype=frames.pixels.dtype, pin_memory=True)

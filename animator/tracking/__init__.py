@@ -11,4 +11,5 @@ __all__ = ["BaseTracker", "Tracker", "choose_tracker"]
 
 
 def choose_tracker(name: TrackerName, device: torch.device, face: int | None = None) -> BaseTracker:
+    """Build the named tracker for `face`, which counts from 1 on the left; None is the largest."""
     return (Tracker if name == "built-in" else FaceAlignmentTracker)(device, face)

@@ -9,14 +9,14 @@ from animator.ops.affine import invert, square_crop_matrices, transform
 from animator.ops.sampling import crop, sample
 from animator.tracking.detection import region_around
 
-_PATCH = 48
-_BLACK = 0.05
+_PATCH = 48  # pixels along the crop that a face is sampled from
+_BLACK = 0.05  # added before the logarithm, so that dark pixels stay finite
 _CELLS, _SAMPLES = 16, 3  # along a thumbnail's side, and along a cell's
 _LEAST_JUMP, _JUMP_RATIO = 0.08, 2.5  # the latter over the change a frame earlier, so that a pan is no jump
 
 
 def appearances(picture: Tensor, faces: Tensor) -> Tensor:
-    """Return each face's shading and hue at its landmarks, which depend little on its size, pose or exposure."""
+    """Return a descriptor for each face: shading and hue at its landmarks, which vary little with pose or exposure."""
     regions = region_around(faces)
     matrices = square_crop_matrices(regions[:, :2], regions[:, 2:], _PATCH)
     patches = crop(picture.expand(len(faces), -1, -1, -1), matrices, _PATCH, _PATCH).cpu()
@@ -42,8 +42,8 @@ class JumpDetector:
     def __call__(self, pictures: Tensor) -> list[bool]:
         """Return whether each of a video's next uint8 frames is such a jump."""
         side = _CELLS * _SAMPLES
-        spread = pictures[:, :: max(pictures.shape[1] // side, 1), :: max(pictures.shape[2] // side, 1)]
-        thumbnails = functional.adaptive_avg_pool2d(spread.cpu().permute(0, 3, 1, 2).float(), _CELLS) / 255
+        subsampled = pictures[:, :: max(pictures.shape[1] // side, 1), :: max(pictures.shape[2] // side, 1)]
+        thumbnails = functional.adaptive_avg_pool2d(subsampled.cpu().permute(0, 3, 1, 2).float(), _CELLS) / 255
         earlier = thumbnails[:1] if self._thumbnail is None else self._thumbnail
         cells = thumbnails.diff(dim=0, prepend=earlier).abs().mean(1).flatten(1)
         # The quarter that changed most, as two shots may share their backdrop.

@@ -11,17 +11,18 @@ from animator.tracking.detection import region_around, region_distance
 # Appearance distances.
 _UNCHANGED = 0.07  # hardly any two people are this alike
 _ALIKE = 0.1  # hardly anyone changes more within a second
-_UNLIKE = 0.13
+_UNLIKE = 0.13  # beyond this, a face is taken for somebody else
 # In region sides.
-SAME_PLACE = 0.5
-_UNMOVED = 0.25
-_TOUCHING = 0.75
-_NEAR = 2.5
+SAME_PLACE = 0.5  # a face this near to its track matches it, however it looks
+_UNMOVED = 0.25  # a face this near to its track has stayed in place
+_TOUCHING = 0.75  # heads this close overlap
+_NEAR = 2.5  # bystanders this close are tracked too
 # In frames.
 _HALF_LIFE, _HALF_LIFE_TOUCHING = 12, 90  # of a remembered appearance; another face may cover part of it
 _COASTING = 24  # an unseen face is expected to keep its speed for this long
 _LONG_ABSENCE = 30  # time enough for somebody else to sit down
-_FORGOTTEN = 200
+_FORGOTTEN = 200  # an unseen bystander is dropped after this
+_VELOCITY_SPAN, _VELOCITY_SPAN_TOUCHING = 4, 16  # over which the velocity is smoothed
 
 
 @dataclass(frozen=True)
@@ -58,7 +59,9 @@ class Track:
         elapsed = max(seen.frame - self.frame, 1)
         velocity = (seen.region - self.region) / elapsed * torch.tensor([1, 1, 0, 0])
         share = 1 - 0.5 ** (min(elapsed, 8) / (_HALF_LIFE_TOUCHING if touching else _HALF_LIFE))
-        velocity = self.velocity.lerp(velocity, min(elapsed / (16 if touching else 4), 1))
+        velocity = self.velocity.lerp(
+            velocity, min(elapsed / (_VELOCITY_SPAN_TOUCHING if touching else _VELOCITY_SPAN), 1)
+        )
         return Track(seen.region, self.appearance.lerp(seen.appearance, share), seen.frame, velocity)
 
 
@@ -92,11 +95,11 @@ class Association:
         """Return whether this is plainly the followed face, so that no other need be looked for."""
         if self.target is None:
             return False
-        return _stays(self.target, seen) if self.may_be_cut else self.target.differences(seen)[0] < _ALIKE
+        return _is_unchanged(self.target, seen) if self.may_be_cut else self.target.differences(seen)[0] < _ALIKE
 
     def knows(self, seen: Track) -> bool:
         """Return whether this is the followed face or a bystander, unchanged and where it was expected."""
-        return any(track and _stays(track, seen) for track in (self.target, *self.bystanders))
+        return any(track and _is_unchanged(track, seen) for track in (self.target, *self.bystanders))
 
     def choose(self, seen: list[Track]) -> int | None:
         """Return which of one frame's faces to follow, or None if that face is hidden or gone. Largest come first."""
@@ -117,7 +120,7 @@ class Association:
         return self.may_be_cut
 
     def _start_shot(self, seen: list[Track]) -> int | None:
-        """Take whoever was followed earliest, or else the face that a video of this shot alone would start with."""
+        """Pick the face to follow after a cut: the earliest known person, or else as at a video's start."""
         known = [
             (person, change, index)
             for person, appearance in enumerate(self.people)
@@ -157,22 +160,22 @@ class Association:
             return None  # partly covered, so its landmarks are guesses
         if was_lost and frame - target.frame > _LONG_ABSENCE:
             self._identify(seen[chosen])
-        elif self.person and (earlier := self._who(seen[chosen], _UNCHANGED)) is not None:
+        elif self.person and (earlier := self._find_person(seen[chosen], _UNCHANGED)) is not None:
             self.person = earlier  # they came back turned away, or behind a hand, and were taken for somebody new
         self.people = (*self.people[: self.person], self.target.appearance, *self.people[self.person + 1 :])
         return chosen
 
-    def _who(self, seen: Track, tolerance: float) -> int | None:
+    def _find_person(self, seen: Track, tolerance: float) -> int | None:
         alike = (n for n, each in enumerate(self.people) if appearance_distance(seen.appearance, each) < tolerance)
         return next(alike, None)
 
     def _identify(self, seen: Track) -> None:
-        person = self._who(seen, _ALIKE)
+        person = self._find_person(seen, _ALIKE)
         self.target, self.person = seen, len(self.people) if person is None else person
         self.people += (seen.appearance,) * (person is None)
 
 
-def _stays(track: Track, seen: Track) -> bool:
+def _is_unchanged(track: Track, seen: Track) -> bool:
     change, distance = track.differences(seen)
     return change < _UNCHANGED and distance < _UNMOVED
 

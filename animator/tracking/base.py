@@ -1,4 +1,4 @@
-"""What the engine asks of a tracker."""
+"""The interface that every tracker implements."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
@@ -13,21 +13,21 @@ from animator.tracking.association import Association, sightings
 
 
 class BaseTracker(ABC):
-    """`face` numbers the face to follow, from 1 on the picture's left. Without it, the largest is taken."""
+    """Finds and follows a face. `face` counts from 1 on the picture's left; None takes the largest."""
 
     def __init__(self, face: int | None) -> None:
         self._face = face
 
     @abstractmethod
     def locate_all(self, picture: Tensor) -> Tensor:
-        """(faces, 478, 3) landmarks in one uint8 picture, from left to right."""
+        """Return the (faces, 478, 3) landmarks, in pixels, in one uint8 picture, from left to right."""
 
     @abstractmethod
     def stages(self) -> dict[str, Callable[[Iterable[Any]], Iterator[Any]]]:
-        """Steps from `Frames` to `Observations` that can run at the same time."""
+        """Return the named pipeline stages that, chained in order, turn `Frames` into `Observations`."""
 
     def locate(self, picture: Tensor) -> Tensor | None:
-        """(478, 3) landmarks of the chosen face."""
+        """Return the chosen face's (478, 3) landmarks, in pixels, in one uint8 picture, or None if it is absent."""
         return self._choose(self.locate_all(picture))
 
     def follower(self) -> "Follower":
@@ -51,7 +51,7 @@ class BaseTracker(ABC):
 
 @dataclass(frozen=True)
 class Follower:
-    """Follows one face with no look-ahead. `person` returns whose it was last, as `Landmarks.people` numbers them."""
+    """Tracks one face with no look-ahead. `person()` returns its identity, as `Observations.people` numbers them."""
 
     _follow: Callable[[Tensor], Tensor | None]
     person: Callable[[], int]
@@ -66,4 +66,5 @@ def _sizes(faces: Tensor) -> Tensor:
 
 
 def left_to_right(faces: Tensor) -> Tensor:
+    """Sort (faces, points, 3) landmarks by their mean x."""
     return faces[faces[..., 0].mean(1).argsort()]

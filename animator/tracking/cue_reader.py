@@ -16,24 +16,21 @@ from animator.ops.tensors import to_device
 _AROUND_MOUTH = UPPER_LIP[3] + LOWER_LIP[3][1:-1] + LOWER_LIP[2][3:-3] + ABOVE_LIPS[0] + BELOW_LIPS[0]
 _BRIDGE = [133, 362, 168, 6]
 _BROW_ROWS, _BROW_COLUMNS = 14, 44
-_BROWS = pixel_centres(_BROW_ROWS, _BROW_COLUMNS).view(-1, 2) * torch.tensor([0.018, 0.036]) - torch.tensor(
-    [0.396, 0.48]
-)
-_BLACK = 0.03
-_TRUSTED_SPANS = 20, 36  # pixels
+_BROW_STEP, _BROW_OFFSET = torch.tensor([0.018, 0.036]), torch.tensor([0.396, 0.48])  # eye spans, from the bridge
+_BROWS = pixel_centres(_BROW_ROWS, _BROW_COLUMNS).view(-1, 2) * _BROW_STEP - _BROW_OFFSET
+_BLACK = 0.03  # added before the logarithm, so that dark pixels stay finite
+_TRUSTED_SPANS = 20, 36  # pixels between the eye corners, over which trust rises from 0 to 1
 
 
 def with_cues(pictures: Tensor, faces: Observations) -> Observations:
-    """`faces` were found in these uint8 pictures."""
+    """Return the observations with their mouth and brow cues, measured in the uint8 frames that they came from."""
     if not faces.found.any():
         return faces
     points = faces.points[..., :2]
     eyes = faces.points[:, EYE_CORNERS[1]] - faces.points[:, EYE_CORNERS[0]]
     span = eyes.norm(dim=1, keepdim=True).clamp(min=1)
-    upper, lower = (
-        functional.interpolate(points[:, lip[0][4:7]].mT, 5, mode="linear", align_corners=True).mT
-        for lip in (UPPER_LIP, LOWER_LIP)
-    )
+    lips = (points[:, lip[0][4:7]].mT for lip in (UPPER_LIP, LOWER_LIP))
+    upper, lower = (functional.interpolate(lip, 5, mode="linear", align_corners=True).mT for lip in lips)
     rows = upper[:, None].lerp(lower[:, None], (torch.arange(cues.ROWS)[:, None, None] + 0.5) / cues.ROWS)
     brows = transform(similarity(points[:, _BRIDGE].mean(1), functional.normalize(eyes[:, :2]) * span), _BROWS)
     places = rows.flatten(1, 2), points[:, _AROUND_MOUTH], brows
@@ -50,14 +47,14 @@ def with_cues(pictures: Tensor, faces: Observations) -> Observations:
 
 
 def _upright_lines(brows: Tensor) -> Tensor:
-    """Their contrast between the brows, over that of the whole region, which light and focus change alike."""
+    """Measure frown lines as the contrast between the brows over the whole region's, to cancel light and focus."""
     light = functional.avg_pool2d((brows + _BLACK).log(), 2, 1)
     across, down = light.diff(dim=3).abs(), light.diff(dim=2).abs()
     return across[..., 2:9, 17:25].mean((1, 2, 3)) / (across.mean((1, 2, 3)) + down.mean((1, 2, 3)) / 2 + 0.007)
 
 
 def _green(pictures: Tensor, places: Tensor) -> Tensor:
-    """Bilinear samples from 0 to 1, on the CPU. Lips are dark in green, and teeth are light."""
+    """Sample the green channel bilinearly, from 0 to 1, onto the CPU. Lips are dark in green, and teeth are light."""
     count, height, width = pictures.shape[:3]
     places = (places - 0.5).clamp(min=0).minimum(torch.tensor([width, height]) - 1.001)
     corner, share = places.long(), places.frac()

@@ -10,10 +10,11 @@ from animator.models.graph import Graph
 from animator.ops.affine import perpendicular, pixel_centres, square_crop_matrices, transform
 from animator.ops.sampling import crop
 
-_SIZE = 192
-_GRID = 48
+_SIZE, _GRID = 192, 48  # pixels along the detector's input, and anchors along its output
 _LEAST_SCORE = 0.5
 _MARGIN = 1.5  # the mesh network was trained on this much more than the face
+_WIDE_VIEW, _TILE_STRIDE = 1.8, 0.85  # in picture sides; in tile sides at most, so that tiles overlap
+_MERGE_DISTANCE = 0.3  # in region sides; detections this close are averaged into one face
 _TILE = 0.4  # of the longer side; the detector sees faces down to about a twentieth of its view
 
 
@@ -27,9 +28,8 @@ def detect(detector: Graph, picture: Tensor, *, tiled: bool = False, turns: int 
     for _ in range(turns):
         views[:, 2:] = perpendicular(views[:, 2:])
     matrices = square_crop_matrices(views[:, :2], views[:, 2:], _SIZE)
-    boxes, logits = (
-        each.cpu() for each in detector(crop(picture.expand(len(views), -1, -1, -1), matrices, _SIZE, _SIZE) * 2 - 1)
-    )
+    crops = crop(picture.expand(len(views), -1, -1, -1), matrices, _SIZE, _SIZE)
+    boxes, logits = (each.cpu() for each in detector(crops * 2 - 1))
     anchors = pixel_centres(_GRID, _GRID).view(-1, 2) * (_SIZE / _GRID)
     centres = transform(matrices, boxes[..., :2] + anchors)
     across = functional.normalize(boxes[..., 6:8] - boxes[..., 4:6], dim=-1)  # from eye to eye
@@ -41,15 +41,15 @@ def detect(detector: Graph, picture: Tensor, *, tiled: bool = False, turns: int 
 
 
 def _whole_views(width: int, height: int) -> Tensor:
-    """The wider view is for faces that fill the picture."""
-    return torch.tensor([[width / 2, height / 2, max(width, height) * zoom, 0] for zoom in (1, 1.8)])
+    """Return two regions that cover the whole picture. The wider one is for faces that fill it."""
+    return torch.tensor([[width / 2, height / 2, max(width, height) * zoom, 0] for zoom in (1, _WIDE_VIEW)])
 
 
 def _tiles(width: int, height: int) -> Tensor:
     side = max(width, height) * _TILE
 
     def centres(length: int) -> list[float]:
-        count = math.ceil(length / (0.85 * side))
+        count = math.ceil(length / (_TILE_STRIDE * side))
         return [(index + 0.5) * length / count for index in range(count)]
 
     return torch.tensor([[x, y, side, 0] for y in centres(height) for x in centres(width)])
@@ -59,20 +59,20 @@ def _merge(regions: Tensor, scores: Tensor) -> Tensor:
     faces = regions[:0]
     while len(regions):
         best = regions[scores.argmax()]
-        same = (regions[:, :2] - best[:2]).norm(dim=1) <= 0.3 * best[2:].norm()
+        same = (regions[:, :2] - best[:2]).norm(dim=1) <= _MERGE_DISTANCE * best[2:].norm()
         faces = torch.cat([faces, (scores[same] @ regions[same] / scores[same].sum())[None]])
         regions, scores = regions[~same], scores[~same]
     return faces[faces[:, 2:].norm(dim=1).argsort(descending=True)]
 
 
 def region_around(points: Tensor) -> Tensor:
-    """The regions that MediaPipe would crop next, given (count, 478, 3) landmarks."""
+    """Return the (count, 4) regions that MediaPipe would crop next, given (count, 478, 3) landmarks."""
     low, high = points[..., :2].amin(1), points[..., :2].amax(1)
     across = functional.normalize(points[:, 263, :2] - points[:, 33, :2], dim=1)
     return torch.cat([(low + high) / 2, across * (high - low).amax(1, keepdim=True) * _MARGIN], 1)
 
 
 def region_distance(first: Tensor, second: Tensor) -> Tensor:
-    """How far regions differ in place, size and angle, as a share of their side."""
+    """Return how far regions differ in place, size and angle, as a share of the second's side."""
     distance: Tensor = (first - second).norm(dim=-1) / second[..., 2:].norm(dim=-1)
     return distance

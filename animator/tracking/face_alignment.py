@@ -20,6 +20,8 @@ _LONGEST_SIDE = 640  # of the picture that its detector sees, whose memory grows
 
 
 class FaceAlignmentTracker(BaseTracker):
+    """Tracks with the face-alignment library, and expands its 68 landmarks to 478."""
+
     def __init__(self, device: torch.device, face: int | None = None) -> None:
         super().__init__(face)
         self._library, self._densify = _load(str(device)), Densifier(IBUG)

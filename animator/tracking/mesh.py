@@ -13,7 +13,8 @@ from animator.ops.cuda_graphs import graphed
 from animator.ops.sampling import crop
 from animator.runtime.memory import BatchSplitter
 
-_SIZE = 192
+_Network = Callable[[Tensor, Tensor], tuple[Tensor, Tensor]]
+_SIZE = 192  # pixels along the network's input
 
 
 @functools.cache
@@ -22,42 +23,38 @@ def _rough_part(graph: Graph) -> Graph:
 
 
 class MeshEstimator:
-    """Pictures are on the network's device. Regions and landmarks are on the CPU."""
+    """Runs MediaPipe's face mesh network. Pictures are on its device; regions and landmarks are on the CPU."""
 
     def __init__(self, graph: Graph) -> None:
         self._graph, self._rough_graph = graph, _rough_part(graph)
-        self._halving = BatchSplitter()
+        self._splitter = BatchSplitter()
         # The lips and eyes are predicted again, more finely, for the landmarks that framed their patches.
-        steps = graph.program["steps"]
-        self._refined = [
-            graph.get_buffer(step["inputs"][1]).cpu() for step in steps if step["operator"] == "patch_matrix"
-        ]
+        patches = [step for step in graph.program["steps"] if step["operator"] == "patch_matrix"]
+        self._refined = [graph.get_buffer(step["inputs"][1]).cpu() for step in patches]
 
     def __call__(self, pictures: Tensor, regions: Tensor) -> tuple[Tensor, Tensor]:
         """Return landmarks in the pictures' pixels, and whether each region holds a face."""
-        points, presence = self._placed(self._fine, pictures, regions)
+        points, presence = self._predict(self._fine, pictures, regions)
         return points, presence > 0
 
     def rough(self, pictures: Tensor, regions: Tensor) -> tuple[Tensor, Tensor]:
         """Return landmarks without the irises and the finer lips and lids, and the log odds of each being a face."""
-        return self._placed(self._rough, pictures, regions)
+        return self._predict(self._rough, pictures, regions)
 
-    def _placed(
-        self, network: Callable[[Tensor, Tensor], tuple[Tensor, Tensor]], pictures: Tensor, regions: Tensor
-    ) -> tuple[Tensor, Tensor]:
+    def _predict(self, network: _Network, pictures: Tensor, regions: Tensor) -> tuple[Tensor, Tensor]:
         matrices = square_crop_matrices(regions[:, :2], regions[:, 2:], _SIZE)
         points, presence = network(pictures, matrices)
         depth = points[..., 2:] * regions[:, None, 2:].norm(dim=2, keepdim=True) / _SIZE
         return torch.cat([transform(matrices, points[..., :2]), depth], 2), presence
 
     def _run(self, graph: Graph, pictures: Tensor, matrices: Tensor) -> list[Tensor]:
-        """The graph's outputs, brought to the CPU in one copy."""
+        """Run the graph on the crops, and bring its outputs to the CPU in one copy."""
 
         def outputs(frames: slice) -> list[Tensor]:
             found = [each.flatten(1) for each in graphed(graph)(crop(pictures[frames], matrices[frames], _SIZE, _SIZE))]
             return list(torch.cat(found, 1).cpu().split([each.shape[1] for each in found], 1))
 
-        return list(map(torch.cat, zip(*self._halving.pieces(outputs, len(matrices)), strict=True)))
+        return list(map(torch.cat, zip(*self._splitter.pieces(outputs, len(matrices)), strict=True)))
 
     def _rough(self, pictures: Tensor, matrices: Tensor) -> tuple[Tensor, Tensor]:
         points, presence = self._run(self._rough_graph, pictures, matrices)

@@ -9,9 +9,8 @@ SEGMENTATION_SIZE = 256
 
 
 def segment_person(picture: Tensor, view: Tensor, network: Graph) -> Tensor:
-    """(1, 1, SIZE, SIZE): how likely each pixel of a view is to be part of a person."""
+    """Return the (1, 1, 256, 256) probability that each pixel is a person, in the crop that the matrix `view` gives."""
     device = next(network.buffers()).device
-    likely: Tensor = network(
-        crop(picture[None, ..., :3].contiguous(), view, SEGMENTATION_SIZE, SEGMENTATION_SIZE).to(device)
-    )[0].cpu()
-    return likely
+    patch = crop(picture[None, ..., :3].contiguous(), view, SEGMENTATION_SIZE, SEGMENTATION_SIZE)
+    probability: Tensor = network(patch.to(device))[0].cpu()
+    return probability

@@ -21,25 +21,28 @@ MARK_BY_HAND = f"{_CLEAR_FACE} or, for a drawing or an animal, give its points w
 
 @dataclass(frozen=True)
 class TrackerSetup:
-    """Which face to find, and with what."""
+    """Says which face to track, with which tracker and on which device."""
 
     compute: Compute
     tracker: TrackerName = "built-in"
     face: int | None = None  # counted from 1, from the left; by default the largest
 
     def of_face(self, face: int | None) -> "TrackerSetup":
+        """Return the same setup for another face."""
         return replace(self, face=face)
 
     def finder(self) -> BaseTracker:
+        """Build a tracker with these settings."""
         return choose_tracker(self.tracker, self.compute.device, self.face)
 
     def _for_photo(self, picture: Tensor) -> tuple[BaseTracker, Tensor]:
-        """A fraction of a pixel can change a photo's matte, so the built-in tracker reads it on the CPU everywhere."""
+        """Return a tracker and the photo on its device. The built-in one uses the CPU, so mattes match everywhere."""
         device = torch.device("cpu") if self.tracker == "built-in" else self.compute.device
         return choose_tracker(self.tracker, device, self.face), picture.to(device)
 
     @torch.no_grad()
     def locate(self, picture: Tensor, name: Path | str, remedy: str = _CLEAR_FACE) -> Tensor:
+        """Return the chosen face's (478, 3) landmarks in a uint8 photo, or raise an error that names it."""
         finder, picture = self._for_photo(picture)
         if (points := finder.locate(picture)) is None:
             raise no_face_error(name, self.face, remedy)
@@ -47,17 +50,19 @@ class TrackerSetup:
 
     @torch.no_grad()
     def locate_all(self, picture: Tensor, name: Path | str, remedy: str = _CLEAR_FACE) -> Tensor:
+        """Return the (faces, 478, 3) landmarks in a uint8 photo, from left to right, or raise if there are none."""
         finder, picture = self._for_photo(picture)
         if not len(faces := finder.locate_all(picture)):
             raise no_face_error(name, None, remedy)
         return faces
 
     def track(self, frames: Iterable[Frames], pipeline: Pipeline) -> Iterator[Observations]:
-        """Starts the decoding and tracking stages."""
+        """Start the decoding and tracking stages, and return their batches of landmarks."""
         return Transfers(self.compute).through(self.finder().stages(), frames, pipeline)
 
 
 def no_face_error(name: Path | str, number: int | None = None, remedy: str = _CLEAR_FACE) -> AnimatorError:
+    """Return the error for a file that shows no face, or fewer than `number` faces."""
     if number and number > 1:
         return AnimatorError(f"{name} shows fewer than {number} faces. They are counted from 1, from the left.")
     return AnimatorError(f"{name} shows no face that could be found. {remedy}.")

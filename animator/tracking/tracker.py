@@ -18,10 +18,11 @@ from animator.tracking.cue_reader import with_cues
 from animator.tracking.detection import region_around, region_distance
 from animator.tracking.mesh import MeshEstimator
 from animator.tracking.planner import GROUP, CropPlanner
-from animator.tracking.search import NOBODY, FaceSearch
+from animator.tracking.search import NO_FACES, FaceSearch
 
 _WELL_FRAMED = 0.08  # a crop further than this from its own landmarks' region is done again
-_STEADYING_SHIFT = 0.007
+_CROP_JITTER = 0.007  # in region sides, between the 3 x 3 crops that a photo's landmarks are averaged over
+_CENTRED_REGION = 0.5, 0.56, 0.85, 0  # the first guess for a face that fills its picture, in picture sides
 
 
 @dataclass(frozen=True)
@@ -33,7 +34,7 @@ class FramesWithCrops(Frames):
 
 
 class Tracker(BaseTracker):
-    """The chosen face at first, then that same face for as long as the shot lasts."""
+    """Tracks the chosen face with MediaPipe's networks, and stays on that face for as long as the shot lasts."""
 
     def __init__(self, device: torch.device, face: int | None = None) -> None:
         super().__init__(face)
@@ -42,23 +43,20 @@ class Tracker(BaseTracker):
         self._search = FaceSearch(networks, self._mesh)
 
     def locate(self, picture: Tensor) -> Tensor | None:
-        """Return the (478, 3) landmarks of the chosen face in one uint8 picture, if it is there."""
         picture = picture[..., :3].contiguous()
-        faces = self._search.everyone(picture, small_too=self._face is not None)
+        faces = self._search.find_all(picture, small_too=self._face is not None)
         face = self._choose(left_to_right(faces)) if self._face else next(iter(faces), None)
-        return None if face is None else self._steadied(picture, face[None])
+        return None if face is None else self._average_over_crops(picture, face[None])
 
     def locate_all(self, picture: Tensor) -> Tensor:
-        """Return the (faces, 478, 3) landmarks in one uint8 picture, from left to right."""
         picture = picture[..., :3].contiguous()
-        faces = left_to_right(self._search.everyone(picture, small_too=True))
-        return torch.stack([self._steadied(picture, face[None]) for face in faces]) if len(faces) else faces
+        faces = left_to_right(self._search.find_all(picture, small_too=True))
+        return torch.stack([self._average_over_crops(picture, face[None]) for face in faces]) if len(faces) else faces
 
     def stages(self) -> dict[str, Callable[[Iterable[Any]], Iterator[Any]]]:
         return {"plan": self.plan, "track": partial(map, self.track_planned)}
 
     def follower(self) -> Follower:
-        """Return a function that gives the followed face's landmarks in one frame after another."""
         planner = CropPlanner(self._search, self._face)
 
         def landmarks(picture: Tensor, region: Tensor | None) -> Tensor | None:
@@ -67,32 +65,32 @@ class Tracker(BaseTracker):
 
         def follow(picture: Tensor) -> Tensor | None:
             points = landmarks(picture, planner.region)
-            region, is_other = planner.step(picture, NOBODY if points is None else points[None, :MESH_POINT_COUNT])
+            region, is_other = planner.step(picture, NO_FACES if points is None else points[None, :MESH_POINT_COUNT])
             if is_other and (points := landmarks(picture, region)) is not None:
                 planner.move_to(region_around(points[None])[0])
             return points
 
         return Follower(follow, lambda: planner.person)
 
-    def _steadied(self, picture: Tensor, points: Tensor) -> Tensor:
+    def _average_over_crops(self, picture: Tensor, points: Tensor) -> Tensor:
         # The network's answer wanders by a pixel as its crop shifts; the mean over shifted crops does not.
         region = region_around(points)
         shifts = functional.pad(pixel_centres(3, 3).view(-1, 2) - 1.5, (0, 2))
-        regions = region + shifts * region[:, 2:].norm() * _STEADYING_SHIFT
+        regions = region + shifts * region[:, 2:].norm() * _CROP_JITTER
         return self._mesh(picture.expand(len(regions), -1, -1, -1), regions)[0].mean(0)
 
     def locate_centred(self, pictures: Tensor) -> Observations:
-        """Faces that roughly fill their square pictures, as in data sets: one batch, and no detection."""
+        """Fit faces that roughly fill their (count, side, side, 3) uint8 pictures, with no detection."""
         side = pictures.shape[1]
-        guess = torch.tensor([0.5, 0.56, 0.85, 0]) * side
+        guess = torch.tensor(_CENTRED_REGION) * side
         return self._run(pictures, guess.expand(len(pictures), 3, 4), torch.zeros(len(pictures)))
 
     def track(self, batches: Iterable[Frames]) -> Iterator[Observations]:
-        """Landmarks for every frame. Crops depend only on a frame's place in the stream, never on the batch size."""
+        """Yield every frame's landmarks. Crops depend on a frame's place in the stream, never on the batch size."""
         return map(self.track_planned, self.plan(batches))
 
     def plan(self, batches: Iterable[Frames]) -> Iterator[FramesWithCrops]:
-        """The first third of tracking, which can be a stage of its own: where to look in each frame."""
+        """Yield the frames with the regions to crop in each, which is the first stage of tracking."""
         planner = CropPlanner(self._search, self._face)
         for frames in batch_in_multiples(batches, GROUP):
             pictures = frames.pixels[..., :3].contiguous()

@@ -15,13 +15,11 @@ import click
 from animator.api.options import ComputeOptions
 from animator.cli import options
 
-_HOST = "127.0.0.1"
+_HOST, _PORTS = "127.0.0.1", click.IntRange(1, 65535)
 
 
 @click.command()
-@click.option(
-    "--port", type=click.IntRange(1, 65535), help="On this machine only.  [default: the first free from 7860]"
-)
+@click.option("--port", type=_PORTS, help="On this machine only.  [default: the first free from 7860]")
 @click.option("--browser/--no-browser", default=True, help="Open the page.")
 @click.option("--examples", type=options.PATH, default="examples", help="A folder with source.jpg and driver.mp4.")
 @options.of(ComputeOptions)
@@ -73,7 +71,7 @@ def studio(port: int | None, browser: bool, examples: Path, **compute: Any) -> N
 
 @contextmanager
 def _without_proxies() -> Iterator[None]:
-    """Only for a while, as the browser that is opened next inherits the environment."""
+    """Turn proxies off for the block only, as the browser that is opened next inherits the environment."""
     before, os.environ["no_proxy"] = os.environ.get("no_proxy"), "*"
     try:
         yield

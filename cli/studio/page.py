@@ -14,11 +14,13 @@ from animator.core.options import MOST_STRENGTH
 from animator.face.sliders import SLIDER_RANGES, SLIDERS
 from animator.remixing.classes import PALETTE, PARTS, Label
 
-_HEIGHT = 380
+_HEIGHT = 380  # pixels, of each picture and video
+_SLIDER_LIMIT = 40  # the page offers no more than this either way, whatever the API allows
 _OPTIONS = declared(AnimateOptions)
 
 
 def build_page(jobs: Jobs, examples: Path) -> gr.Blocks:
+    """Build the Gradio page, with sample inputs from the folder `examples`."""
     known = [examples / "source.jpg", examples / "source2.jpg"]
     photos = [path for path in known if path.is_file()] or [Path(str(get_sample_data("grace_hopper.jpg", False)))]
     drivers = [path for path in [examples / "driver.mp4"] if path.is_file()]
@@ -45,13 +47,17 @@ def _photo(label: str = "Photo", height: int = _HEIGHT, *, upload_only: bool = F
     return gr.Image(label=label, type="filepath", image_mode=None, height=height, buttons=[], **small)
 
 
+def _slider(name: str, default: float) -> gr.Slider:
+    (low, high), label = SLIDER_RANGES[name], name.replace("_", " ").capitalize()
+    return gr.Slider(max(low, -_SLIDER_LIMIT), min(high, _SLIDER_LIMIT), default, step=high / 100, label=label)
+
+
 def _animate_tab(jobs: Jobs, visit: gr.State, examples: list[list[str]]) -> None:
     with gr.Row():
         source = _photo()
         driver = gr.Video(label="Driving video", height=_HEIGHT, include_audio=True, buttons=[])
-        result = gr.Video(
-            label="Result", height=_HEIGHT, interactive=False, autoplay=True, buttons=["download"], elem_id="result"
-        )
+        player: dict[str, Any] = {"interactive": False, "autoplay": True, "buttons": ["download"]}
+        result = gr.Video(label="Result", height=_HEIGHT, elem_id="result", **player)
     with gr.Row():
         face = gr.Radio([("The largest", "")], value="", label="Face", visible=False)
         strength = gr.Slider(0, MOST_STRENGTH, _OPTIONS["strength"].default, step=0.05, label="Strength")
@@ -76,26 +82,9 @@ def _edit_tab(jobs: Jobs, visit: gr.State, examples: list[str]) -> None:
             reset, save = gr.Button("Reset"), gr.Button("Make at full size", variant="primary")
             full = gr.File(label="Result", visible=False)
         with gr.Column():
-            sliders = [
-                gr.Slider(
-                    max(SLIDER_RANGES[name][0], -40),
-                    min(SLIDER_RANGES[name][1], 40),
-                    option.default,
-                    step=SLIDER_RANGES[name][1] / 100,
-                    label=name.replace("_", " ").capitalize(),
-                )
-                for name, option in SLIDERS.items()
-            ]
-    changes = [source.change, *(slider.change for slider in sliders)]
-    gr.on(
-        changes,
-        jobs.preview,
-        [visit, source, *sliders],
-        result,
-        show_progress="hidden",
-        trigger_mode="always_last",
-        queue=False,
-    )
+            sliders = [_slider(name, option.default) for name, option in SLIDERS.items()]
+    changes, inputs = [source.change, *(slider.change for slider in sliders)], [visit, source, *sliders]
+    gr.on(changes, jobs.preview, inputs, result, show_progress="hidden", trigger_mode="always_last", queue=False)
     reset.click(lambda: [0] * len(sliders), None, sliders)
     save.click(jobs.save_edit, [source, *sliders], full, concurrency_id="video")
 
@@ -122,20 +111,15 @@ def _remix_tab(jobs: Jobs, examples: list[str]) -> None:
     )
     gr.HTML(" &nbsp; ".join(key))
     with gr.Row():
-        texture = gr.Radio(
-            [("Keep the photo's", "receptor"), ("Take the donor's", "donor")],
-            value=_OPTIONS["texture"].default,
-            label="Colour and texture",
-        )
+        owners = [("Keep the photo's", "receptor"), ("Take the donor's", "donor")]
+        texture = gr.Radio(owners, value=_OPTIONS["texture"].default, label="Colour and texture")
         start = gr.Button("Remix", variant="primary", elem_id="remix")
     transfers: list[gr.Image | gr.Slider] = []
     with gr.Row():
         for part in PARTS:
             with gr.Column(min_width=150, elem_id=f"donor-{part}"):
-                transfers += [
-                    _photo(part.capitalize(), 150, upload_only=True),
-                    gr.Slider(0, 1, 1, step=0.05, label="Amount"),
-                ]
+                donor = _photo(part.capitalize(), 150, upload_only=True)
+                transfers += [donor, gr.Slider(0, 1, 1, step=0.05, label="Amount")]
     gr.Examples([[photo] for photo in examples], source)
     source.change(jobs.label_map, source, painted, concurrency_id="remix")
     start.click(jobs.remix, [source, painted, texture, *transfers], result, concurrency_id="remix")
