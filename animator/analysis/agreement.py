@@ -9,14 +9,15 @@ from animator.analysis.table import Flags, Floats
 
 ACTIVE_RANGE = 1.0  # a unit that moves less in the driver does not count
 
-_FLAT_VARIANCE = 1e-8
+_FLAT_VARIANCE = 1e-8  # a curve with less counts as constant
 _BLOCK_SECONDS = 2.0  # about as long as an expression lasts, so that blocks are nearly independent
-_LEAST_BLOCKS = 5
-_RESAMPLES = 1000
+_LEAST_BLOCKS, _RESAMPLES = 5, 1000  # the bootstrap's fewest blocks, and its number of draws
 
 
 @dataclass(frozen=True)
 class Moments:
+    """The first and second moments of a driver's and a result's curves, for each unit."""
+
     offset: Floats  # of the result's mean from the driver's
     driver_variance: Floats
     result_variance: Floats
@@ -24,28 +25,32 @@ class Moments:
 
     @classmethod
     def of(cls, driver: Floats, result: Floats) -> Self:
+        """Measure the moments of two (frames, units) arrays."""
         return cls.from_means(_terms(driver, result).mean(0))
 
     @classmethod
     def from_means(cls, means: Floats) -> Self:
+        """Derive the moments from the (5, units) means of x, y, xx, yy and xy, where x is the driver."""
         x, y, xx, yy, xy = means
         return cls(y - x, np.maximum(xx - x * x, 0), np.maximum(yy - y * y, 0), xy - x * y)
 
     @property
     def correlation(self) -> Floats:
+        """Pearson's correlation, from -1 to 1."""
         return self._covariance_over(np.sqrt(self.driver_variance * self.result_variance))
 
     @property
     def concordance(self) -> Floats:
-        """Lin's: the correlation, less what is lost to a wrong size or level."""
+        """Lin's concordance: the correlation, less what is lost to a wrong size or level."""
         return self._covariance_over((self.driver_variance + self.result_variance + self.offset**2) / 2)
 
     @property
     def amplitude_ratio(self) -> Floats:
+        """The result's standard deviation over the driver's."""
         return np.sqrt(self.result_variance / np.maximum(self.driver_variance, _FLAT_VARIANCE))
 
     def _covariance_over(self, divisor: Floats) -> Floats:
-        """A flat curve agrees with nothing."""
+        """Return the covariance over a divisor, or 0 where either curve is flat."""
         moves = np.minimum(self.driver_variance, self.result_variance) > _FLAT_VARIANCE
         return np.clip(np.divide(self.covariance, divisor, out=np.zeros_like(divisor), where=moves), -1, 1)
 
@@ -55,11 +60,12 @@ def _terms(driver: Floats, result: Floats) -> Floats:
 
 
 def is_active(ranges: Floats) -> Flags:
+    """Return which units have a range of intensity that is wide enough to score."""
     return ranges > ACTIVE_RANGE - 1e-9  # 1.4 - 0.4 is under 1 in binary
 
 
 def concordance_interval(driver: Floats, result: Floats, frame_seconds: float) -> tuple[float, float]:
-    """The middle 95% of the mean concordance, over videos made of these frames' blocks drawn with replacement."""
+    """Return the 95% interval of the mean concordance, by a block bootstrap over the frames."""
     count = min(max(round(len(driver) * frame_seconds / _BLOCK_SECONDS), _LEAST_BLOCKS), len(driver))
     edges = np.linspace(0, len(driver), count + 1).round().astype(int)
     sums, sizes = np.add.reduceat(_terms(driver, result), edges[:-1]), np.diff(edges)
@@ -77,7 +83,7 @@ def concordance_interval(driver: Floats, result: Floats, frame_seconds: float) -
 
 
 def pooled_correlation(truths: list[Floats], estimates: list[Floats]) -> tuple[Floats, Floats]:
-    """Over clips, each less its own mean, in which the true range exceeds 1; and how many clips those are."""
+    """Return each unit's correlation over the mean-centred clips whose true range exceeds 1, and their count."""
     moved = np.array([np.ptp(truth, axis=0) > ACTIVE_RANGE for truth in truths])
     centred = (
         np.concatenate([(clip - clip.mean(0)) * counts for clip, counts in zip(clips, moved, strict=True)])

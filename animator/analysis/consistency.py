@@ -10,16 +10,14 @@ from animator.analysis.table import Flags, Floats, UnitTable
 from animator.core.errors import AnimatorError
 from animator.face.action_units import CODES, UNITS
 
-_MOST_LAG_SECONDS = 1.0
-_MOST_LAG_STEPS = 60
+_MOST_LAG_SECONDS, _MOST_LAG_STEPS = 1.0, 60  # how far a lag is sought each way, in seconds and in frames
 _LEAST_LAG_CORRELATION = 0.5  # under this, the best of many shifts is luck
-_MOMENT_COUNT = 4
-_MOMENTS_APART_SECONDS = 1.0
+_MOMENT_COUNT, _MOMENTS_APART_SECONDS = 4, 1.0  # how many worst moments are reported, and their least spacing
 
 
 @dataclass(frozen=True, kw_only=True)
 class UnitScore:
-    """An inactive unit has no scores. A lag is positive where the result is late, and None where no shift fits."""
+    """One unit's scores, None if it is inactive. A lag is positive if the result is late, and None if no shift fits."""
 
     name: str
     active: bool
@@ -47,6 +45,8 @@ class WorstMoment:
 
 @dataclass(frozen=True)
 class Report:
+    """How closely a result's action units follow its driver's, overall and for each unit."""
+
     consistency: float  # the mean concordance of the active units
     interval: tuple[float, float]  # 95%
     measured_share: float  # of the driver's frames
@@ -58,6 +58,7 @@ class Report:
 
 
 def compare(driver: UnitTable, result: UnitTable) -> Report:
+    """Score a result's action units against its driver's, or raise an AnimatorError if none is active."""
     matched = match(driver, result)
     # Judged on the driver alone: a result must not be excused a unit by losing its face when that unit moves.
     ranges = np.ptp(driver.intensities[matched.shared], axis=0)
@@ -66,8 +67,8 @@ def compare(driver: UnitTable, result: UnitTable) -> Report:
             f"{driver.path} has no active action unit in the time that the files share, so there is no score: the "
             f"widest range is {ranges.max():.2f}, and {ACTIVE_RANGE:g} is needed. Use a driver whose face moves."
         )
-    led, followed = driver.intensities[matched.measured], matched.result_intensities[matched.measured]
-    moments, errors = Moments.of(led, followed), np.abs(followed - led).mean(0)
+    expected, actual = driver.intensities[matched.measured], matched.result_intensities[matched.measured]
+    moments, errors = Moments.of(expected, actual), np.abs(actual - expected).mean(0)
     shifts, correlations = _shifted_correlations(matched)
     by_estimator = any(table.origin in ("built-in", "animate aus table") for table in (driver, result))
     units = {}
@@ -88,7 +89,7 @@ def compare(driver: UnitTable, result: UnitTable) -> Report:
         units[unit.code] = score
     return Report(
         float(moments.concordance[active].mean()),
-        concordance_interval(led[:, active], followed[:, active], driver.frame_seconds),
+        concordance_interval(expected[:, active], actual[:, active], driver.frame_seconds),
         float(matched.measured.mean()),
         *_lag(shifts, correlations[:, active].mean(1), driver),
         units,
@@ -98,16 +99,16 @@ def compare(driver: UnitTable, result: UnitTable) -> Report:
 
 
 def _shifted_correlations(matched: MatchedCurves) -> tuple[list[int], Floats]:
-    """Delays in the driver's frames, the smallest first, and every unit's correlation once each is undone."""
-    times, led = matched.driver.times[matched.shared], matched.driver.intensities[matched.shared]
+    """Return delays in the driver's frames, smallest first, and every unit's correlation once each is undone."""
+    times, expected = matched.driver.times[matched.shared], matched.driver.intensities[matched.shared]
     step = matched.driver.frame_seconds
     most = min(round(_MOST_LAG_SECONDS / step), _MOST_LAG_STEPS, int(matched.measured.sum()) // 4)
     shifts = sorted(range(-most, most + 1), key=abs)
     correlations = np.zeros((len(shifts), len(UNITS)))
     for row, shift in zip(correlations, shifts, strict=True):
-        followed = resample(matched.result, times + shift * step)
-        if (found := np.isfinite(followed[:, 0])).sum() > matched.measured.sum() / 2:
-            row[:] = Moments.of(led[found], followed[found]).correlation
+        actual = resample(matched.result, times + shift * step)
+        if (found := np.isfinite(actual[:, 0])).sum() > matched.measured.sum() / 2:
+            row[:] = Moments.of(expected[found], actual[found]).correlation
     return shifts, correlations
 
 
@@ -119,14 +120,14 @@ def _lag(shifts: list[int], correlations: Floats, driver: UnitTable) -> tuple[fl
 
 
 def _worst_moments(matched: MatchedCurves, active: Flags) -> tuple[WorstMoment, ...]:
-    times, led, followed = matched.driver.times, matched.driver.intensities, matched.result_intensities
-    errors = np.nan_to_num(np.abs(followed - led)) * active
-    badness = np.square(errors).sum(1)
+    times, expected, actual = matched.driver.times, matched.driver.intensities, matched.result_intensities
+    errors = np.nan_to_num(np.abs(actual - expected)) * active
+    squared_errors = np.square(errors).sum(1)
     moments: list[WorstMoment] = []
-    while len(moments) < _MOMENT_COUNT and badness.max() > 1e-4:
-        frame = int(badness.argmax())
+    while len(moments) < _MOMENT_COUNT and squared_errors.max() > 1e-4:
+        frame = int(squared_errors.argmax())
         unit, shown = int(errors[frame].argmax()), int(nearest_frames(matched.result, times[frame, None])[0])
-        intensities = float(led[frame, unit]), float(followed[frame, unit])
+        intensities = float(expected[frame, unit]), float(actual[frame, unit])
         moments.append(WorstMoment(float(times[frame]), frame, shown, CODES[unit], *intensities))
-        badness[np.abs(times - times[frame]) < _MOMENTS_APART_SECONDS] = 0
+        squared_errors[np.abs(times - times[frame]) < _MOMENTS_APART_SECONDS] = 0
     return tuple(moments)

@@ -1,4 +1,4 @@
-"""What the engine needs of anything that reads action units from frames."""
+"""The interface of an action-unit detector."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
@@ -14,7 +14,7 @@ Stage = Callable[[Iterable[Any]], Iterator[Any]]
 
 @dataclass(frozen=True)
 class UnitScores(Batch):
-    """On the CPU, and NaN where there is no face."""
+    """A detector's raw scores for a batch of frames, on the CPU, and NaN where there is no face."""
 
     scores: Tensor  # (frames, 17)
     faces: Tensor  # (frames, 3) centre x, centre y and side, in pixels
@@ -23,10 +23,10 @@ class UnitScores(Batch):
 
 
 class UnitDetector(Protocol):
-    """Reads one video."""
+    """Anything that reads action units from the frames of one video."""
 
     def stages(self) -> Mapping[str, Stage]:
-        """By name and in order, from batches of `Frames` to `UnitScores` with one row for every frame."""
+        """Return the pipeline's stages by name, in order, from `Frames` to `UnitScores` with a row a frame."""
 
     def calibrate(self, scores: Floats) -> Floats:
-        """Intensities from 0 to 5, from the scores of all the frames of one person, whose face some show."""
+        """Convert one person's (frames, 17) raw scores, not all NaN, to intensities from 0 to 5."""

@@ -25,6 +25,7 @@ _MOST_ABSOLUTE_REST = 1.0  # more than this is a held expression, not the person
 
 
 def load_network(path: Path, device: torch.device) -> ActionUnitNetwork:
+    """Load an action-unit network onto a device, or raise an AnimatorError if the file holds none."""
     network = ActionUnitNetwork()
     try:
         network.load_state_dict(store.read(path)[0])
@@ -35,13 +36,14 @@ def load_network(path: Path, device: torch.device) -> ActionUnitNetwork:
 
 
 class UnitEstimator:
-    """Always in fp32, so that a video's score does not depend on the machine."""
+    """The built-in `UnitDetector`. It always runs in fp32, so that a score does not depend on the machine."""
 
     def __init__(self, device: torch.device, weights: Path | None = None, face: int | None = None) -> None:
         self._network = load_network(weights or SHIPPED_WEIGHTS, device).eval()
         self._tracker, self._template = Tracker(device, face), self._network.template.cpu()
 
     def stages(self) -> dict[str, Stage]:
+        """Return the stages that plan crops, track the face and score its units."""
         return {"plan": self._tracker.plan, "track": partial(map, self._track), "read": partial(map, self._read)}
 
     def _track(self, frames: FramesWithCrops) -> tuple[Frames, Observations]:
@@ -60,11 +62,12 @@ class UnitEstimator:
         return UnitScores(scores, faces, frames.times, landmarks.people)
 
     def calibrate(self, scores: Floats) -> Floats:
+        """Convert one person's (frames, 17) raw scores to intensities from 0 to 5."""
         return to_intensities(scores, self._network)
 
 
 def to_intensities(scores: Floats, network: ActionUnitNetwork) -> Floats:
-    """One video's scores, less those of its own rest face, and smoothed over three frames as OpenFace's are."""
+    """Convert (frames, 17) scores to intensities above the rest face, smoothed over three frames like OpenFace's."""
     found = np.isfinite(scores[:, :1])
     quantiles = zip(scores[found[:, 0]].T, network.rest_quantiles.tolist(), strict=True)
     rest = np.array([np.quantile(curve, share) for curve, share in quantiles])

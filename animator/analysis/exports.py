@@ -16,6 +16,7 @@ _DIGITS = 4
 
 
 def as_json(report: Report) -> bytes:
+    """Return a report as UTF-8 JSON, with its scores and both sides' curves."""
     matched = report.matched
     curves = zip(CODES, matched.driver.intensities.T, matched.result_intensities.T, strict=True)
     content = {
@@ -25,7 +26,7 @@ def as_json(report: Report) -> bytes:
         "units": {code: asdict(score) for code, score in report.units.items()},
         "worst_moments": [asdict(moment) for moment in report.worst_moments],
         "times": matched.driver.times.tolist(),
-        "curves": {code: {"driver": led.tolist(), "result": followed.tolist()} for code, led, followed in curves},
+        "curves": {code: {"driver": driver.tolist(), "result": result.tolist()} for code, driver, result in curves},
     }
     # One line a key: `indent` would give every number of the curves a line of its own.
     lines = (f"  {json.dumps(key)}: {json.dumps(_rounded(value), allow_nan=False)}" for key, value in content.items())
@@ -33,7 +34,7 @@ def as_json(report: Report) -> bytes:
 
 
 def as_csv(report: Report) -> bytes:
-    """A row for each unit, then one named `overall`."""
+    """Return a report as UTF-8 CSV, with a row for each unit and then one named `overall`."""
     overall = _overall(report)
     files = {side: escape_formula(overall.pop(side)) for side in ("driver", "result")}
     overall["concordance"] = overall.pop("consistency")

@@ -12,15 +12,15 @@ _ROWS, _COLUMNS = 2, 4
 
 
 def draw_figure(report: Report, file_format: str) -> bytes:
-    """The eight units that move most in the driver."""
+    """Return a picture file's bytes that plot the eight units that move most in the driver."""
     matched = report.matched
     widest = sorted(CODES, key=lambda code: -report.units[code].driver_range)[: _ROWS * _COLUMNS]
     figure = Figure(figsize=(13, 5.4), dpi=150, layout="constrained")
     panels = figure.subplots(_ROWS, _COLUMNS, sharex=True, sharey=True, squeeze=False)
     for code, panel in zip(sorted(widest), panels.flat, strict=True):
-        score, followed = report.units[code], matched.result_intensities[:, CODES.index(code)]
+        score, curve = report.units[code], matched.result_intensities[:, CODES.index(code)]
         panel.plot(matched.driver.times, matched.driver[code], color=_DRIVER_COLOUR, linewidth=1.3, label="Driver")
-        panel.plot(matched.driver.times, followed, color=_RESULT_COLOUR, linewidth=1.3, dashes=(3, 1), label="Result")
+        panel.plot(matched.driver.times, curve, color=_RESULT_COLOUR, linewidth=1.3, dashes=(3, 1), label="Result")
         figures = f"r {score.r:z.2f}, concordance {score.concordance:z.2f}" if score.active else "inactive"
         panel.set_title(f"{code} {score.name}\n{figures}{' (weak unit)' * score.weak}", fontsize=10)
         panel.spines[["top", "right"]].set_visible(False)

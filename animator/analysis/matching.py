@@ -8,9 +8,7 @@ from numpy.typing import NDArray
 from animator.analysis.table import Flags, Floats, UnitTable
 from animator.core.errors import AnimatorError
 
-_LEAST_SECONDS = 1.0
-_LEAST_FRAMES = 10
-_LEAST_SHARE = 0.5  # of the shorter file
+_LEAST_SECONDS, _LEAST_FRAMES, _LEAST_SHARE = 1.0, 10, 0.5  # the overlap that a score needs; share of the shorter file
 _HOLD = 0.9  # of the usual time between frames: how far a frame speaks for the times around it
 _LONGEST_HOLD_SECONDS = 0.5  # a longer wait between frames is a gap, unless they are usually that far apart
 
@@ -27,7 +25,7 @@ class MatchedCurves:
 
 
 def match(driver: UnitTable, result: UnitTable) -> MatchedCurves:
-    """Raises where too little is left to score."""
+    """Resample the result at the driver's times, or raise an AnimatorError if too little is left to score."""
     for table in (driver, result):
         if (np.diff(table.times) < 0).any() or (len(table) > 1 and table.frame_seconds == 0):
             raise AnimatorError(f"{table.path} has frames whose times do not rise. Export it again at a steady rate.")
@@ -50,7 +48,7 @@ def match(driver: UnitTable, result: UnitTable) -> MatchedCurves:
 
 
 def resample(table: UnitTable, times: Floats) -> Floats:
-    """Intensities interpolated between frames; NaN in a gap, and where the nearest frame has no face."""
+    """Return (times, 17) interpolated intensities, NaN in a gap and where the nearest frame has no face."""
     found, nearest = table.success, nearest_frames(table, times)
     known_times = table.times[found]
     intensities = np.column_stack([np.interp(times, known_times, curve) for curve in table.intensities[found].T])
@@ -61,6 +59,7 @@ def resample(table: UnitTable, times: Floats) -> Floats:
 
 
 def nearest_frames(table: UnitTable, times: Floats) -> NDArray[np.intp]:
+    """Return the index of the frame that is nearest to each time, in seconds."""
     return np.interp(times, table.times, np.arange(len(table))).round().astype(np.intp)
 
 

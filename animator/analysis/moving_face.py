@@ -10,9 +10,9 @@ from animator.ops.sampling import crop
 from animator.tracking import BaseTracker
 from animator.tracking.detection import region_around
 
-_PATCH = 32
+_PATCH = 32  # pixels across the crop in which a face is compared with its first frame
 _INNER = 0.5  # of a face's region: brows to mouth, without a neighbour's head
-_AS_LIVELY = 0.5  # of the most that any face moves
+_LEAST_MOTION = 0.5  # of the most that any face moves
 
 
 def moving_face(pictures: Iterable[Tensor], finder: BaseTracker) -> int | None:
@@ -35,4 +35,4 @@ def moving_face(pictures: Iterable[Tensor], finder: BaseTracker) -> int | None:
     for picture in remaining:
         change += (patches(picture) - start).abs().mean(1)
     change /= start.std(1)  # a dark or soft face changes less for the same movement
-    return int((regions[:, 2:].norm(dim=1) * (change >= _AS_LIVELY * change.max())).argmax()) + 1
+    return int((regions[:, 2:].norm(dim=1) * (change >= _LEAST_MOTION * change.max())).argmax()) + 1

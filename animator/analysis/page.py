@@ -19,8 +19,8 @@ from animator.face.action_units import CODES
 Stills = Mapping[int, Tensor]  # uint8 (height, width, 3) pictures, by frame number
 
 _WIDTH, _HEIGHT = 1000, 200  # of a chart, in its own units
-_MOST_STRETCHES = 400
-_LEAST_TOP = 2
+_MOST_BINS = 400  # a longer curve is thinned to this many bins
+_LEAST_TOP = 2  # a chart's axis reaches at least this intensity
 
 
 @dataclass(frozen=True)
@@ -31,14 +31,11 @@ class _Chart:
 
 
 def render_page(report: Report, driver_stills: Stills, result_stills: Stills) -> bytes:
-    environment = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(Path(__file__).parent),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    environment.filters |= {"jpeg": _jpeg_address, "figure": "{:z.2f}".format}
+    """Return a report as a UTF-8 HTML page, with the stills of its worst moments embedded."""
+    loader = jinja2.FileSystemLoader(Path(__file__).parent)
+    environment = jinja2.Environment(loader=loader, autoescape=True, undefined=jinja2.StrictUndefined)
+    environment.trim_blocks = environment.lstrip_blocks = True
+    environment.filters |= {"jpeg": _jpeg_data_url, "figure": "{:z.2f}".format}
     page = environment.get_template("page.html").render(
         report=report,
         driver=report.matched.driver,
@@ -54,7 +51,7 @@ def render_page(report: Report, driver_stills: Stills, result_stills: Stills) ->
     return page.encode(errors="replace")  # a file's name need not be valid Unicode
 
 
-def _jpeg_address(picture: Tensor) -> str:
+def _jpeg_data_url(picture: Tensor) -> str:
     _, encoded = cv2.imencode(".jpg", picture.flip(2).contiguous().numpy(), [cv2.IMWRITE_JPEG_QUALITY, 85])
     return f"data:image/jpeg;base64,{base64.b64encode(encoded.tobytes()).decode()}"
 
@@ -63,18 +60,18 @@ def _chart(report: Report, unit: int) -> _Chart:
     times = report.matched.driver.times
     curves = np.array([report.matched.driver.intensities[:, unit], report.matched.result_intensities[:, unit]])
     top = max(math.ceil(np.nanmax(curves)), _LEAST_TOP)
-    across = (times - times[0]) / np.ptp(times) * _WIDTH
-    return _Chart(top, *(_path(across, (1 - curve / top) * _HEIGHT) for curve in curves))
+    x = (times - times[0]) / np.ptp(times) * _WIDTH
+    return _Chart(top, *(_path(x, (1 - curve / top) * _HEIGHT) for curve in curves))
 
 
-def _path(across: Floats, down: Floats) -> str:
-    """Broken where a value is missing. Of a long curve only each stretch's extremes stay, so no blink is lost."""
+def _path(x: Floats, y: Floats) -> str:
+    """Return an SVG path, broken at NaN. A long curve keeps each bin's extremes, so that no blink is lost."""
     commands, pen = [], "M"
-    for stretch in np.array_split(np.arange(len(down)), min(len(down), _MOST_STRETCHES)):
-        if np.isnan(down[stretch]).all():
+    for stretch in np.array_split(np.arange(len(y)), min(len(y), _MOST_BINS)):
+        if np.isnan(y[stretch]).all():
             pen = "M"
             continue
-        for frame in sorted({stretch[np.nanargmin(down[stretch])], stretch[np.nanargmax(down[stretch])]}):
-            commands.append(f"{pen}{across[frame]:.1f} {down[frame]:.1f}")
+        for frame in sorted({stretch[np.nanargmin(y[stretch])], stretch[np.nanargmax(y[stretch])]}):
+            commands.append(f"{pen}{x[frame]:.1f} {y[frame]:.1f}")
             pen = "L"
     return "".join(commands)

@@ -17,26 +17,30 @@ _INSTALL = 'In animator\'s folder, run: pip install ".[py-feat]"'
 
 
 def check_installed() -> None:
+    """Raise an AnimatorError that says how to install py-feat, if it is missing."""
     if find_spec("feat") is None:
         raise AnimatorError(f"The py-feat detector is not installed. {_INSTALL}")
 
 
 class PyFeat:
+    """A `UnitDetector` that runs py-feat and follows one face."""
+
     def __init__(self, device: torch.device, face: int | None = None) -> None:
         check_installed()
         try:
             from feat import Detectorv2
         except (ImportError, OSError, RuntimeError) as error:  # the last two: a torchvision or torchcodec that misfits
-            raise AnimatorError(f"py-feat cannot be imported ({_gist(error)}). {_INSTALL}") from error
+            raise AnimatorError(f"py-feat cannot be imported ({_first_line(error)}). {_INSTALL}") from error
         try:
             with torch.no_grad():  # restores the mode, as py-feat turns gradients off for good
                 self._detector = Detectorv2(device=device, identity_model=None)
         except OSError as error:
             remedy = "Check that Hugging Face can be reached, or use the built-in detector."
-            raise AnimatorError(f"py-feat's weights could not be fetched ({_gist(error)}). {remedy}") from error
-        self._follower = FaceSelector(face)
+            raise AnimatorError(f"py-feat's weights could not be fetched ({_first_line(error)}). {remedy}") from error
+        self._selector = FaceSelector(face)
 
     def stages(self) -> dict[str, Stage]:
+        """Return the one stage, which finds faces and scores their units."""
         return {"py-feat": partial(map, self._read)}
 
     def _read(self, frames: Frames) -> UnitScores:
@@ -49,14 +53,14 @@ class PyFeat:
         rows = torch.full((len(frames), listed.shape[1]), torch.nan)
         for number, row in enumerate(rows):
             candidates = listed[numbers == number]
-            if (chosen := self._follower.choose(candidates[:, :3])) is not None:
+            if (chosen := self._selector.choose(candidates[:, :3])) is not None:
                 row[:] = torch.from_numpy(candidates[chosen])
         return UnitScores(rows[:, 3:], rows[:, :3], frames.times, torch.zeros(len(frames), dtype=torch.int64))
 
     def calibrate(self, scores: Floats) -> Floats:
-        """py-feat gives the probability that a unit is present, which needs no rest face."""
+        """Scale py-feat's probabilities to the range from 0 to 5. They need no rest face."""
         return scores * MOST_INTENSITY
 
 
-def _gist(error: Exception) -> str:
+def _first_line(error: Exception) -> str:
     return str(error).strip().partition("\n")[0]

@@ -18,7 +18,7 @@ Origin = Literal["built-in", "py-feat", "animate aus table", "OpenFace table", "
 
 @dataclass(frozen=True)
 class UnitTable:
-    """`table["AU12"]` is one unit's curve."""
+    """One face's action-unit intensities in every frame. `table["AU12"]` is one unit's curve."""
 
     path: Path  # the video or table that it was made from
     origin: Origin
@@ -42,7 +42,7 @@ class UnitTable:
 
     @property
     def frames_without_face(self) -> tuple[range, ...]:
-        """Counted from 0."""
+        """The runs of frames that have no face, counted from 0."""
         edges = np.flatnonzero(np.diff(self.success, prepend=True, append=True))
         return tuple(range(start, stop) for start, stop in edges.reshape(-1, 2).tolist())
 
@@ -53,7 +53,7 @@ class UnitTable:
 
 
 def write_table(path: Path, table: UnitTable, *, overwrite: bool = True) -> None:
-    """OpenFace's names and order, with frames counted from 1. A frame with no face has empty cells."""
+    """Write a CSV file with OpenFace's column names, frames counted from 1, and empty cells where there is no face."""
     with atomic_output(path, overwrite=overwrite) as partial, partial.open("w", newline="", encoding="utf-8") as file:
         writer = csv.writer(file, lineterminator="\n")
         writer.writerow(["frame", "timestamp", "success", *(unit.column for unit in UNITS)])

@@ -20,27 +20,20 @@ _OVERSHOOT = 0.01  # of the scale, for rounding
 
 
 def _minutes_and_seconds(cell: str) -> float:
-    """Spreadsheets take py-feat's mm:ss for hours and minutes, and add :00."""
+    """Parse py-feat's mm:ss as seconds, allowing the :00 that spreadsheets add."""
     if not (match := re.fullmatch(r"(\d+):(\d\d)(:00)?", cell)):
         raise ValueError(cell)
     return int(match[1]) * 60 + int(match[2])
 
 
-_NUMBER_COLUMNS = (
-    "frame",
-    "timestamp",
-    "face_id",
-    "confidence",
-    *BOX_COLUMNS,
-    *_OPENFACE_COLUMNS,
-    *CODES,
-    *PY_FEAT_COLUMNS,
-)
+_FRAME_COLUMNS = ("frame", "timestamp", "face_id", "confidence")
+_NUMBER_COLUMNS = (*_FRAME_COLUMNS, *BOX_COLUMNS, *_OPENFACE_COLUMNS, *CODES, *PY_FEAT_COLUMNS)
 _PARSERS: dict[str, Parser] = dict.fromkeys(map(normalise_name, _NUMBER_COLUMNS), parse_number)
 _PARSERS |= {"success": parse_flag, "approxtime": _minutes_and_seconds}
 
 
 def is_table(path: Path) -> bool:
+    """Return whether a file's suffix is that of a table."""
     return path.suffix.lower() in TABLE_SUFFIXES
 
 
@@ -107,7 +100,7 @@ def _times(sheet: NumberTable, frame_rate: float | None, *, counts_from_one: boo
 
 
 def _implied_rate(sheet: NumberTable, frames: Floats) -> float:
-    """py-feat's approx_time is rounded down to seconds, so each row bounds the rate from above."""
+    """Estimate frames a second from py-feat's approx_time, which is rounded down and so bounds it from above."""
     seconds = sheet.columns.get("approxtime", np.zeros(len(frames)))
     if not (bounding := (seconds > 0) & (frames > 0)).any():
         cause = "has 0 for every timestamp" if "timestamp" in sheet.columns else "lacks a timestamp column"
@@ -116,7 +109,7 @@ def _implied_rate(sheet: NumberTable, frames: Floats) -> float:
 
 
 def _one_face(sheet: NumberTable, times: Floats, intensities: Floats) -> NDArray[np.intp]:
-    """The rows to keep. Blanks, in place, the frames that show only other people."""
+    """Return the rows of one person, and blank in place the frames that show only other people."""
     rows = np.arange(len(times))
     if not (np.diff(times) == 0).any():
         return rows
@@ -129,13 +122,10 @@ def _one_face(sheet: NumberTable, times: Floats, intensities: Floats) -> NDArray
         return np.flatnonzero(people == person)
     if not all(normalise_name(name) in sheet.columns for name in BOX_COLUMNS):
         return rows
-    faces, follower, kept = (
-        boxes_to_squares(np.column_stack([sheet.columns[normalise_name(n)] for n in BOX_COLUMNS])),
-        FaceSelector(),
-        [],
-    )
+    faces = boxes_to_squares(np.column_stack([sheet.columns[normalise_name(name)] for name in BOX_COLUMNS]))
+    selector, kept = FaceSelector(), []
     for frame in np.split(rows, np.flatnonzero(np.diff(times)) + 1):
-        if (chosen := follower.choose(faces[frame])) is None:
+        if (chosen := selector.choose(faces[frame])) is None:
             intensities[frame] = np.nan
         kept.append(frame[chosen or 0])
     return np.array(kept)

@@ -8,15 +8,16 @@ _VERDICTS = (
     (0.2, "The result follows the driver's facial actions only loosely."),
     (-1.0, "The result does not make the driver's facial actions."),
 )
-_WELL_MEASURED = 0.9
-_NOTABLE_LAG_SECONDS = 0.05
+_WELL_MEASURED, _NOTABLE_LAG_SECONDS = 0.9, 0.05  # a smaller share of frames scored, or a longer lag, gets a caution
 
 
 def verdict(report: Report) -> str:
+    """Return a sentence that says how well the result follows the driver."""
     return next(words for least, words in _VERDICTS if round(report.consistency, 2) >= least)
 
 
 def summary(report: Report) -> str:
+    """Return one line with the score, its interval and how much was measured."""
     low, high = report.interval
     active = sum(unit.active for unit in report.units.values())
     return (
@@ -32,7 +33,7 @@ def faces(report: Report) -> list[str]:
 
 
 def cautions(report: Report) -> list[str]:
-    """What a reader should know before trusting the score."""
+    """Return the notes that a reader should see before trusting the score."""
     matched, notes = report.matched, []
     if report.measured_share < _WELL_MEASURED:
         notes.append(

@@ -10,12 +10,12 @@ from animator.remixing.classes import Label
 from animator.remixing.head import ParsedHead
 from animator.remixing.matted_layer import MattedLayer
 
-_UNLIKE_TURN = 0.3  # radians
+_UNLIKE_TURN = 0.3  # radians of yaw; a larger difference makes the donor be mirrored
 
 
 @dataclass(frozen=True)
 class AlignedDonor:
-    """A donor, seen from the receptor's canvas."""
+    """A donor's head, and where each pixel of the receptor's canvas falls on it."""
 
     head: ParsedHead
     places: Tensor  # (h, w, 2) in its picture
@@ -23,20 +23,23 @@ class AlignedDonor:
     known: Tensor  # where those are on its photo
 
     def share(self, labels: list[Label]) -> Tensor:
+        """Return the donor's (h, w) probability of any of these classes, on the receptor's canvas."""
         return planes.read(self.head.share(labels), self.at) * self.known
 
     def bring(self, layer: MattedLayer) -> MattedLayer:
+        """Warp a layer of the donor's onto the receptor's canvas."""
         moved = layer.moved(self.at)
         return replace(moved, places=self.places, opacity=moved.opacity * self.known)
 
 
 def faces_away(head: ParsedHead, donor: ParsedHead) -> bool:
+    """Return whether the two heads are clearly turned to opposite sides."""
     ours, theirs = (float(each.frontal.angles[0]) for each in (head, donor))
     return abs(ours - theirs) - abs(ours + theirs) > _UNLIKE_TURN
 
 
 def align_donor(head: ParsedHead, donor: ParsedHead, like: ParsedHead) -> AlignedDonor:
-    """A donor turned the other way from `like` is mirrored. One turned much further lends its near side twice."""
+    """Match a donor to `head`: mirrored if turned away from `like`, near side twice if turned much further."""
     ours, theirs = (float(each.frontal.angles[0]) for each in (like, donor))
     is_mirrored = faces_away(like, donor)
     is_folded = abs(theirs) - abs(ours) > _UNLIKE_TURN

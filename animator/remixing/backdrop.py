@@ -13,20 +13,21 @@ from animator.remixing.head import ParsedHead
 from animator.remixing.surfaces import BACKGROUND, CLOTHES, LEAST_AREA, NECK, SKIN, SURFACES
 
 _USUAL_PATTERN = 0.16  # the spread of the logarithm of skin's brightness
-_SHADE = 0.8  # of a neck, beside the face
+_SHADE = 0.8  # a neck's brightness, relative to the face's
+_BLACK = 0.03  # added to colours, so that their ratios stay finite in the dark
 _GRAIN, _PORES = 0.07, 0.02  # eye spans; finer detail is mirrored into a hole, and coarser colour is spread
 
 
-def _seen(head: ParsedHead, labels: list[Label], removed: Tensor) -> Tensor:
+def _visible(head: ParsedHead, labels: list[Label], removed: Tensor) -> Tensor:
     return smoothstep(head.share(labels), 0.75, 0.95) * smoothstep(removed, 0.5, 0.1) * head.on_photo
 
 
 def fill_uncovered(
     head: ParsedHead, shares: Tensor, removed: Tensor, wanted: Tensor, donor: AlignedDonor | None
 ) -> Composite:
-    """The surfaces, mixed by their `shares`, from pixels that are not `removed`. It is right where it is `wanted`."""
+    """Inpaint the `wanted` area from pixels that are not `removed`, mixing surfaces by their (4, h, w) `shares`."""
     shares, total = shares.clone(), Composite(torch.zeros_like(head.colours))
-    if _seen(head, SURFACES[CLOTHES], removed).sum() < LEAST_AREA:
+    if _visible(head, SURFACES[CLOTHES], removed).sum() < LEAST_AREA:
         bare = shares[CLOTHES] * smoothstep(head.spans[1] - 0.4 * head.spans[0].abs(), 0.95, 1.05)
         shares[NECK] += bare
         shares[BACKGROUND] += shares[CLOTHES] - bare
@@ -37,23 +38,25 @@ def fill_uncovered(
         if surface in (NECK, SKIN):
             total += fill_skin(head, surface, removed, donor) * share
         else:
-            known = _seen(head, SURFACES[surface], removed)
-            is_enough = known.sum() > LEAST_AREA
-            total += _carried_on(head, known if is_enough else _seen(head, SURFACES[surface], 0 * removed)) * share
+            known = _visible(head, SURFACES[surface], removed)
+            if known.sum() <= LEAST_AREA:
+                known = _visible(head, SURFACES[surface], 0 * removed)
+            total += _inpaint_textured(head, known) * share
     return total
 
 
 def fill_skin(head: ParsedHead, surface: int, removed: Tensor, donor: AlignedDonor | None) -> Composite:
+    """Inpaint the face's or the neck's skin over the whole canvas, from pixels that are not `removed`."""
     labels = SURFACES[surface]
     if surface == SKIN:  # a donor lends eyebrows only to someone whose own are hidden
         labels = [Label.SKIN, Label.EARS] + [Label.EYEBROWS] * int(head.share([Label.EYEBROWS]).sum() < LEAST_AREA)
-    known = _seen(head, labels[:1], removed)
+    known = _visible(head, labels[:1], removed)
     if known.sum() > LEAST_AREA:
-        return _skin(head, known, labels, donor)
-    return _skin(head, _seen(head, [Label.SKIN], 0 * removed), labels, donor) * _SHADE
+        return _inpaint_skin(head, known, labels, donor)
+    return _inpaint_skin(head, _visible(head, [Label.SKIN], 0 * removed), labels, donor) * _SHADE
 
 
-def _carried_on(head: ParsedHead, known: Tensor, grain: float = _GRAIN) -> Composite:
+def _inpaint_textured(head: ParsedHead, known: Tensor, grain: float = _GRAIN) -> Composite:
     smooth = push_pull_inpaint(head.colours, known)
     coarse = planes.blur(smooth, grain)
     inner = planes.distance_to(known < 0.5) > 0.02
@@ -64,18 +67,19 @@ def _carried_on(head: ParsedHead, known: Tensor, grain: float = _GRAIN) -> Compo
     return Composite(base - detail * planes.read(coarse, at), [WarpedLayer(None, places, detail)])
 
 
-def _skin(head: ParsedHead, known: Tensor, labels: list[Label], donor: AlignedDonor | None) -> Composite:
-    """The donor's skin has the right pores, and the right shadows under its own hair. Its light must not come along."""
+def _inpaint_skin(head: ParsedHead, known: Tensor, labels: list[Label], donor: AlignedDonor | None) -> Composite:
+    """Inpaint skin with the donor's pores and hair shadows, if there is a donor, in the receptor's light."""
     if donor is None:
-        return _carried_on(head, known, _PORES)
+        return _inpaint_textured(head, known, _PORES)
     theirs, own = planes.read(donor.head.colours, donor.at), smoothstep(donor.share(labels), 0.5, 0.95)
     plain = smoothstep(donor.share(labels[:1]), 0.8, 0.95)
-    their_light = planes.blur(push_pull_inpaint(theirs, plain), 0.1) + 0.03
-    pattern = ((theirs + 0.03) / their_light).log() * own
+    their_light = planes.blur(push_pull_inpaint(theirs, plain), 0.1) + _BLACK
+    pattern = ((theirs + _BLACK) / their_light).log() * own
     # Harsh light makes more of a pattern than skin has.
-    harshness = (pattern.square().mean(0) * plain).sum().div(plain.sum() + 1).sqrt()
-    own = own * (_USUAL_PATTERN / (harshness + 1e-3)).clamp(max=1)
-    ours = push_pull_inpaint((head.colours + 0.03) / (1 + own * (pattern.exp() - 1)).clamp(0.5, 1.5), known)
+    contrast = (pattern.square().mean(0) * plain).sum().div(plain.sum() + 1).sqrt()
+    own = own * (_USUAL_PATTERN / (contrast + 1e-3)).clamp(max=1)
+    ours = push_pull_inpaint((head.colours + _BLACK) / (1 + own * (pattern.exp() - 1)).clamp(0.5, 1.5), known)
     ours = ours.lerp(planes.blur(ours, 0.08), smoothstep(planes.distance_to(known > 0.5), 0, 0.1))
     gain = own * (ours / their_light).clamp(max=3)
-    return Composite(ours - 0.03 + gain * (0.03 - their_light), [WarpedLayer(donor.head.picture, donor.places, gain)])
+    layer = WarpedLayer(donor.head.picture, donor.places, gain)
+    return Composite(ours - _BLACK + gain * (_BLACK - their_light), [layer])

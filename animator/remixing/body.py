@@ -19,25 +19,25 @@ from animator.remixing.parser_input import EXTENT, PIXELS_PER_SPAN
 from animator.remixing.surfaces import CLOTHES, FACE, NECK, sharpen_shares, surfaces_under
 
 _HEAD = [*FACE, Label.HAIR, Label.HAT, Label.GLASSES, Label.EARRINGS]
-_COARSER = 4  # the warp's grid, beside the canvas
-_ROUNDS = 90
-_FREE_MOVE = 0.3 * PIXELS_PER_SPAN
+_DOWNSCALE = 4  # canvas pixels to a cell of the warp's grid
+_ITERATIONS = 90
+_FREE_MOVE = 0.3 * PIXELS_PER_SPAN  # pixels; longer moves are softly clamped
 _STEP, _BAND = 0.05, 0.8  # eye spans: the most that a round moves, and how far from an outline it is felt
 _WEIGHTS = torch.tensor([1, 0.25])[:, None, None]  # of the body's outline, and the clothes'
 
 
 def surfaces(head: ParsedHead, networks: RemixNetworks) -> Tensor:
+    """Return the (4, h, w) weights of background, clothes, neck and skin, as if hair, hat and earrings were gone."""
     return surfaces_under(head, genes_of(head, networks), head.share([Label.HAIR, Label.HAT, Label.EARRINGS]))
 
 
 def depths(shares: Tensor) -> Tensor:
-    """(2, h, w): of the whole figure, and of its clothes."""
-    return torch.stack(
-        [planes.signed_distance(shares[CLOTHES:].sum(0) > 0.5), planes.signed_distance(shares[CLOTHES] > 0.5)]
-    ).clamp(-1, 1)
+    """Return (2, h, w) signed distances, in eye spans, to the outlines of the whole figure and of its clothes."""
+    areas = shares[CLOTHES:].sum(0) > 0.5, shares[CLOTHES] > 0.5
+    return torch.stack([planes.signed_distance(area) for area in areas]).clamp(-1, 1)
 
 
-def _room(head: ParsedHead, area: Tensor) -> Tensor:
+def _edit_mask(head: ParsedHead, area: Tensor) -> Tensor:
     x, y = head.spans
     inside = smoothstep(EXTENT[1, 1] - y, 0, 0.9) * smoothstep(EXTENT[1, 0] - x.abs(), 0, 1.1)
     near = (1 - planes.distance_to(area & head.on_photo & (y > 0.9)) / planes.REACH).clamp(min=0)
@@ -45,42 +45,41 @@ def _room(head: ParsedHead, area: Tensor) -> Tensor:
 
 
 def register_body(head: ParsedHead, old: Tensor, new: Tensor) -> tuple[Tensor, Tensor]:
-    """The (h, w, 2) places on the canvas to take pixels from, and the edit mask."""
-    mask = _room(head, old[0].maximum(new[0]) > 0)
-    old, new, freedom = (functional.avg_pool2d(each, _COARSER) for each in (old, new, mask[None]))
-    centres, cell = pixel_centres(*old.shape[1:]), _COARSER / PIXELS_PER_SPAN
+    """Return the (h, w, 2) canvas positions that warp the `old` signed distances to the `new`, and the edit mask."""
+    mask = _edit_mask(head, old[0].maximum(new[0]) > 0)
+    old, new, freedom = (functional.avg_pool2d(each, _DOWNSCALE) for each in (old, new, mask[None]))
+    centres, cell = pixel_centres(*old.shape[1:]), _DOWNSCALE / PIXELS_PER_SPAN
     slopes = torch.stack(torch.gradient(old, dim=(2, 1))) / cell
     weights = _WEIGHTS * smoothstep(new.abs(), _BAND, 0.1) * freedom
     moves = torch.zeros_like(slopes[:, 0])
     # Thirion's demons, on distances to the outlines.
-    for _ in range(_ROUNDS):
+    for _ in range(_ITERATIONS):
         there = planes.read(torch.cat([old[None], slopes]), centres + moves.permute(1, 2, 0))
         pull = ((new - there[0]).clamp(-_STEP, _STEP) * there[1:] * weights).sum(1) / cell
         moves = planes.blur(moves + 0.8 * pull, 1.2 / PIXELS_PER_SPAN) * freedom.sqrt()
-    moves = functional.interpolate(moves[None] * _COARSER, mask.shape, mode="bicubic")[0]
+    moves = functional.interpolate(moves[None] * _DOWNSCALE, mask.shape, mode="bicubic")[0]
     moves = soft_clamp(moves, _FREE_MOVE, 1.5 * _FREE_MOVE).permute(1, 2, 0)
     centres, shown = pixel_centres(*mask.shape), head.share(LABELS_OF["body"])
-    mask = mask.minimum(_room(head, shown.maximum(planes.read(shown, centres + moves * mask[..., None])) > 0.5))
+    mask = mask.minimum(_edit_mask(head, shown.maximum(planes.read(shown, centres + moves * mask[..., None])) > 0.5))
     return centres + moves * smoothstep(mask, 0, 0.7)[..., None], mask
 
 
 def transfer_clothes(head: ParsedHead, donor: AlignedDonor, at: Tensor, mask: Tensor) -> tuple[Composite, Tensor]:
-    """The donor's clothes and neck on the reshaped body, and how much of it they cover."""
+    """Return the donor's clothes and neck on the reshaped body, and their (h, w) coverage."""
     neck, clothes = planes.read(head.odds[[Label.NECK, Label.CLOTHES]], at)
     body, free = smoothstep(neck + clothes, 0.3, 0.7), smoothstep(mask, 0, 0.3)
-    theirs = _worn(donor)
+    theirs = _neck_or_clothes(donor)
     cover = body * free * smoothstep(planes.distance_to(donor.known), 0.5, 0.1)
     skin = backdrop.fill_skin(head, NECK, 0 * mask, donor) * theirs[0]
     if not theirs[1].max() > 0.5:
         return skin * (cover * neck), cover * neck * theirs[0]
-    lent = donor.bring(
-        extract_layer(donor.head, smoothstep(donor.head.share([Label.CLOTHES]), 0.4, 0.95) * donor.head.on_photo)
-    )
-    lent = lent.extended((theirs[1] * cover > 0.1) & (lent.opacity < 0.7))
-    return (skin + lent.composite(theirs[1])) * cover, cover
+    opacity = smoothstep(donor.head.share([Label.CLOTHES]), 0.4, 0.95) * donor.head.on_photo
+    layer = donor.bring(extract_layer(donor.head, opacity))
+    layer = layer.extended((theirs[1] * cover > 0.1) & (layer.opacity < 0.7))
+    return (skin + layer.composite(theirs[1])) * cover, cover
 
 
-def _worn(donor: AlignedDonor) -> Tensor:
-    """Neck or clothes, whichever of the donor's is nearer."""
+def _neck_or_clothes(donor: AlignedDonor) -> Tensor:
+    """Return (2, h, w) weights that give each pixel to the donor's neck or clothes, whichever is nearer."""
     seen = torch.stack([donor.share([Label.NECK]), donor.share([Label.CLOTHES])])
     return sharpen_shares(push_pull_inpaint(seen, smoothstep(seen.sum(0), 0.5, 0.9)))

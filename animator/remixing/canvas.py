@@ -41,7 +41,7 @@ class HeadCanvas:
         return HeadCanvas(picture, points, frontal, to_spans, view, spans.permute(2, 0, 1).contiguous(), places)
 
     def holds(self, places: Tensor) -> Tensor:
-        """Whether (..., 2) places are on the photo."""
+        """Return whether each of the (..., 2) pixel positions is inside the photo."""
         (x, y), (height, width) = places.unbind(-1), self.picture.shape[:2]
         return (x >= 0) & (x <= width) & (y >= 0) & (y <= height)
 
@@ -51,11 +51,12 @@ class HeadCanvas:
         return self.holds(self.places)
 
     def on_canvas(self, places: Tensor) -> Tensor:
+        """Convert (..., 2) positions from the picture's pixels to the canvas's."""
         return transform(invert(self.view), places)
 
     @functools.cached_property
     def oval_depth(self) -> Tensor:
-        """How far inside the landmarks' outline of the face each pixel is."""
+        """The (h, w) signed distance to the landmarks' outline of the face, in eye spans and positive inside."""
         inside = np.zeros(self.on_photo.shape, np.uint8)
         oval = self.on_canvas(self.frontal.vertices[OVAL]) - 0.5
         cv2.fillPoly(inside, [(oval * 16).round().int().numpy()], 1, shift=4)
@@ -63,14 +64,15 @@ class HeadCanvas:
 
     @functools.cached_property
     def frontal_places(self) -> Tensor:
+        """The (SIDE, SIDE, 2) position in the picture of each pixel of the frontal label map."""
         return shapes.frontal_places(self.frontal)
 
     @functools.cached_property
     def framed(self) -> Tensor:
-        """(h, w, 2): each canvas pixel's place in the genes' frame, from -1 to 1."""
+        """The (h, w, 2) position of each canvas pixel in the genes' frame, which runs from -1 to 1."""
         return transform(invert(shapes.FRAME), self.frontal.from_picture(self.places))
 
     def posed(self, frontal: Tensor, window: Tensor | None = None) -> Tensor:
-        """Planes that fill the genes' frame, or a window of it, on the canvas."""
+        """Warp square frontal planes, which fill the genes' frame or a `window` of it, onto the canvas."""
         places = self.framed if window is None else transform(invert(window), self.framed)
         return planes.read(frontal, (places + 1) * (frontal.shape[-1] / 2))

@@ -9,6 +9,8 @@ from animator.core.options import Part
 
 
 class Label(IntEnum):
+    """The face parser's classes."""
+
     BACKGROUND = 0
     SKIN = 1
     EARS = 2
@@ -63,13 +65,14 @@ PARTS = list(LABELS_OF)
 
 
 def class_mask(labels: Tensor, wanted: list[Label]) -> Tensor:
+    """Return a boolean mask of the pixels whose label is one of `wanted`."""
     table = torch.zeros(256, dtype=torch.bool, device=labels.device)
     table[wanted] = True
     return table[labels.int()]
 
 
 def labels_at(labels: Tensor, places: Tensor) -> Tensor:
-    """The (H, W) map's labels at (..., 2) pixel coordinates."""
+    """Return an (H, W) map's labels at (..., 2) pixel positions, and UNKNOWN outside it."""
     height, width = labels.shape
     x, y = places.floor().long().unbind(-1)
     inside = (x >= 0) & (x < width) & (y >= 0) & (y < height)
@@ -77,11 +80,12 @@ def labels_at(labels: Tensor, places: Tensor) -> Tensor:
 
 
 def intersections_and_unions(found: Tensor, truth: Tensor) -> Tensor:
-    """(2, parts): the pixels that both maps give to each part, and those that either does."""
+    """Return (2, parts) counts of the pixels that both maps give to each part, and that either does."""
     known = truth != UNKNOWN
     pairs = [(class_mask(found, labels) & known, class_mask(truth, labels)) for labels in LABELS_OF.values()]
     return torch.tensor([[(ours & theirs).sum(), (ours | theirs).sum()] for ours, theirs in pairs]).T
 
 
 def colourise(labels: Tensor) -> Tensor:
+    """Return the (..., 3) uint8 colours of a label map, with unknown pixels as background."""
     return PALETTE.to(labels.device)[labels.int() * (labels != UNKNOWN)]

@@ -15,20 +15,15 @@ from animator.remixing.genes import genes_of
 from animator.remixing.head import ParsedHead
 from animator.remixing.networks import RemixNetworks
 
-_LEAST_AREA: dict[Part, float] = {  # in square eye spans
-    "hair": 0.06,
-    "eyebrows": 0.012,
-    "eyes": 0.012,
-    "nose": 0.06,
-    "mouth": 0.02,
-    "face": 0.5,
-    "body": 0.12,
-}
-_HAT_AREA, _GLASSES_AREA = 0.3, 0.1
+_LEAST_AREA: dict[Part, float]  # in square eye spans; a part that shows less counts as hidden
+_LEAST_AREA = {"hair": 0.06, "eyebrows": 0.012, "eyes": 0.012, "nose": 0.06, "mouth": 0.02, "face": 0.5, "body": 0.12}
+_HAT_AREA, _GLASSES_AREA = 0.3, 0.1  # square eye spans from which a hat or glasses count as worn
 
 
 @dataclass(frozen=True)
 class Donor:
+    """A person whose parts can be taken, with the name that messages call them by."""
+
     name: str
     genes: Tensor  # (parts, GENE_SIZE)
     labels: Tensor  # its frontal label map
@@ -37,6 +32,7 @@ class Donor:
 
 
 def donor_of(head: ParsedHead, name: str, networks: RemixNetworks) -> Donor:
+    """Encode a parsed head as a donor."""
     return Donor(name, genes_of(head, networks).values, head.frontal_labels, head.marks, head)
 
 
@@ -53,7 +49,7 @@ def donor_from_file(path: Path, networks: RemixNetworks) -> Donor:
 
 
 def why_hidden(part: Part, labels: Tensor) -> str | None:
-    """Why a frontal label map does not show a part, if it does not."""
+    """Return why a frontal label map does not show a part, or None if it does."""
 
     def area(wanted: list[Label]) -> float:
         return float(class_mask(labels, wanted).float().mean() * 4 * torch.det(shapes.FRAME[:, :2]))
@@ -69,5 +65,6 @@ def why_hidden(part: Part, labels: Tensor) -> str | None:
 
 
 def check_shown(part: Part, labels: Tensor, name: str, role: str) -> None:
+    """Raise an AnimatorError that gives the cause, if a frontal label map does not show the part."""
     if cause := why_hidden(part, labels):
         raise AnimatorError(f"{name} shows no {part} to {role}: {cause}. Use another photo, or leave that part out.")

@@ -26,27 +26,41 @@ from animator.remixing.surfaces import BACKGROUND, SURFACES
 from animator.remixing.texturing import transfer_texture
 
 _SMALL_PARTS: list[Part] = ["face", "eyebrows", "eyes", "nose", "mouth"]
+_SURFACE_COLOURS = PALETTE[[labels[0] for labels in SURFACES]].T / 255
 _LEAST_AREA = 0.25 * PIXELS_PER_SPAN**2  # pixels of hair that a hairstyle can be made of
-_ENOUGH_TEETH = 0.75  # of the new gap between the lips
+_ENOUGH_TEETH = 0.75  # a mouth can lend its teeth if it is open by this share of the new gap
 
 
 class TargetShape(Protocol):
     """The shapes to reach: from genes, or from a painted map."""
 
     @property
-    def transfers(self) -> Mapping[Part, PartTransfer]: ...
+    def transfers(self) -> Mapping[Part, PartTransfer]:
+        """The donor and the amount for each part that comes from a donor."""
+
     @property
-    def parts(self) -> list[Part]: ...
-    def outlines(self, part: Part, head: ParsedHead) -> tuple[Tensor, Tensor]: ...
-    def hair(self, head: ParsedHead, own: Tensor, lent: Tensor | None) -> Tensor: ...
-    def body(self, head: ParsedHead, own: Tensor, donor: AlignedDonor | None) -> Tensor: ...
-    def under_hair(self, head: ParsedHead, hair: Tensor, donor: AlignedDonor | None) -> Tensor: ...
-    def colour_map(self, head: ParsedHead) -> Tensor: ...
+    def parts(self) -> list[Part]:
+        """The parts that change."""
+
+    def outlines(self, part: Part, head: ParsedHead) -> tuple[Tensor, Tensor]:
+        """Return a facial part's present and target outlines, each (curves, points, 2) in its window."""
+
+    def hair(self, head: ParsedHead, own: Tensor, lent: Tensor | None) -> Tensor:
+        """Return the (h, w) signed distance to the target hair, from the receptor's and the donor's opacities."""
+
+    def body(self, head: ParsedHead, own: Tensor, donor: AlignedDonor | None) -> Tensor:
+        """Return the (2, h, w) signed distances to the target figure and clothes, from the receptor's `own`."""
+
+    def under_hair(self, head: ParsedHead, hair: Tensor, donor: AlignedDonor | None) -> Tensor:
+        """Return the (4, h, w) weights of the background, clothes, neck and skin that lie behind `hair`."""
+
+    def colour_map(self, head: ParsedHead) -> Tensor:
+        """Return the target label map on the canvas, as (3, h, w) colours from 0 to 1."""
 
 
 @dataclass
 class Draft:
-    """A picture at full size, and on its head's canvas what the transformer must know of it."""
+    """A warped picture at full size, and the planes on its head's canvas that the transformer needs to refine it."""
 
     head: ParsedHead  # as it was
     picture: Tensor
@@ -56,11 +70,12 @@ class Draft:
     scenery: Tensor  # background that was made up
 
     def note(self, mask: Tensor, unsure: Tensor) -> None:
+        """Add an edit's (h, w) mask and uncertainty to those of the earlier edits."""
         self.mask, self.unsure = self.mask.maximum(mask), self.unsure.maximum(unsure)
 
 
 class Drafter:
-    """Holds what depends only on the donors and on the receptor's colours."""
+    """Makes the drafts of one receptor, and caches each donor's recoloured hair between them."""
 
     def __init__(
         self,
@@ -76,16 +91,18 @@ class Drafter:
         self._layers: dict[ParsedHead, MattedLayer] = {}
 
     def __call__(self, head: ParsedHead, target: TargetShape) -> Draft:
-        nothing = torch.zeros(head.on_photo.shape)
-        draft = Draft(head, head.picture, target.colour_map(head), nothing, nothing, nothing)
+        zeros = torch.zeros(head.on_photo.shape)
+        draft = Draft(head, head.picture, target.colour_map(head), zeros, zeros, zeros)
         if "body" in target.parts:
-            self._body(draft, target)
+            self._reshape_body(draft, target)
         if "hair" in target.parts:
             is_changed = draft.picture is not head.picture
-            self._hair(draft, parse_head(draft.picture, head.points, self._networks) if is_changed else head, target)
+            self._reshape_hair(
+                draft, parse_head(draft.picture, head.points, self._networks) if is_changed else head, target
+            )
         for part in _SMALL_PARTS:
             if part in target.parts:
-                self._small(draft, part, target)
+                self._reshape_feature(draft, part, target)
         return draft
 
     def _hair_of(self, donor: ParsedHead) -> MattedLayer:
@@ -95,16 +112,14 @@ class Drafter:
             self._layers[donor] = extract_layer(donor, donor.hair, None if keeps else colour_lookup_table(theirs, ours))
         return self._layers[donor]
 
-    def _lender(self, head: ParsedHead, target: TargetShape, part: Part) -> tuple[AlignedDonor | None, float]:
+    def _aligned_donor(self, head: ParsedHead, target: TargetShape, part: Part) -> tuple[AlignedDonor | None, float]:
         transfer = target.transfers.get(part)
-        return (
-            (align_donor(head, transfer.donor.head, self._receptor), transfer.amount)
-            if transfer and transfer.donor.head
-            else (None, 0)
-        )
+        if transfer and transfer.donor.head:
+            return align_donor(head, transfer.donor.head, self._receptor), transfer.amount
+        return None, 0
 
-    def _hair(self, draft: Draft, head: ParsedHead, target: TargetShape) -> None:
-        old, (donor, share) = head.hair, self._lender(head, target, "hair")
+    def _reshape_hair(self, draft: Draft, head: ParsedHead, target: TargetShape) -> None:
+        old, (donor, share) = head.hair, self._aligned_donor(head, target, "hair")
         under, sources = target.under_hair(head, smoothstep(old, 0.05, 0.4), donor), []
         lent = hair.donor_hair(head, donor, self._hair_of(donor.head), under) if donor else None
         if lent and share == 1:
@@ -114,9 +129,8 @@ class Drafter:
             if not (has_own or lent):
                 raise AnimatorError(f"{self._name} shows no hair to reshape. Take hair from a photo, with `parts`.")
             share = float(smoothstep(torch.tensor(share), 0.1, 0.9)) if has_own else 1
-            sources += (
-                [(*hair.reshape_hair(head, extract_layer(head, old), old, shape), 1 - share)] if share < 1 else []
-            )
+            if share < 1:
+                sources.append((*hair.reshape_hair(head, extract_layer(head, old), old, shape), 1 - share))
             sources += [(*hair.reshape_hair(head, *lent, shape), share)] if lent and share else []
         new, opacity = Composite(0 * head.colours), 0 * old
         for layer, each, weight in sources:
@@ -128,48 +142,40 @@ class Drafter:
             moved = (sources[0][0].places - head.places).norm(dim=2) * opacity > 0.02 * head.frontal.span
             mask = mask * planes.dilate(moved | (planes.blur(opacity - old, 0.02).abs() > 0.3), 0.1, 0.3)
         draft.picture = (composite * mask).over(draft.picture, cover * mask, head.view)
-        colours = _colours(under).lerp(PALETTE[Label.HAIR, :, None, None] / 255, opacity)
+        colours = torch.tensordot(_SURFACE_COLOURS, under, 1).lerp(PALETTE[Label.HAIR, :, None, None] / 255, opacity)
         draft.labels = draft.labels.lerp(colours, cover)
         draft.scenery = (cover - opacity) * under[BACKGROUND] * mask
         draft.note(mask, (cover - opacity).maximum(2 * opacity * (1 - opacity)))
 
-    def _body(self, draft: Draft, target: TargetShape) -> None:
-        head, (donor, amount) = draft.head, self._lender(draft.head, target, "body")
+    def _reshape_body(self, draft: Draft, target: TargetShape) -> None:
+        head, (donor, amount) = draft.head, self._aligned_donor(draft.head, target, "body")
         old = body.depths(body.surfaces(head, self._networks))
         new = target.body(head, old, donor)
         at, mask = body.register_body(head, old, new)
-        composite, unsure = (
-            Composite(0 * head.colours, [WarpedLayer(None, transform(head.view, at), mask.sign())]),
-            0 * mask,
-        )
+        warped = WarpedLayer(None, transform(head.view, at), mask.sign())
+        composite, unsure = Composite(0 * head.colours, [warped]), 0 * mask
         if donor and self._texture == "donor":
             clothes, cover = body.transfer_clothes(head, donor, at, mask)
             composite, unsure = composite * (1 - cover * amount) + clothes * amount, 4 * cover * (1 - cover)
         draft.picture = composite.over(draft.picture, mask.sign(), head.view)
         draft.note(smoothstep(mask, 0.1, 0.4), unsure)
 
-    def _small(self, draft: Draft, part: Part, target: TargetShape) -> None:
+    def _reshape_feature(self, draft: Draft, part: Part, target: TargetShape) -> None:
         head, transfer = draft.head, target.transfers.get(part)
         old, new = target.outlines(part, head)
         if not new.isfinite().any():  # a frame in which the eyes are shut
             return
-        own, donor = (
-            PartOutline(head, old),
-            part_outline(transfer.donor.head, part, self._networks) if transfer and transfer.donor.head else None,
-        )
-        reshaping, teeth = PartWarp(part, own, new), None
-        if part == "mouth" and reshaping.is_open():
-            candidates = (each for each in (own, donor) if each and each.gap() >= _ENOUGH_TEETH * reshaping.gap())
+        own, donor_head = PartOutline(head, old), transfer.donor.head if transfer else None
+        donor = part_outline(donor_head, part, self._networks) if donor_head else None
+        part_warp, teeth = PartWarp(part, own, new), None
+        if part == "mouth" and part_warp.is_open():
+            candidates = (each for each in (own, donor) if each and each.gap() >= _ENOUGH_TEETH * part_warp.gap())
             teeth = next(candidates, None) or part_outline(self._opened(head), part, self._networks)
         amount = transfer.amount * (self._texture == "donor") if transfer else 0
         if donor and amount and part == "face":  # skin is matched by the landmarks, which hold only until the warp
-            draft.picture = transfer_texture(draft.picture, reshaping, donor, amount)
-        draft.picture, strength = reshaping.warp(draft.picture, teeth)
+            draft.picture = transfer_texture(draft.picture, part_warp, donor, amount)
+        draft.picture, strength = part_warp.warp(draft.picture, teeth)
         if donor and amount and part != "face":
-            draft.picture = transfer_texture(draft.picture, reshaping, donor, amount)
-        mask = smoothstep(planes.read(strength, transform(invert(reshaping.view), head.places)), 0.05, 0.4)
+            draft.picture = transfer_texture(draft.picture, part_warp, donor, amount)
+        mask = smoothstep(planes.read(strength, transform(invert(part_warp.view), head.places)), 0.05, 0.4)
         draft.note(mask, 0 * mask)
-
-
-def _colours(surfaces: Tensor) -> Tensor:
-    return torch.tensordot(PALETTE[[labels[0] for labels in SURFACES]].T / 255, surfaces, 1)

@@ -25,7 +25,7 @@ from animator.remixing.upright import grid
 _EYES = [point for lids in (*UPPER_LIDS, *LOWER_LIDS) for point in lids[0][1::2]] + [33, 133, 362, 263]
 _BROWS = [point for brow in BROWS for point in brow[5::2]]
 _NOSE, _LIPS = [64, 98, 2, 327, 294, 4], UPPER_LIP[3][::2] + LOWER_LIP[3][1::2]
-_HELD: dict[Part, list[int]] = {  # the neighbours that must not move
+_PINNED: dict[Part, list[int]] = {  # the neighbours that must not move
     "eyebrows": [*_EYES, 168],
     "eyes": [*_BROWS, 168, 6],
     "nose": [133, 362, 168, *UPPER_LIP[3][1::2]],
@@ -33,28 +33,30 @@ _HELD: dict[Part, list[int]] = {  # the neighbours that must not move
     "face": [*_EYES[-4:], *_BROWS, *_NOSE, *_LIPS, 10, 67, 297],
 }
 _FREE_MOVE, _MOST_MOVE = 0.08, 0.125  # in eye spans; any more would fold the skin inside the edit's reach
-STIFFNESS = 3e-4
+STIFFNESS = 3e-4  # the thin-plate splines' regularisation
 _SHUT_GAP, _SHOWN_GAP = 0.006, 0.018  # between lips that meet, and lips that show their teeth
 
 
 @dataclass(frozen=True)
 class PartOutline:
-    """A part as some head has it."""
+    """The outline of one facial part of one head."""
 
     head: ParsedHead
     outline: Tensor  # in the part's window
 
     def spans(self, part: Part) -> Tensor:
-        """The outline in the upright view, in eye spans."""
+        """Return the (curves, points, 2) outline in the upright view, in eye spans."""
         window = compose(shapes.FRAME, self.head.windows[PARTS.index(part)])
         frontal = self.head.frontal
         return transform(invert(frontal.frame), frontal.to_picture(transform(window, self.outline)))
 
     def gap(self) -> float:
+        """Return the mean gap between a mouth's lips, in eye spans."""
         return _gap(self.spans("mouth"))
 
 
 def part_outline(head: ParsedHead, part: Part, networks: RemixNetworks) -> PartOutline:
+    """Return a head's outline of one part, as its genes decode it."""
     index = PARTS.index(part)
     return PartOutline(head, extract_outline(part, genes_of(head, networks).layers[index], head.marks[index]))
 
@@ -64,28 +66,28 @@ def _gap(lips: Tensor) -> float:
 
 
 class PartWarp:
-    """One part's old and new outline, and a view around them. Both are in eye spans, upright."""
+    """A thin-plate warp from a part's old outline to its new one, both upright and in eye spans."""
 
     def __init__(self, part: Part, own: PartOutline, new: Tensor) -> None:
         self.part, self.head = part, own.head
         self.old = own.spans(part)
         move = PartOutline(own.head, new).spans(part) - self.old
         size = move.norm(dim=2, keepdim=True) + 1e-6
-        room = 0.7 if part == "face" else 1  # the neck follows the jaw, and would show a step
-        self.new = self.old + move * soft_clamp(size, _FREE_MOVE * room, _MOST_MOVE * room) / size
-        self._seen = self.new.isfinite().all(2)
+        limit = 0.7 if part == "face" else 1  # the neck follows the jaw, and would show a step
+        self.new = self.old + move * soft_clamp(size, _FREE_MOVE * limit, _MOST_MOVE * limit) / size
+        self._visible = self.new.isfinite().all(2)
 
         self.zoom = PIXELS_PER_SPAN * (1 if part == "face" else 2)
-        held = transform(invert(own.head.frontal.frame), own.head.points[_HELD[part], :2])
-        self._held = held[torch.cdist(held, self.new[self._seen]).amin(1) > 0.02]
-        both = torch.cat([self.old[self._seen], self.new[self._seen], held])
+        pinned = transform(invert(own.head.frontal.frame), own.head.points[_PINNED[part], :2])
+        self._pinned = pinned[torch.cdist(pinned, self.new[self._visible]).amin(1) > 0.02]
+        both = torch.cat([self.old[self._visible], self.new[self._visible], pinned])
         first, last = both.amin(0) - 0.25, both.amax(0) + 0.25
         self._grid = grid(first.tolist(), self.zoom)
         self.view = compose(own.head.frontal.frame, self._grid)
         self.spans = transform_pixel_centres(self._grid[None], *((last - first) * self.zoom).int().flip(0).tolist())[0]
 
     def _inside(self, curves: Tensor) -> Tensor:
-        """How much of each pixel the curves enclose, taken two at a time, or one alone."""
+        """Return how much of each pixel the curves enclose, taken two at a time, or one alone."""
         drawn = np.zeros(self.spans.shape[:2], np.uint8)
         for pair in curves.split(2):
             loop = transform(invert(self._grid), torch.cat([pair[0], *pair[1:].flip(1)])) - 0.5
@@ -94,21 +96,19 @@ class PartWarp:
         return torch.from_numpy(drawn) / 255
 
     def area(self, curves: Tensor) -> Tensor:
+        """Return the (h, w) boolean mask of what an outline of this part encloses."""
         return self._inside(curves[[0, 3]] if self.part == "mouth" else curves) > 0.5
 
     def warp(self, picture: Tensor, teeth: PartOutline | None) -> tuple[Tensor, Tensor]:
-        """The picture with the part reshaped, and the (h, w) area that was worked on."""
+        """Return the picture with the part reshaped, and the warp's (h, w) strength from 0 to 1."""
         head, whole = self.head, torch.ones(self.spans.shape[:2])
         shown = head.share(LABELS_OF[self.part])
-        before, after = (
-            planes.read(shown, head.on_canvas(places)) > 0.5
-            for places in (transform(head.frontal.frame, self.spans), self._places(slice(None), whole))
-        )
+        positions = transform(head.frontal.frame, self.spans), self._places(slice(None), whole)
+        before, after = (planes.read(shown, head.on_canvas(places)) > 0.5 for places in positions)
         # Only what is seen of the part counts, and of the face only what is near its outline.
         area = before | (self.area(self.new) if self.part == "mouth" else after)
-        distance = planes.distance_to(area, self.zoom).maximum(
-            planes.distance_to(self.area(self.old) | self.area(self.new), self.zoom) - 0.04
-        )
+        outlined = self.area(self.old) | self.area(self.new)
+        distance = planes.distance_to(area, self.zoom).maximum(planes.distance_to(outlined, self.zoom) - 0.04)
         strength = (1 - distance / planes.REACH).clamp(min=0)
         strength = strength.lerp(smoothstep(strength, 0, 1), 0.5)
         if self.part != "mouth":
@@ -116,10 +116,8 @@ class PartWarp:
         else:
             # Lips that part or meet tear the picture, so each has a warp of its own.
             below = self._below(self.new[1:3].mean(0))
-            layers = [
-                WarpedLayer(None, self._places(lip, strength), gain)
-                for lip, gain in ((slice(2), 1 - below), (slice(2, 4), below))
-            ]
+            lips = (slice(2), 1 - below), (slice(2, 4), below)
+            layers = [WarpedLayer(None, self._places(lip, strength), gain) for lip, gain in lips]
         cover = (strength > 0).float()
         composite = Composite(torch.zeros(3, *cover.shape), layers) * cover
         if teeth is not None:
@@ -127,9 +125,9 @@ class PartWarp:
         return composite.over(picture, cover, self.view), strength
 
     def _places(self, curves: slice, strength: Tensor) -> Tensor:
-        seen, old, new = self._seen[curves], self.old[curves], self.new[curves]
-        moves = torch.cat([(old - new)[seen], 0 * self._held])
-        known = torch.cat([new[seen], self._held])
+        seen, old, new = self._visible[curves], self.old[curves], self.new[curves]
+        moves = torch.cat([(old - new)[seen], 0 * self._pinned])
+        known = torch.cat([new[seen], self._pinned])
         if self.part == "mouth":  # the two lips must agree at the corners, and past them
             ends = [each[:, [0, -1]].mean(0) for each in (self.old, self.new)]
             outwards = ends[1] + torch.tensor([[-0.06, 0], [0.06, 0]])
@@ -144,9 +142,11 @@ class PartWarp:
         return smoothstep((y - level) / (0.005 + beyond), -1, 1)
 
     def gap(self) -> float:
+        """Return the mean gap between the new lips, in eye spans."""
         return _gap(self.new)
 
     def is_open(self) -> bool:
+        """Return whether the new lips are parted."""
         return self.gap() > _SHUT_GAP
 
     def _with_teeth(self, lips: Composite, teeth: PartOutline) -> Composite:

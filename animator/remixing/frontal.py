@@ -16,16 +16,14 @@ from animator.remixing.upright import head_frame
 _FEATURES = [70, 105, 107, 336, 334, 300, 33, 133, 362, 263, 168, 2, 64, 294, 61, 291, 0, 17, 205, 425]
 _SKULL_CENTRE = torch.tensor([0, 0.05, 1.0])  # these depths leave the outlines of turned heads centred, on average
 _NECK = torch.tensor([0, 1.5, 1.2])
-_SKULL_RING = torch.tensor(
-    [[-1.35, 0.6], [-1.35, -0.4], [-0.8, -1.2], [0, -1.45], [0.8, -1.2], [1.35, -0.4], [1.35, 0.6]]
-)
-_RINGS, _USED = torch.cat([_SKULL_RING, 2 * _SKULL_RING[1:-1]]), OVAL[::2] + _FEATURES
+_CROWN = torch.tensor([[-1.35, 0.6], [-1.35, -0.4], [-0.8, -1.2], [0, -1.45], [0.8, -1.2], [1.35, -0.4], [1.35, 0.6]])
+_RINGS, _USED = torch.cat([_CROWN, 2 * _CROWN[1:-1]]), OVAL[::2] + _FEATURES
 _SHOULDERS = torch.cartesian_prod(torch.tensor([-2.6, -1.0, 1.0, 2.6]), torch.tensor([0.7, 2.2]))
 
 
 @functools.cache
 def average_face() -> Tensor:
-    """(478, 3)"""
+    """Return the (478, 3) mean landmarks in eye spans, about the bridge of the nose."""
     mean = load_face_model().mean
     return mean - mean[SKULL].mean(0)
 
@@ -35,14 +33,15 @@ def _anchors(points: Tensor) -> Tensor:
 
 
 @functools.cache
-def _opposites() -> Tensor:
+def _mirror_indices() -> Tensor:
     anchors = _anchors(average_face()[:, :2])
     return torch.cdist(anchors * torch.tensor([-1, 1]), anchors).argmin(1)
 
 
 class FrontalView:
+    """Thin-plate maps between a head in a picture, given by its (478, 3) landmarks, and its frontal view."""
+
     def __init__(self, points: Tensor) -> None:
-        """`points` are the (478, 3) landmarks in a picture."""
         face = FaceFit.from_points(points)
         head, origin = face.head, face.frontal[0, SKULL].mean(0)
         self.points = (face.frontal[0] - origin)[:, :2]
@@ -51,26 +50,26 @@ class FrontalView:
         # A skull's outline shifts as it turns, but hardly narrows. Shoulders do not even tilt with it.
         centre, neck = head.place((torch.stack([_SKULL_CENTRE, _NECK]) + origin)[None])[0, :, :2]
         self.vertices = face_vertices(head)[0, :, :2]
-        visible = self.vertices[_USED]
-        seen = torch.cat([visible, centre + _RINGS @ self.frame[:, :2].T, neck + _SHOULDERS * self.span])
-        self._seen, self._front = transform(invert(self.frame), seen), _anchors(self.points)
+        posed = torch.cat([self.vertices[_USED], centre + _RINGS @ self.frame[:, :2].T, neck + _SHOULDERS * self.span])
+        self._posed, self._front = transform(invert(self.frame), posed), _anchors(self.points)
 
     @functools.cached_property
     def _posing(self) -> ThinPlateSpline:
-        return ThinPlateSpline(self._front, self._seen)
+        return ThinPlateSpline(self._front, self._posed)
 
     @functools.cached_property
     def _unposing(self) -> ThinPlateSpline:
-        return ThinPlateSpline(self._seen, self._front)
+        return ThinPlateSpline(self._posed, self._front)
 
     def to_picture(self, places: Tensor) -> Tensor:
-        """For (..., 2) places."""
+        """Convert (..., 2) positions from frontal eye spans to the picture's pixels."""
         return transform(self.frame, self._posing(places))
 
     def onto(self, other: "FrontalView", places: Tensor, *, mirrored: bool = False) -> Tensor:
-        """Places in this picture, as the matching ones in another head's."""
-        matching = other._seen[_opposites()] if mirrored else other._seen
-        return transform(other.frame, ThinPlateSpline(self._seen, matching)(transform(invert(self.frame), places)))
+        """Convert (..., 2) pixel positions on this head to the matching ones in another head's picture."""
+        matching = other._posed[_mirror_indices()] if mirrored else other._posed
+        return transform(other.frame, ThinPlateSpline(self._posed, matching)(transform(invert(self.frame), places)))
 
     def from_picture(self, places: Tensor) -> Tensor:
+        """Convert (..., 2) positions from the picture's pixels to frontal eye spans."""
         return self._unposing(transform(invert(self.frame), places))

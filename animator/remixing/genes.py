@@ -20,16 +20,16 @@ class Genes:
     logits: Tensor  # (MAP_CLASSES, side, side): the whole face, from the front
 
 
-_known: WeakKeyDictionary[ParsedHead, Genes] = WeakKeyDictionary()
+_cache: WeakKeyDictionary[ParsedHead, Genes] = WeakKeyDictionary()
 
 
 def genes_of(head: ParsedHead, networks: RemixNetworks) -> Genes:
     """Encode a head's parts. That is done once for each head, and only if its remix asks."""
-    if head not in _known:
+    if head not in _cache:
         picture = functools.partial(shapes.frontal_picture, head.picture, head.frontal_places)
         views = shapes.encoder_views(networks.genes.config, head.codes, head.windows, picture)
-        _known[head] = decode_genes(networks.genes.encode(views[None].to(networks.device))[0].cpu(), head, networks)
-    return _known[head]
+        _cache[head] = decode_genes(networks.genes.encode(views[None].to(networks.device))[0].cpu(), head, networks)
+    return _cache[head]
 
 
 def decode_genes(values: Tensor, head: ParsedHead, networks: RemixNetworks) -> Genes:

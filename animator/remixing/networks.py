@@ -17,30 +17,34 @@ from animator.models.transformer import Transformer
 
 
 class RemixNetworks:
-    """Each is loaded when it is first used. Any of `weights` takes the place of the shipped model of its kind."""
+    """Loads each network on first use. Any of `weights` replaces the shipped model of its kind."""
 
     def __init__(self, device: torch.device, dtype: torch.dtype, weights: Sequence[Path] = ()) -> None:
         self.device, self.dtype, self.paths = device, dtype, choose_weights(REMIX_KINDS, weights)
 
     @functools.cached_property
     def matte(self) -> Graph:
+        """MediaPipe's person segmenter."""
         return load_mediapipe(self.device).matte
 
     @functools.cached_property
     def parser(self) -> ParserNetwork:
+        """The face parser, which classifies pixels."""
         return self._load("parser")
 
     @functools.cached_property
     def genes(self) -> GeneNetwork:
+        """The encoders and decoders of the parts' shapes."""
         return self._load("genes")
 
     @functools.cached_property
     def transformer(self) -> Transformer:
+        """The label-to-face network, which refines drafts."""
         return self._load("transformer")
 
     @functools.cached_property
     def fingerprint(self) -> str:
-        """Of the encoders, which give genes their meaning."""
+        """The SHA-256 of the encoders' weights, which give genes their meaning."""
         digest = hashlib.sha256()
         for weights in self.genes.encoders.parameters():
             digest.update(weights.cpu().contiguous().numpy().tobytes())

@@ -12,9 +12,9 @@ _ALONG = torch.tensor([0.02, 0.15, 0.32, 0.5, 0.68, 0.85, 0.98])  # shares of a 
 _DOWN_NOSE = torch.tensor([0.35, 0.55, 0.7, 0.82, 0.93])
 _ACROSS_NOSE = torch.tensor([0.2, 0.5, 0.8])
 _JAW_CENTRE, _JAW_ANGLES = torch.tensor([0.5, 0.42]), torch.linspace(-0.25, torch.pi + 0.25, 17)
-_LEAST_AREA = 1e-3  # of the window
+_LEAST_AREA = 1e-3  # of the window; a smaller part counts as unseen
 _LIPS = [UPPER_LIP[3], UPPER_LIP[0], LOWER_LIP[0], LOWER_LIP[3]]
-_JAW_DOUBT = 0.025  # of the window
+_JAW_TOLERANCE = 0.025  # of the window: how far the label map may pull the jaw from its landmarks
 
 
 def extract_outline(part: Part, layers: Tensor, landmarks: Tensor | None = None) -> Tensor:
@@ -36,20 +36,19 @@ def extract_outline(part: Part, layers: Tensor, landmarks: Tensor | None = None)
             None if marks is None or part != "eyes" else marks[torch.tensor([upper[0], lower[0]])]
             for upper, lower in zip(UPPER_LIDS, LOWER_LIDS, strict=True)
         ]
-        points = torch.cat(
-            [_edges(layers[:1] * half, _ALONG, own) for half, own in zip((is_left, ~is_left), lids, strict=True)]
-        )
+        halves = zip((is_left, ~is_left), lids, strict=True)
+        points = torch.cat([_edges(layers[:1] * half, _ALONG, own) for half, own in halves])
     return points * (2 / side) - 1
 
 
 def mirror_outline(part: Part, points: Tensor) -> Tensor:
-    """The outline, or a change to it, of the same part seen in a mirror."""
+    """Return an outline, or a change to one, flipped left to right with its points still in order."""
     flipped = (points * torch.tensor([-1, 1])).flip(1)
     return flipped.roll(2, 0) if part in ("eyes", "eyebrows") else flipped
 
 
 def _edges(bands: Tensor, shares: Tensor, curves: Tensor | None = None) -> Tensor:
-    """The (bands + 1, shares, 2) edges of layers that lie one above another and run across the window."""
+    """Return the (bands + 1, shares, 2) edges of layers that lie one above another and run across the window."""
     whole, centres = bands.sum(0), torch.arange(bands.shape[1]) + 0.5
     if whole.mean() < _LEAST_AREA:
         return torch.full((len(bands) + 1, len(shares), 2), torch.nan)
@@ -64,14 +63,13 @@ def _edges(bands: Tensor, shares: Tensor, curves: Tensor | None = None) -> Tenso
     y = torch.cat([(middle - total / 2)[None], heights]).cumsum(0)
     if curves is not None:
         marked = torch.stack([interp(x, curve[:, 0].cummax(0)[0], curve[:, 1]) for curve in curves])
-        y = marked.cummax(0)[0].lerp(
-            y, 0.8 * smoothstep(total / thickness.max(), 0.15, 0.5) * (shares - 0.5).abs().lt(0.45)
-        )
+        trust = 0.8 * smoothstep(total / thickness.max(), 0.15, 0.5) * (shares - 0.5).abs().lt(0.45)
+        y = marked.cummax(0)[0].lerp(y, trust)
     return torch.stack([x.expand_as(y), y], 2)
 
 
 def _nose(layer: Tensor) -> Tensor:
-    """One curve, down the left side, along the base and up the right."""
+    """Return the nose's outline as one curve: down the left side, along the base and up the right."""
     left, right = _edges(layer.T[None], _DOWN_NOSE).flip(2)
     x, row = left[-2, 0].lerp(right[-2, 0], _ACROSS_NOSE), int(left[-2, 1].nan_to_num())
     base = row + interp(x, torch.arange(len(layer)) + 0.5, layer[row:].sum(0))
@@ -85,5 +83,5 @@ def _jaw(layer: Tensor, marks: Tensor | None) -> Tensor:
     if marks is not None:
         x, y = (marks[OVAL[3:-2]] - centre).T
         marked = interp(_JAW_ANGLES, torch.pi / 2 - torch.atan2(x, y), x.hypot(y))
-        lengths = marked + 0.6 * (lengths - marked).clamp(-_JAW_DOUBT * len(layer), _JAW_DOUBT * len(layer))
+        lengths = marked + 0.6 * (lengths - marked).clamp(-_JAW_TOLERANCE * len(layer), _JAW_TOLERANCE * len(layer))
     return (centre + rays * lengths[:, None])[None]

@@ -22,10 +22,10 @@ from animator.remixing.parser_input import PIXELS_PER_SPAN
 from animator.remixing.parsing import label_map
 from animator.remixing.surfaces import FACE, SURFACES, surfaces_under
 
-_TOLERANCE = 45  # from a class's colour
+_TOLERANCE = 45  # the distance in 8-bit RGB within which a colour counts as a class's
 _WIDEST_BLUR = 0.12  # eye spans; a patch of an unknown colour that is thicker than this is no soft edge
-_LEAST_CHANGE = 0.002  # square eye spans
-_SIDE = 64
+_LEAST_CHANGE = 0.002  # square eye spans; a part with less repainted is left alone
+_SIDE = 64  # pixels across the window in which an outline is traced
 _FEATURES: list[Part] = ["eyebrows", "eyes", "nose", "mouth"]
 
 
@@ -37,7 +37,7 @@ def _classes_by_colour() -> Tensor:
 
 
 def read_labels(colours: Tensor, parsed: Tensor, span: float, name: str) -> Tensor:
-    """(H, W) classes from an RGB picture. Where it is transparent, the parser's stay."""
+    """Return the (H, W) classes of a painted RGB or RGBA map. Where it is unchanged or transparent, `parsed` stays."""
     if colours.shape[:2] != parsed.shape:
         sizes = [f"{each.shape[1]} x {each.shape[0]}" for each in (colours, parsed)]
         remedy = "Paint on the map that `animate parse` makes of that photo, and keep its size"
@@ -45,9 +45,8 @@ def read_labels(colours: Tensor, parsed: Tensor, span: float, name: str) -> Tens
     red, green, blue = (colours[..., channel].int() >> 3 for channel in range(3))
     labels = _classes_by_colour()[red << 10 | green << 5 | blue]
     # Compression smears thin parts, but leaves the colours around them right on average.
-    given, original = (
-        cv2.GaussianBlur(each.contiguous().numpy(), (0, 0), 1.5) for each in (colours[..., :3], colourise(parsed))
-    )
+    maps = colours[..., :3], colourise(parsed)
+    given, original = (cv2.GaussianBlur(each.contiguous().numpy(), (0, 0), 1.5) for each in maps)
     is_kept = torch.from_numpy(cv2.absdiff(given, original)).amax(2) < _TOLERANCE
     if colours.shape[2] == 4:
         is_kept = colours[..., 3] < 128
@@ -57,15 +56,15 @@ def read_labels(colours: Tensor, parsed: Tensor, span: float, name: str) -> Tens
         distances, nearest = cv2.distanceTransformWithLabels(unsure.byte().numpy(), cv2.DIST_L2, 3, labelType=kind)
         if unsure.all() or distances.max() > _WIDEST_BLUR * span + 2:
             y, x = np.unravel_index(distances.argmax(), distances.shape)
-            colour = bytes(colours[y, x, :3].tolist()).hex()
-            raise AnimatorError(
-                f"{name} has the colour #{colour} at {x}, {y}, which is no class. Pick colours from the map."
-            )
+            colour, remedy = bytes(colours[y, x, :3].tolist()).hex(), "Pick colours from the map"
+            raise AnimatorError(f"{name} has the colour #{colour} at {x}, {y}, which is no class. {remedy}.")
         labels = labels[~unsure][torch.from_numpy(nearest) - 1]
     return labels
 
 
 class PaintedShape:
+    """The `TargetShape` that a user's painted label map asks for."""
+
     def __init__(self, head: ParsedHead, colours: Tensor, name: str, networks: RemixNetworks) -> None:
         self.transfers: Mapping[Part, PartTransfer] = {}
         parsed, self._networks = label_map(head, networks), networks
@@ -93,30 +92,33 @@ class PaintedShape:
                 raise AnimatorError(f"{name} adds or erases the {part}, which can only be reshaped. Undo that.")
 
     def _swapped(self, first: list[Label], second: list[Label]) -> float:
-        """The area that went from either to the other."""
+        """Return the area, in square eye spans, that was repainted from either set of classes to the other."""
         maps = self._before, self._after
         went = [class_mask(one, first) & class_mask(other, second) for one, other in (maps, maps[::-1])]
         return float(((went[0] | went[1]) & self._changed).sum() / PIXELS_PER_SPAN**2)
 
     def outlines(self, part: Part, head: ParsedHead) -> tuple[Tensor, Tensor]:
+        """Return a facial part's outlines in the parsed map and in the painted one."""
         codes = (shapes.flagged(labels_at(each, head.frontal_places), head.frontal.points) for each in self._maps)
-        before, after = (
-            extract_outline(part, shapes.layers_of(each, head.windows, _SIDE)[PARTS.index(part)]) for each in codes
-        )
-        return before, after
+        before, after = (shapes.layers_of(each, head.windows, _SIDE)[PARTS.index(part)] for each in codes)
+        return extract_outline(part, before), extract_outline(part, after)
 
     def hair(self, head: ParsedHead, own: Tensor, lent: Tensor | None) -> Tensor:
+        """Return the (h, w) signed distance to the hair as painted."""
         return planes.signed_distance(torch.where(self._changed, self._after == Label.HAIR, own > 0.5))
 
     def _surfaces(self, guessed: Tensor) -> Tensor:
-        told = torch.stack([class_mask(self._after, labels) for labels in SURFACES]).float()
-        return planes.blur(guessed.lerp(told, told.sum(0) * self._changed), 0.012)
+        painted = torch.stack([class_mask(self._after, labels) for labels in SURFACES]).float()
+        return planes.blur(guessed.lerp(painted, painted.sum(0) * self._changed), 0.012)
 
     def body(self, head: ParsedHead, own: Tensor, donor: AlignedDonor | None) -> Tensor:
+        """Return the (2, h, w) signed distances to the figure and the clothes as painted."""
         return body.depths(self._surfaces(body.surfaces(head, self._networks)))
 
     def under_hair(self, head: ParsedHead, hair: Tensor, donor: AlignedDonor | None) -> Tensor:
+        """Return the (4, h, w) weights of the surfaces behind `hair`: as painted, or else as the genes predict."""
         return self._surfaces(surfaces_under(head, genes_of(head, self._networks), hair))
 
     def colour_map(self, head: ParsedHead) -> Tensor:
+        """Return the painted map on the canvas, as (3, h, w) colours from 0 to 1."""
         return planes.blur(colourise(self._after).permute(2, 0, 1) / 255, 0.012)

@@ -7,28 +7,29 @@ from animator.ops.curves import smoothstep
 from animator.remixing import planes
 from animator.remixing.classes import Label
 
-_NEVER = 20  # taken from a logit
+_PENALTY = 20  # taken from a logit to rule its class out
 _ON_HEAD = [each for each in Label if each not in (Label.BACKGROUND, Label.HAIR, Label.NECK, Label.CLOTHES, Label.HAT)]
 
 
 def apply_parser_rules(logits: Tensor, shown: Tensor, spans: Tensor) -> Tensor:
-    """`shown` is what the parser saw, and `spans` each pixel's place, both at the size of the logits."""
+    """Return logits with priors added. The parser's input `shown` and the positions `spans` are at their size."""
     (x, y), colours, person = spans, shown[:3], shown[3]
     below, logits = smoothstep(y, 1.6, 2.0), logits.clone()
-    logits[_ON_HEAD] -= _NEVER * smoothstep(y, 1.7, 2.1).maximum(smoothstep(x.abs(), 1.6, 1.9))
-    logits[Label.HAT] -= _NEVER * below
+    logits[_ON_HEAD] -= _PENALTY * smoothstep(y, 1.7, 2.1).maximum(smoothstep(x.abs(), 1.6, 1.9))
+    logits[Label.HAT] -= _PENALTY * below
     logits[Label.BACKGROUND] -= 6 * person * below
     known = (logits.max(0)[1] == Label.HAIR) & (y < 1.5)
     if known.sum() > 10 and below.any():  # hair goes on down in its own colours
         centred = planes.blur(colours, 0.015) - colours[:, known].mean(1)[:, None, None]
         inverse = (centred[:, known].cov() + 1e-3 * torch.eye(3)).inverse()
-        oddness = (torch.tensordot(inverse, centred, 1) * centred).sum(0)
+        mahalanobis = (torch.tensordot(inverse, centred, 1) * centred).sum(0)
         dressed = (logits.max(0)[1] == Label.CLOTHES) & (below > 0)
-        is_telling = smoothstep((oddness > 9)[dressed].float().mean().nan_to_num(), 0.3, 0.6)  # the clothes differ
-        logits[Label.HAIR] += below * (4 * is_telling * smoothstep(oddness, 6, 2) - 1 - (oddness - 6).clamp(0, 12))
+        is_distinct = smoothstep((mahalanobis > 9)[dressed].float().mean().nan_to_num(), 0.3, 0.6)  # the clothes differ
+        logits[Label.HAIR] += below * (
+            4 * is_distinct * smoothstep(mahalanobis, 6, 2) - 1 - (mahalanobis - 6).clamp(0, 12)
+        )
     # Hair that does not touch this head is someone else's, or a shadow.
     hair = logits[Label.HAIR] > logits.amax(0) - 1
-    logits[Label.HAIR] -= _NEVER * (
-        hair & ~planes.connected_to(hair, x.square() / 1.1**2 + (y - 0.2).square() / 1.4**2 < 1)
-    )
+    skull = x.square() / 1.1**2 + (y - 0.2).square() / 1.4**2 < 1
+    logits[Label.HAIR] -= _PENALTY * (hair & ~planes.connected_to(hair, skull))
     return logits

@@ -6,14 +6,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from animator.models.parser import STRIDE
-from animator.ops.affine import (
-    compose,
-    invert,
-    square_crop_matrices,
-    to_opencv_matrix,
-    transform,
-    transform_pixel_centres,
-)
+from animator.ops import affine
 from animator.ops.compositing import Rect
 from animator.remixing import parser_input, planes, shapes
 from animator.remixing.canvas import HeadCanvas
@@ -30,16 +23,15 @@ def parse_head(
     picture: Tensor, points: Tensor, networks: RemixNetworks, previous: ParsedHead | None = None
 ) -> ParsedHead:
     """Classify the pixels around a face in an (H, W, 3) uint8 picture. A video's `previous` frame steadies them."""
-    canvas, person = (
-        HeadCanvas.around(picture, points),
-        parser_input.person_probability(picture, points, networks.matte),
-    )
+    canvas = HeadCanvas.around(picture, points)
+    person = parser_input.person_probability(picture, points, networks.matte)
     shown = parser_input.parser_planes(picture, person, points, canvas.view, *canvas.places.shape[:2])
     colours, coarse = (shown[0, :3].contiguous() + 1) / 2, shown[0, :4, ::STRIDE, ::STRIDE].contiguous()
     logits = networks.parser(shown.to(networks.device))[0].cpu().contiguous()
     logits = apply_parser_rules(logits, coarse, canvas.spans[:, ::STRIDE, ::STRIDE])
     if previous is not None:
-        then = transform_pixel_centres(compose(invert(previous.grid), canvas.grid)[None], *colours.shape[1:])[0]
+        to_previous = affine.compose(affine.invert(previous.grid), canvas.grid)
+        then = affine.transform_pixel_centres(to_previous[None], *colours.shape[1:])[0]
         change = planes.blur((planes.read(previous.colours, then) - colours).abs().mean(0), 0.02)
         share, then = (functional.avg_pool2d(each, STRIDE) for each in (change[None], then.permute(2, 0, 1)))
         remembered = planes.read(previous.logits, then.permute(1, 2, 0) / STRIDE)
@@ -49,33 +41,28 @@ def parse_head(
 
 
 def label_map(head: ParsedHead, networks: RemixNetworks) -> Tensor:
-    """(H, W) uint8 classes, at the picture's own size."""
+    """Return the (H, W) uint8 classes at the picture's own size."""
     labels = _rest_of_figure(head, networks)
     window, loose = Rect.around(head.places, head.picture), planes.blur(head.hair, 0.015)
     for strip in window.strips():
         places = strip.centres(labels.device).view(strip.height, strip.width, 2)
         found, at = head.labels_at(places), head.on_canvas(places)
-        found[(found == Label.BACKGROUND) & (planes.read(functional.pad(loose, (1, 1, 1, 1)), at + 1) > LOOSE)] = (
-            Label.HAIR
-        )
+        is_strand = planes.read(functional.pad(loose, (1, 1, 1, 1)), at + 1) > LOOSE
+        found[(found == Label.BACKGROUND) & is_strand] = Label.HAIR
         rows = strip.of(labels[..., None])[..., 0]
         rows[:] = torch.where(((at > 1) & (at < torch.tensor(loose.shape[::-1]) - 1)).all(2) | (found > 0), found, rows)
     return labels
 
 
 def _rest_of_figure(head: ParsedHead, networks: RemixNetworks) -> Tensor:
-    """Past the canvas, whatever belongs to this person counts as clothes."""
+    """Return an (H, W) label map in which this person's body is clothes, for use past the canvas."""
     height, width = head.picture.shape[:2]
-    view = square_crop_matrices(
-        torch.tensor([width, height]) / 2, torch.tensor([float(max(height, width)), 0]), SEGMENTATION_SIZE
-    )[None]
-    likely, places = (
-        segment_person(head.picture, view, networks.matte)[0, 0],
-        transform_pixel_centres(view, SEGMENTATION_SIZE, SEGMENTATION_SIZE)[0],
-    )
-    x, y = transform(invert(head.frontal.frame), places).unbind(2)
+    centre, axis = torch.tensor([width, height]) / 2, torch.tensor([float(max(height, width)), 0])
+    view = affine.square_crop_matrices(centre, axis, SEGMENTATION_SIZE)[None]
+    likely = segment_person(head.picture, view, networks.matte)[0, 0]
+    places = affine.transform_pixel_centres(view, SEGMENTATION_SIZE, SEGMENTATION_SIZE)[0]
+    x, y = affine.transform(affine.invert(head.frontal.frame), places).unbind(2)
     likely = likely * planes.connected_to(likely > 0.3, x.hypot(y) < 1) * (y > 1)
-    whole = cv2.warpAffine(
-        (likely * 255).byte().numpy(), to_opencv_matrix(view[0]), (width, height), borderMode=cv2.BORDER_REPLICATE
-    )
+    matrix = affine.to_opencv_matrix(view[0])
+    whole = cv2.warpAffine((likely * 255).byte().numpy(), matrix, (width, height), borderMode=cv2.BORDER_REPLICATE)
     return torch.from_numpy(whole > 127).byte() * Label.CLOTHES

@@ -12,10 +12,11 @@ from animator.ops.sampling import sample
 from animator.remixing.parser_input import PIXELS_PER_SPAN
 
 REACH = 0.17  # how far an edit goes past the part's old and new area
-_FAR = 3.0
+_FAR = 3.0  # the cap on distances, and the distance to an empty area
 
 
 def blur(planes: Tensor, sigma: float) -> Tensor:
+    """Return planes with a nearly Gaussian blur of `sigma` eye spans."""
     each = planes.float().reshape(-1, *planes.shape[-2:]).contiguous().numpy()
     width = max(round(sigma * PIXELS_PER_SPAN * 2.45), 1) | 1  # two boxes cost the same at any width
     done = [cv2.blur(cv2.blur(plane, (width, width)), (width, width)) for plane in each]
@@ -23,6 +24,7 @@ def blur(planes: Tensor, sigma: float) -> Tensor:
 
 
 def distance_to(area: Tensor, pixels_per_span: float = PIXELS_PER_SPAN) -> Tensor:
+    """Return each pixel's distance to a boolean area in eye spans, capped at 3."""
     if not area.any():
         return torch.full(area.shape, _FAR)
     pixels = cv2.distanceTransform((~area).byte().numpy(), cv2.DIST_L2, cv2.DIST_MASK_5)
@@ -30,17 +32,17 @@ def distance_to(area: Tensor, pixels_per_span: float = PIXELS_PER_SPAN) -> Tenso
 
 
 def signed_distance(area: Tensor) -> Tensor:
-    """The distance to the area's edge: positive inside, negative outside."""
+    """Return the smoothed distance to the area's edge: positive inside, negative outside."""
     return blur(distance_to(~area) - distance_to(area), 0.015)
 
 
 def dilate(area: Tensor, solid: float, end: float) -> Tensor:
-    """1 up to `solid` from the area, and 0 from `end` on."""
+    """Return a soft mask that is 1 up to `solid` from the area, and 0 from `end` on."""
     return smoothstep(distance_to(area), end, solid)
 
 
 def nearest_offsets(area: Tensor) -> Tensor:
-    """(h, w, 2), in pixels: from each pixel to the nearest in the area."""
+    """Return the (h, w, 2) offset in pixels from each pixel to the nearest one in the area."""
     centres = pixel_centres(*area.shape)
     if not area.any():
         return torch.zeros_like(centres)
@@ -50,20 +52,20 @@ def nearest_offsets(area: Tensor) -> Tensor:
 
 
 def mirror_coordinates(area: Tensor) -> Tensor:
-    """(h, w, 2) places: pixels outside the area reflected in its edge, and smoothly, so that texture carries on."""
+    """Return (h, w, 2) positions that reflect outside pixels smoothly in the area's edge, to extend its texture."""
     steps = nearest_offsets(area).permute(2, 0, 1)
     steps = blur(steps, 0.02).lerp(blur(steps, 0.1), smoothstep(distance_to(area), 0, 0.2))
     return pixel_centres(*area.shape) + 2 * steps.permute(1, 2, 0)
 
 
 def read(planes: Tensor, places: Tensor) -> Tensor:
-    """At (h, w, 2) places."""
+    """Sample planes bilinearly at (h, w, 2) pixel positions."""
     values = sample(planes.float().reshape(1, -1, *planes.shape[-2:]), places[None])
     return values.reshape(*planes.shape[:-2], *places.shape[:2])
 
 
 def connected_to(area: Tensor, seed: Tensor) -> Tensor:
-    """The pieces of the area that touch the seed."""
+    """Return the connected components of a boolean area that overlap the seed."""
     count, pieces = cv2.connectedComponents(area.byte().numpy())
     touching = torch.zeros(count, dtype=torch.bool)
     touching[torch.from_numpy(pieces)[seed & area]] = True
@@ -71,7 +73,7 @@ def connected_to(area: Tensor, seed: Tensor) -> Tensor:
 
 
 def extend_hair(area: Tensor, unknown: Tensor, lengths: Tensor | float = 1) -> Tensor:
-    """Hair that something cuts off, with a rounded end where it cannot be seen. Downwards it hangs on further."""
+    """Return a hair mask extended into the `unknown` area with a rounded end, and furthest downwards."""
     steps = nearest_offsets(~unknown)
     thickness = blur(read(distance_to(~area & ~unknown) * area, pixel_centres(*area.shape) + steps), 0.02)
     hanging = smoothstep(blur(-functional.normalize(steps, dim=2)[..., 1], 0.05), 0.1, 0.8)

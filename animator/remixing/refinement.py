@@ -19,13 +19,11 @@ _CONTEXT = 24  # pixels around the mask that the transformer sees
 
 
 def refine(drafts: Sequence[Draft], networks: RemixNetworks) -> list[Tensor]:
-    """The pictures. All go through the network as one batch."""
+    """Return each draft's (H, W, 3) uint8 picture, refined by the transformer in one batch."""
     boxes = [_box(draft.mask) for draft in drafts]
     shown = [_planes(draft)[:, :, rows, columns] for draft, (rows, columns) in zip(drafts, boxes, strict=True)]
     height, width = (-(-max(each.shape[axis] for each in shown) // MULTIPLE) * MULTIPLE for axis in (2, 3))
-    padded = [
-        functional.pad(each, (0, width - each.shape[3], 0, height - each.shape[2]), "replicate") for each in shown
-    ]
+    padded = [functional.pad(x, (0, width - x.shape[3], 0, height - x.shape[2]), "replicate") for x in shown]
     changes = networks.transformer(*torch.cat(padded).to(networks.device).split([3, 3, 1, 1], 1)).cpu()
     changes = changes.nan_to_num(0, 0, 0)  # a card that overflows in half precision leaves the draft
     pictures = []
@@ -38,7 +36,7 @@ def refine(drafts: Sequence[Draft], networks: RemixNetworks) -> list[Tensor]:
 
 
 def _in_own_hue(picture: Tensor, head: ParsedHead) -> Tensor:
-    """A monochrome or toned photo takes no colour from a donor."""
+    """Limit changed pixels, in place, to a monochrome or toned photo's palette, so that no donor tints it."""
     lower_face = head.on_photo & (head.spans[0].abs() < 0.5) & ((head.spans[1] - 0.8).abs() < 0.4)
     palettes = [Palette(head.colours[None, :, area][..., None], pool=1) for area in (head.on_photo, lower_face)]
     if max(palette.colourfulness for palette in palettes) < 1:
@@ -49,13 +47,12 @@ def _in_own_hue(picture: Tensor, head: ParsedHead) -> Tensor:
 
 def _planes(draft: Draft) -> Tensor:
     face = crop(draft.picture[None], draft.head.view[None], *draft.mask.shape)[0]
-    return torch.cat(
-        [face * 2 - 1, draft.labels * 2 - 1, draft.unsure[None], (draft.mask * draft.head.on_photo)[None]]
-    )[None]
+    mask = draft.mask * draft.head.on_photo
+    return torch.cat([face * 2 - 1, draft.labels * 2 - 1, draft.unsure[None], mask[None]])[None]
 
 
 def _box(mask: Tensor) -> tuple[slice, slice]:
-    """It starts on the network's coarsest grid, so that a video's frames are all seen alike."""
+    """Return the mask's rows and columns with context, aligned to the network's stride so that frames agree."""
     ends = []
     for used in (mask.any(1), mask.any(0)):
         first, last = used.nonzero()[[0, -1], 0].tolist() if used.any() else (0, 0)

@@ -32,27 +32,23 @@ _WINDOWS: dict[Part, tuple[list[int], float, float, float]] = {  # what it follo
     "body": ([], 1.45, 0.6, 1.6),
 }
 _IN_OVAL, _ABOVE_BROWS = 16, 32  # flags on a label
-_OFF_PHOTO = 15
-_BROW_LINE = -0.15
+_OFF_PHOTO = 15  # stands for UNKNOWN, in the four bits below the flags
+_BROW_LINE = -0.15  # the y, in eye spans, above which skin outside the face's oval is scalp
 _FACIAL = [Label.SKIN, Label.GLASSES, *(each for part in PARTS[1:5] for each in LABELS_OF[part])]
 _COVERING = [Label.HAIR, Label.HAT, Label.EARRINGS, _OFF_PHOTO]
 
 # The label that stands for each layer of each part, in colour maps.
-LAYER_LABELS = torch.tensor(
-    [
-        (labels + [Label.SKIN] * (part == "hair") + [Label.BACKGROUND] * LAYERS)[:LAYERS]
-        for part, labels in LABELS_OF.items()
-    ]
-)
+_LAYERED = {**LABELS_OF, "hair": [Label.HAIR, Label.SKIN]}
+LAYER_LABELS = torch.tensor([(labels + [Label.BACKGROUND] * LAYERS)[:LAYERS] for labels in _LAYERED.values()])
 
 
 def from_pixels(side: int) -> Tensor:
-    """From a square picture's pixels to the range from -1 to 1."""
+    """Return the (2, 3) matrix from a square picture's pixels to the range from -1 to 1."""
     return torch.tensor([[2 / side, 0, -1], [0, 2 / side, -1]])
 
 
 def windows(points: Tensor) -> Tensor:
-    """(parts, 2, 3), for (478, 2) frontal landmarks. They follow the face's layout, so a gene holds shape alone."""
+    """Return (parts, 2, 3) crop matrices that follow (478, 2) frontal landmarks, so that a gene holds shape alone."""
     average, matrices = average_face()[:, :2], []
     left, right = TEMPLES
     width, height = ((each[right, 0] - each[left, 0], each[CHIN, 1] - each[OVAL[0], 1]) for each in (points, average))
@@ -67,12 +63,12 @@ def windows(points: Tensor) -> Tensor:
 
 
 def in_windows(points: Tensor, part_windows: Tensor) -> Tensor:
-    """(parts, 478, 2): frontal landmarks in each part's window."""
+    """Return (478, 2) frontal landmarks in each part's window, as (parts, 478, 2)."""
     return transform(invert(compose(FRAME, part_windows)), points)
 
 
 def flagged(labels: Tensor, points: Tensor) -> Tensor:
-    """A frontal (SIDE, SIDE) label map, with marks that tell the face from the scalp, and where hair hides it."""
+    """Add flag bits to a frontal (SIDE, SIDE) label map, for pixels in the face's oval and pixels above the brows."""
     to_pixels = invert(compose(FRAME, from_pixels(SIDE)))
     flags = np.zeros((SIDE, SIDE), np.uint8)
     cv2.fillPoly(flags, [transform(to_pixels, points[OVAL]).int().numpy()], _IN_OVAL)
@@ -81,17 +77,18 @@ def flagged(labels: Tensor, points: Tensor) -> Tensor:
 
 
 def unflagged(codes: Tensor) -> Tensor:
+    """Return the plain labels of a `flagged` map."""
     labels = codes % _IN_OVAL
     return torch.where(labels == _OFF_PHOTO, UNKNOWN, labels)
 
 
 def under_hair(codes: Tensor, other: Tensor) -> Tensor:
-    """With the hair of another flagged map laid over it."""
+    """Return a flagged map with the hair of another laid over it."""
     return torch.where(other % _IN_OVAL == Label.HAIR, codes - codes % _IN_OVAL + Label.HAIR, codes)
 
 
 def _layer(part: Part, code: int) -> int | None:
-    """LAYERS stands for a place where the part, if it is there, cannot be seen."""
+    """Return the part's layer for a flagged label: LAYERS if it may hide the part, and None if it is unrelated."""
     label, in_oval, above = code % _IN_OVAL, code & _IN_OVAL, code & _ABOVE_BROWS
     if part == "hair" and label in _FACIAL and above and not in_oval:
         return 1  # the scalp
@@ -115,14 +112,14 @@ def _tables() -> np.ndarray:
 
 
 def seen_through(codes: Tensor, window: Tensor, side: int) -> Tensor:
-    """(side, side) of a flagged map."""
+    """Return the (side, side) crop of a flagged map in a window."""
     matrix = to_opencv_matrix(compose(invert(from_pixels(SIDE)), compose(window, from_pixels(side))))
     flags = cv2.INTER_NEAREST | cv2.WARP_INVERSE_MAP
     return torch.from_numpy(cv2.warpAffine(codes.numpy(), matrix, (side, side), None, flags, 0, _OFF_PHOTO))
 
 
 def layers_of(codes: Tensor, part_windows: Tensor, side: int) -> Tensor:
-    """(parts, LAYERS + 1, side, side), from 0 to 1. The last plane is where the part cannot be seen."""
+    """Return each part's masks as (parts, LAYERS + 1, side, side), from 0 to 1. The last marks occlusion."""
     layers = np.empty((len(PARTS), side, side, LAYERS + 1), np.uint8)
     for table, window, layer in zip(_tables(), part_windows, layers, strict=True):
         fine = table.take(seen_through(codes, window, 2 * side).numpy())[..., None].view(np.uint8)
@@ -131,20 +128,22 @@ def layers_of(codes: Tensor, part_windows: Tensor, side: int) -> Tensor:
 
 
 def frontal_places(frontal: FrontalView) -> Tensor:
-    """(SIDE, SIDE, 2): where the frontal map's pixels are in the picture."""
+    """Return the (SIDE, SIDE, 2) position in the picture of each pixel of the frontal map."""
     return frontal.to_picture(transform_pixel_centres(compose(FRAME, from_pixels(SIDE))[None], SIDE, SIDE)[0])
 
 
 def frontal_picture(picture: Tensor, places: Tensor) -> Tensor:
+    """Return the picture resampled at its `frontal_places`."""
     return remap(picture, places[None])[0]
 
 
 def windows_for(config: GeneConfig, points: Tensor) -> Tensor:
+    """Return the encoders' (parts, 2, 3) windows: one for each part if compact, or else the whole frame."""
     return windows(points) if config.compact else WHOLE.expand(len(PARTS), 2, 3)
 
 
 def encoder_views(config: GeneConfig, codes: Tensor, looking: Tensor, picture: Callable[[], Tensor]) -> Tensor:
-    """(parts, channels, side, side): what the encoders read, through windows on the frontal view."""
+    """Return the encoders' (parts, channels, side, side) input, cropped from the frontal view by `looking`."""
     if config.compact:
         return layers_of(codes, looking, config.side)
     view = compose(invert(from_pixels(SIDE)), compose(looking[0], from_pixels(config.side)))
@@ -152,13 +151,12 @@ def encoder_views(config: GeneConfig, codes: Tensor, looking: Tensor, picture: C
 
 
 def soft_layers(odds: Tensor, codes: Tensor, part_windows: Tensor, side: int) -> Tensor:
-    """`layers_of`, differentiably: for (count, classes, h, w) frontal probabilities, and the flags of `codes`."""
+    """Compute `layers_of` differentiably, from (count, classes, h, w) frontal probabilities and flagged `codes`."""
     count, classes, size = odds.shape[:3]
     tables = torch.from_numpy(_tables()[..., None].view(np.uint8)[:, : 2 * _ABOVE_BROWS] / np.float32(255))
     tables = tables.unflatten(1, (-1, _IN_OVAL))[:, :, :classes].to(odds.device)
     flags = codes[:, None] // _IN_OVAL == torch.arange(tables.shape[1], device=odds.device)[:, None, None]
     layers = torch.einsum("nfchw,pfcl->nplhw", odds[:, None] * flags[:, :, None], tables)
     views = compose(invert(from_pixels(size)), compose(part_windows.cpu(), from_pixels(side))).flatten(0, 1)
-    return sample(layers.flatten(0, 1), transform_pixel_centres(views.to(odds.device), side, side)).unflatten(
-        0, (count, -1)
-    )
+    places = transform_pixel_centres(views.to(odds.device), side, side)
+    return sample(layers.flatten(0, 1), places).unflatten(0, (count, -1))

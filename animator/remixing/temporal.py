@@ -8,13 +8,13 @@ from animator.remixing import planes
 from animator.remixing.composite import Composite, WarpedLayer
 from animator.remixing.drafting import Draft
 
-_MEMORY = 0.85
+_MEMORY = 0.85  # the last result's weight where nothing has changed
 _NOISE = 0.012  # of the video's colours, from 0 to 1
 _STILL = 0.004  # eye spans that the head can move in a frame, unseen
 
 
 class TemporalFilter:
-    """The last result shows through wherever nothing has moved, and wherever the background is made up."""
+    """Blends the last result into each frame wherever nothing has moved, or the background is inpainted."""
 
     def __init__(self) -> None:
         self._last: tuple[Draft, Tensor] | None = None
@@ -29,8 +29,7 @@ class TemporalFilter:
             still = still * smoothstep(change, 2 * _NOISE, _NOISE) * smoothstep(moved, 2 * _STILL, _STILL / 2)
             scenery = smoothstep(draft.scenery.minimum(planes.read(before.scenery, then)), 0.8, 1)
             kept = _MEMORY * still.maximum(scenery) * draft.mask
-            picture = Composite(torch.zeros_like(draft.labels), [WarpedLayer(shown, None, kept)]).over(
-                picture, kept, head.view
-            )
+            previous = Composite(torch.zeros_like(draft.labels), [WarpedLayer(shown, None, kept)])
+            picture = previous.over(picture, kept, head.view)
         self._last = draft, picture
         return picture

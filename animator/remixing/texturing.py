@@ -21,6 +21,7 @@ _RIMS: dict[Part, float] = {"eyebrows": 0.07, "eyes": 0.06, "nose": 0.1, "mouth"
 
 
 def transfer_texture(picture: Tensor, shape: PartWarp, donor: PartOutline, amount: float) -> Tensor:
+    """Return the picture with `amount`, from 0 to 1, of the donor's part blended in under the receptor's light."""
     part, head = shape.part, shape.head
     if part in ("nose", "face"):  # these look too different from another side
         turns = [each.frontal.angles[0].abs() for each in (head, donor.head)]
@@ -45,13 +46,12 @@ def transfer_texture(picture: Tensor, shape: PartWarp, donor: PartOutline, amoun
     if part == "eyes":  # whites and irises are not darker on darker skin
         light = light.lerp(light.mean(0) ** 0.5, planes.blur(inside, 0.02))
     cover = cover * amount
-    return Composite(0 * ours, [WarpedLayer(donor.head.picture, places, light * cover)]).over(
-        picture, cover, shape.view
-    )
+    layer = WarpedLayer(donor.head.picture, places, light * cover)
+    return Composite(0 * ours, [layer]).over(picture, cover, shape.view)
 
 
 def _matching_places(shape: PartWarp, donor: PartOutline) -> Tensor:
-    """For each pixel of the view, the same place on the donor's part."""
+    """Return the (h, w, 2) position in the donor's picture that matches each pixel of the warp's view."""
     ours, theirs, is_mirrored = shape.head.frontal, donor.head.frontal, faces_away(shape.head, donor.head)
     if shape.part == "face":
         return ours.onto(theirs, transform(ours.frame, shape.spans), mirrored=is_mirrored)
@@ -60,9 +60,8 @@ def _matching_places(shape: PartWarp, donor: PartOutline) -> Tensor:
     seen = (shape.new + outline).isfinite().all(2)
     known, wanted = shape.new[seen], outline[seen]
     if shape.part == "nose":  # its tip is inside its outline, and moves with its base
-        tip, their_tip = (
-            transform(invert(each.frontal.frame), each.points[[NOSE_TIP], :2]) for each in (shape.head, donor.head)
-        )
+        heads = shape.head, donor.head
+        tip, their_tip = (transform(invert(each.frontal.frame), each.points[[NOSE_TIP], :2]) for each in heads)
         known, wanted = (
             torch.cat([known, tip + (shape.new - shape.old)[0, 5:8].mean(0)]),
             torch.cat([wanted, their_tip]),

@@ -11,13 +11,13 @@ from animator.ops.affine import similarity
 
 
 def head_frame(points: Tensor) -> Tensor:
-    """(2, 3): from eye spans, upright and about the bridge of the nose, to the pixels of (478, 3) landmarks."""
+    """Return the (2, 3) matrix from upright eye spans, about the nose's bridge, to (478, 3) landmarks' pixels."""
     head = fit_pose(points[None])
     roll = head.angles[0, 2]
     return similarity(points[SKULL, :2].mean(0), head.scale * torch.stack([roll.cos(), roll.sin()]))
 
 
 def grid(corner: Sequence[float], pixels_per_span: float) -> Tensor:
-    """(2, 3): from a view's pixels to eye spans."""
+    """Return the (2, 3) matrix from a view's pixels to eye spans, given its top left corner in eye spans."""
     left, top = corner
     return torch.tensor([[1 / pixels_per_span, 0, left], [0, 1 / pixels_per_span, top]])
