@@ -60,8 +60,8 @@ def parsed(path: Path) -> ParsedHead:
 
 def decoded_labels(head: ParsedHead, genes: Tensor) -> Tensor:
     """On the head's canvas."""
-    labels = head.posed(decode_genes(genes, head, networks()).logits).max(0)[1].byte()
-    return torch.where((head.framed.abs().amax(2) < 1) & head.on_photo, labels, UNKNOWN)
+    labels = head.from_frontal(decode_genes(genes, head, networks()).logits).max(0)[1].byte()
+    return torch.where((head.gene_coordinates.abs().amax(2) < 1) & head.on_photo, labels, UNKNOWN)
 
 
 def accuracy(people: list[Person]) -> dict[str, dict[str, float]]:

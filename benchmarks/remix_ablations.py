@@ -46,22 +46,22 @@ def _small(planes: Tensor) -> Tensor:
 
 
 class SmallCycle(TransformerTask):
-    def finish(self, network: transformer.Transformer, face: Tensor, labels: Tensor, marks: Tensor) -> Tensor:
-        change = super().finish(network, _small(face), _small(labels), _small(marks)) - _small(face)
+    def retouch(self, network: transformer.Transformer, face: Tensor, labels: Tensor, marks: Tensor) -> Tensor:
+        change = super().retouch(network, _small(face), _small(labels), _small(marks)) - _small(face)
         return face + functional.interpolate(change, face.shape[2:], mode="bilinear")
 
-    def likeness(self, made: Tensor, real: Tensor) -> Tensor:
-        return super().likeness(_small(made), _small(real))
+    def reconstruction_loss(self, made: Tensor, real: Tensor) -> Tensor:
+        return super().reconstruction_loss(_small(made), _small(real))
 
-    def judged(self, kind: int, made: Tensor, real: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
-        return super().judged(kind, _small(made), _small(real), _small(mask))
+    def adversarial_terms(self, kind: int, made: Tensor, real: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
+        return super().adversarial_terms(kind, _small(made), _small(real), _small(mask))
 
 
 class LabelsAlone(SmallCycle):
     """As pix2pix: the label map is all that the network sees."""
 
-    def finish(self, network: transformer.Transformer, face: Tensor, labels: Tensor, marks: Tensor) -> Tensor:
-        return super().finish(network, 0 * face, labels, 0 * marks)
+    def retouch(self, network: transformer.Transformer, face: Tensor, labels: Tensor, marks: Tensor) -> Tensor:
+        return super().retouch(network, 0 * face, labels, 0 * marks)
 
 
 def frechet_distance(perceptual: PerceptualLoss, first: Tensor, second: Tensor) -> float:
@@ -107,7 +107,7 @@ def table_1(
         train(task, folder / name, compute, steps=steps, report_every=steps)
         trained: Any = read_model(folder / name / "weights.safetensors").eval().to(compute.device)
         with torch.no_grad():
-            figures[name] = _judged(task.finish(trained, *there.split([3, 3, 2], 1)), real, there[:, 7:], perceptual)
+            figures[name] = _judged(task.retouch(trained, *there.split([3, 3, 2], 1)), real, there[:, 7:], perceptual)
     return figures
 
 

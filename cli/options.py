@@ -10,7 +10,7 @@ from typing import Any, get_args, is_typeddict
 import click
 
 from animator.api import options as declarations
-from animator.core.keywords import Option, declared
+from animator.core.keywords import Option, declared_options
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
@@ -36,7 +36,7 @@ def of(group: type) -> Decorator:
     """Add every option of one of the API's groups."""
 
     def decorate(command: Callable[..., Any]) -> Callable[..., Any]:
-        for name, option in reversed(declared(group).items()):
+        for name, option in reversed(declared_options(group).items()):
             command = command if option.flag is None else _click_option(name, option)(command)
         return command
 
@@ -74,7 +74,7 @@ def _click_option(name: str, option: Option) -> Decorator:
 def with_flags(message: str) -> str:
     """Rewrite the keywords in one of the API's messages, such as `device="cpu"`, as flags."""
     groups = filter(is_typeddict, vars(declarations).values())
-    known = {name: _flag(name, option) for group in groups for name, option in declared(group).items()}
+    known = {name: _flag(name, option) for group in groups for name, option in declared_options(group).items()}
 
     def spell(match: re.Match[str]) -> str:
         if (name := match[1]) not in known:

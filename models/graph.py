@@ -102,7 +102,7 @@ class Graph(nn.Module):
             for index, step in enumerate(program["steps"])
         ]
 
-    def only(self, *outputs: int) -> "Graph":
+    def subgraph(self, *outputs: int) -> "Graph":
         """Return the subgraph that computes only the outputs with these indices."""
         kept = [self.program["outputs"][index] for index in outputs]
         needed, steps = set(kept), list[Step]()

@@ -107,6 +107,7 @@ def test_a_new_kind_of_driver_takes_one_new_file(source_path, tmp_path, monkeypa
     assert animate(source_path, "down.nod", "-o", "frames").exit_code == 0
     nodded = torch.from_numpy(animator.Animator(source_path).edit(pitch=-12))
     assert psnr(media.read_photo(Path("frames/000004.png")), nodded) > 50 > psnr(portrait(source_path)[0], nodded)
+    assert [each.status for each in animator.batch(source_path, "out", drivers="down.nod")] == ["done"]
 
 
 def test_sliders_go_on_top_of_a_video(source2_path, short_driver):
@@ -125,7 +126,7 @@ def test_every_job_that_writes_a_video_offers_it_to_the_card_s_encoder(source_pa
     cards = []
     monkeypatch.setattr(Compute, "card", 7)
     monkeypatch.setattr(
-        "animator.media.video_writer.on_card", lambda encoder, card, size: cards.append(card) or encoder
+        "animator.media.video_writer.with_nvenc", lambda encoder, card, size: cards.append(card) or encoder
     )
     Path("keys.csv").write_text("time,yaw\n0.1,5")
     animator.animate(source_path, short_driver, end=0.1)

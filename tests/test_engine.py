@@ -101,11 +101,11 @@ def test_bf16_is_chosen_only_where_the_processor_has_it(monkeypatch, has_bf16, d
 def test_frames_survive_the_streams():
     transfers = Transfers(choose_compute("cuda"))
     sent = [Frames(torch.randint(200, (8, 720, 1280, 3), dtype=torch.uint8), torch.zeros(8)) for _ in range(12)]
-    arrived = (flight.arrive() for flight in [transfers.upload(frames) for frames in sent])
+    arrived = (flight.wait() for flight in [transfers.upload(frames) for frames in sent])
     returning = [transfers.download(Frames(frames.pixels + 1, frames.times)) for frames in arrived]
     for frames, flight in zip(sent, returning, strict=True):
         assert flight.frames.pixels.is_pinned()
-        assert torch.equal(flight.arrive().pixels, frames.pixels + 1)
+        assert torch.equal(flight.wait().pixels, frames.pixels + 1)
 
 
 @needs_cuda

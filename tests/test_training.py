@@ -85,7 +85,7 @@ def test_lone_portraits_bring_a_critic_that_reaches_the_skin(
     source_path, source2_path, short_driver, tmp_path, monkeypatch
 ):
     monkeypatch.setattr(recipes, "_LEAST_PORTRAITS", 2)
-    monkeypatch.setattr(skin_task, "_CRITIC_WARM_UP", 0)
+    monkeypatch.setattr(skin_task, "_DISCRIMINATOR_WARM_UP", 0)
     monkeypatch.setattr(skin_task, "_WEIGHTS", dict.fromkeys(skin_task._WEIGHTS, 0) | {"generator_loss": 1})
     monkeypatch.setattr(skin_task.SkinTask, "weight_decay", 0)
     for path in (source_path, source2_path):

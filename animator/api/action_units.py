@@ -46,7 +46,7 @@ class UnitReader:
         with Pipeline() as pipeline:
             reader = pipeline.keep(media.VideoReader(video))
             frames = reader.batches(self._compute.batch_size(reader.info.width, reader.info.height))
-            for readings in Transfers(self._compute).through(detector.stages(), frames, pipeline):
+            for readings in Transfers(self._compute).run_stages(detector.stages(), frames, pipeline):
                 batches.append(readings)
                 done += len(readings)
                 if progress:

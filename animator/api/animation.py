@@ -100,7 +100,7 @@ class Animator:
             AnimatorError: The driver cannot be read or shows no face, or the output cannot or must not be written.
         """
         excerpt = TimeRange(options["start"], options["end"])
-        opened = open_driver(Path(driver), self._tracker.of_face(options["driver_face"]), excerpt)
+        opened = open_driver(Path(driver), self._tracker.with_face(options["driver_face"]), excerpt)
         destination = destination_for(output, options, self._tracker.compute)
         inputs, is_still = (
             [opened.path, *input_paths(options), *self._inputs],
@@ -113,7 +113,7 @@ class Animator:
             read = open_driver(Path(options["tracked"]), self._tracker) if options["tracked"] else opened
             performance = replace(read.start(pipeline), sound=opened.sound, is_still=opened.is_still)
             frames = source.animate(performance, RetargetOptions(**select(MotionOptions, options)), pipeline)
-            frames = frames.carrying(side_by_side(beside, frames.batches)) if beside else frames
+            frames = frames.with_batches(side_by_side(beside, frames.batches)) if beside else frames
             return deliver(frames, destination, options["progress"], source.profile)
 
 

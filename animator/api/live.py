@@ -56,7 +56,7 @@ def live(sources: AnyPath | Sequence[AnyPath], **options: Unpack[LiveOptions]) -
     with ExitStack() as resources, torch.no_grad(), use_cuda_graphs():
         pipeline = resources.enter_context(Pipeline())
         for photo in photos:  # whatever is slow the first time happens before the camera starts
-            tracker.finder().follower()(photo.draw(photo.rest)[0].to(tracker.compute.device))
+            tracker.build_tracker().follower()(photo.draw(photo.rest)[0].to(tracker.compute.device))
         feed = resources.enter_context(open_feed(None if options["camera"] is None else str(options["camera"])))
         session = LiveSession(
             photos, RetargetOptions(**select(MotionOptions, options)), feed.frame_rate, recording.encoding

@@ -11,7 +11,7 @@ from animator import media
 from animator.api.animation import default_output
 from animator.api.options import RowOptions, input_paths
 from animator.core.errors import AnimatorError
-from animator.core.keywords import Option, declared
+from animator.core.keywords import Option, declared_options
 from animator.core.limits import MOST_JOBS
 from animator.core.options import Part, checked_donors
 from animator.formats.files import check_input
@@ -19,7 +19,7 @@ from animator.formats.tables import NOTES, TextTable, normalise_name, parse_flag
 
 _PHOTOS = (*media.PHOTO_SUFFIXES, ".heic", ".heif", ".avif", ".bmp")
 _MOVING = (*media.VIDEO_SUFFIXES, ".m4v", ".avi", ".ts", ".mts", ".m2ts", ".mpg", ".gif", ".npz")
-_OPTIONS = declared(RowOptions)
+_OPTIONS = declared_options(RowOptions)
 _PARSERS: dict[type, Callable[[str], Any]] = {bool: lambda text: bool(parse_flag(text)), int: int, float: parse_number}
 
 

@@ -10,10 +10,14 @@ from typing import Literal
 
 from animator.api.animation import Animator, track
 from animator.api.options import SourceOptions, WriteOptions
+from animator.api.preparation import tracker_for
 from animator.batching.jobs import Job
 from animator.batching.records import Record, checksum, digest
 from animator.core.errors import AnimatorError
 from animator.core.keywords import select
+from animator.drivers.opening import open_driver
+from animator.drivers.photo import PhotoDriver
+from animator.drivers.video import VideoDriver
 from animator.formats.files import explain_write_errors, publish
 from animator.media import Destination
 
@@ -73,10 +77,11 @@ class Workspace:
         return True
 
     def track(self, job: Job) -> str:
-        """Track the job's driver into its motion file. Return the error message, or an empty string on success."""
+        """Save a video's or a photo's motion for its jobs. Return the error message, or an empty string on success."""
         try:
             options = {name: job.options[name] for name in _TRACKING if name in job.options}
-            track(job.driver, self.motion_of(job), overwrite=True, **options)
+            if isinstance(open_driver(job.driver, tracker_for(job.options)), VideoDriver | PhotoDriver):
+                track(job.driver, self.motion_of(job), overwrite=True, **options)
         except Exception as error:  # one bad job must not stop the rest
             return failed(job, error).message
         return ""
@@ -95,7 +100,8 @@ class Workspace:
         return JobOutcome(job.source, job.driver, job.output, "done", message)
 
     def _render(self, job: Job) -> Path:
-        options = select(WriteOptions, job.options | {"tracked": self.motion_of(job)})
+        motion = self.motion_of(job)
+        options = select(WriteOptions, job.options | {"tracked": motion if motion.exists() else None})
         prepared = _prepared(self.scratch, job.source, select(SourceOptions, job.options))
         # In the scratch folder, so that a killed worker leaves nothing among the outputs. A finished result leaves
         # that folder at once, so that it outlasts the run if it cannot be put in place.

@@ -72,7 +72,7 @@ def check_range(name: str, value: float, low: float, high: float = math.inf) -> 
 
 
 @functools.cache
-def declared(group: type) -> dict[str, Option]:
+def declared_options(group: type) -> dict[str, Option]:
     """Return a TypedDict's options by name."""
     hints = {name: get_args(hint) for name, hint in get_type_hints(group, include_extras=True).items()}
     return {name: replace(option, type=kind) for name, (kind, option) in hints.items()}
@@ -80,7 +80,7 @@ def declared(group: type) -> dict[str, Option]:
 
 def select(group: type[Options], options: Mapping[str, object]) -> Options:
     """Return those of the options that belong to a group, with defaults for the rest of it."""
-    known = declared(cast(type, group))
+    known = declared_options(cast(type, group))
     return cast(Options, {name: options.get(name, option.default) for name, option in known.items()})
 
 
@@ -88,7 +88,7 @@ def takes_options(function: Callable[Parameters, Result]) -> Callable[Parameters
     """Check a function's `**options: Unpack[Group]`, fill in their defaults, and list them for `help()`."""
     signature = inspect.signature(function)
     *own, rest = signature.parameters.values()
-    options = declared(group := get_args(rest.annotation)[0])
+    options = declared_options(group := get_args(rest.annotation)[0])
     names = [*(parameter.name for parameter in own), *options]
 
     @functools.wraps(function)

@@ -70,7 +70,7 @@ class TimeRange:
         """Return whether a time lies at or after the range's end."""
         return self.end is not None and seconds >= self.end - _SAME_TIME
 
-    def frames_of(self, count: int | None, rate: Fraction) -> int | None:
+    def frame_count(self, count: int | None, rate: Fraction) -> int | None:
         """Estimate how many of a driver's `count` frames lie in the range, or return None if that is unknown."""
         end = (self.end or math.inf) * rate
         return None if count is None else max(round(min(count, end) - self.start * rate), 0)

@@ -22,7 +22,7 @@ class BatchStream(Generic[Item]):
     copies_pose: bool = False  # its pose is taken as it is, and not as a change from its usual one
     frames_without_face: list[range] = field(default_factory=list)  # grows as the batches are read
 
-    def carrying(self, batches: Iterable[Other]) -> "BatchStream[Other]":
+    def with_batches(self, batches: Iterable[Other]) -> "BatchStream[Other]":
         """Return a stream of other batches for the same frames."""
         return replace(cast("BatchStream[Other]", self), batches=batches)
 

@@ -19,7 +19,7 @@ class CameraDriver(FrameDriver):
         return BatchStream(self._follow(), self.frame_rate)
 
     def _follow(self) -> Iterator[Performance]:
-        follower = self.tracker.finder().follower()
+        follower = self.tracker.build_tracker().follower()
         for frame in self.frames:
             face = follower(frame.pixels[0].to(self.tracker.compute.device))
             points, found = torch.zeros(POINT_COUNT, 3) if face is None else face, torch.tensor([face is not None])

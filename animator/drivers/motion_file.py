@@ -37,7 +37,7 @@ class MotionFileDriver(FileDriver):
         if self.tracker.face is not None:
             raise AnimatorError(f"{self.path} holds one face's motion. Choose the face when you track the driver.")
         rate = self._file.frame_rate
-        return self._stream(self._excerpt(), rate, self.excerpt.frames_of(len(self._file), rate))
+        return self._stream(self._excerpt(), rate, self.excerpt.frame_count(len(self._file), rate))
 
     def _excerpt(self) -> Iterator[Observations]:
         first = None

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Annotated, TypedDict
 
 from animator.core.errors import OptionError
-from animator.core.keywords import Option, check_range, declared
+from animator.core.keywords import Option, check_range, declared_options
 from animator.face.action_units import CODES
 
 
@@ -30,7 +30,7 @@ class Sliders(TypedDict, total=False):
     roll: Annotated[float, _slider("Degrees clockwise.", -90, 90)]
 
 
-SLIDERS = declared(Sliders)
+SLIDERS = declared_options(Sliders)
 SLIDER_RANGES = {name: each.bounds for name, each in SLIDERS.items() if each.bounds} | dict.fromkeys(CODES, (0, 1))
 
 

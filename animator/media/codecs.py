@@ -70,7 +70,7 @@ def _options(encoder: Encoder, quality: int) -> dict[str, str]:
     return encoder.options | {encoder.rate_option: str(round(worst + (best - worst) * quality / 100))}
 
 
-def on_card(encoder: Encoder, card: int | None, size: tuple[int, int]) -> Encoder:
+def with_nvenc(encoder: Encoder, card: int | None, size: tuple[int, int]) -> Encoder:
     """Return the NVENC version of an encoder if it opens on this GPU at (width, height), or else the encoder itself."""
     if card is None or _NVENC.get(encoder.name) not in codecs_available:
         return encoder

@@ -15,7 +15,7 @@ from av.video.stream import VideoStream
 from animator.core.limits import MOST_VIDEO_PIXELS
 from animator.media.containers import as_fraction, damaged
 from animator.media.deinterlacing import TimedFrame
-from animator.media.wholeness import ends_in_mid_packet, has_lost_packets
+from animator.media.truncation import ends_in_mid_packet, has_lost_packets
 
 _CONCEALING_CODECS = ("h264", "mpeg2video")  # where HEVC's data is missing, FFmpeg shows garbage and reports nothing
 

@@ -15,7 +15,7 @@ from av.packet import Packet
 from av.stream import Disposition
 
 from animator.media.containers import explain_read_errors
-from animator.media.wholeness import has_lost_packets
+from animator.media.truncation import has_lost_packets
 
 # What browsers and phones play in each container.
 _COPIED_CODECS = {

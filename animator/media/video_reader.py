@@ -28,7 +28,7 @@ from animator.media.deinterlacing import deinterlaced
 from animator.media.display import Display
 from animator.media.sequences import is_sequence, open_sequence
 from animator.media.timing import USUAL_RATE, average_rate, frame_rate
-from animator.media.wholeness import is_whole
+from animator.media.truncation import is_whole
 
 # Each frame as a function that gives its pixels, which a skipped frame never needs, and its time.
 _LazyFrames = Iterator[tuple[Callable[[], NDArray[np.uint8]], float]]
@@ -56,7 +56,7 @@ class VideoReader:
         with ExitStack() as resources, explain_read_errors(path):
             info, frames = self._open_sequence(resources) if is_sequence(path) else self._open_file(resources, card)
             self._frames = _within(span, frames)
-            count = span.frames_of(info.frame_count_from_header, info.frame_rate)
+            count = span.frame_count(info.frame_count_from_header, info.frame_rate)
             self.info = replace(info, frame_count_from_header=count)
             self._resources = resources.pop_all()
 

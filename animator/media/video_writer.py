@@ -17,7 +17,7 @@ from animator.core.batches import Frames
 from animator.core.errors import AnimatorError
 from animator.core.options import DEFAULT_ENCODING, Encoding
 from animator.formats.files import atomic_output, explain_write_errors
-from animator.media.codecs import TICKS_PER_SECOND, VIDEO_SUFFIXES, add_stream, choose_encoder, on_card
+from animator.media.codecs import TICKS_PER_SECOND, VIDEO_SUFFIXES, add_stream, choose_encoder, with_nvenc
 from animator.media.containers import open_container
 from animator.media.outputs import SYNTHETIC_NOTICE, over_white, writable_suffix
 from animator.media.sequences import is_sequence
@@ -75,7 +75,7 @@ class VideoWriter:
             resources.callback(self._abandon)
             self._container.metadata["comment"] = SYNTHETIC_NOTICE
             even = width + width % 2, height + height % 2
-            encoder, quality = on_card(encoder, encoding.card, even), encoding.quality
+            encoder, quality = with_nvenc(encoder, encoding.card, even), encoding.quality
             self._stream = add_stream(self._container, encoder, quality, even, frame_rate, alpha=alpha, live=live)
             if sound_from is not None and not is_sequence(sound_from):
                 source = resources.enter_context(open_container(sound_from))

@@ -52,7 +52,7 @@ class LiveSession:
     def run(self, camera: Iterable[Frames | None], tracker: TrackerSetup, pipeline: Pipeline) -> None:
         """Follow the camera's frames until they end or the user quits. None stands for a moment without a frame."""
         driver = CameraDriver(self._until_quit(camera), self._rate, tracker).start(pipeline)
-        for states in self._retargeter(driver.carrying(map(self._note_face, driver.batches))):
+        for states in self._retargeter(driver.with_batches(map(self._note_face, driver.batches))):
             if not self._is_frozen:
                 self._picture = self._draw(states)
             if self._recorder:

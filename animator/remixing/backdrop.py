@@ -19,7 +19,7 @@ _GRAIN, _PORES = 0.07, 0.02  # eye spans; finer detail is mirrored into a hole, 
 
 
 def _visible(head: ParsedHead, labels: list[Label], removed: Tensor) -> Tensor:
-    return smoothstep(head.share(labels), 0.75, 0.95) * smoothstep(removed, 0.5, 0.1) * head.on_photo
+    return smoothstep(head.probability(labels), 0.75, 0.95) * smoothstep(removed, 0.5, 0.1) * head.on_photo
 
 
 def fill_uncovered(
@@ -49,7 +49,9 @@ def fill_skin(head: ParsedHead, surface: int, removed: Tensor, donor: AlignedDon
     """Inpaint the face's or the neck's skin over the whole canvas, from pixels that are not `removed`."""
     labels = SURFACES[surface]
     if surface == SKIN:  # a donor lends eyebrows only to someone whose own are hidden
-        labels = [Label.SKIN, Label.EARS] + [Label.EYEBROWS] * int(head.share([Label.EYEBROWS]).sum() < LEAST_AREA)
+        labels = [Label.SKIN, Label.EARS] + [Label.EYEBROWS] * int(
+            head.probability([Label.EYEBROWS]).sum() < LEAST_AREA
+        )
     known = _visible(head, labels[:1], removed)
     if known.sum() > LEAST_AREA:
         return _inpaint_skin(head, known, labels, donor)
@@ -61,18 +63,18 @@ def _inpaint_textured(head: ParsedHead, known: Tensor, grain: float = _GRAIN) ->
     coarse = planes.blur(smooth, grain)
     inner = planes.distance_to(known < 0.5) > 0.02
     at = planes.mirror_coordinates(inner)
-    detail = planes.read(planes.blur(inner, 0.015) ** 3, at) * smoothstep(planes.distance_to(inner), 0.9, 0.1)
-    places = planes.read(head.places.permute(2, 0, 1), at).permute(1, 2, 0)
+    detail = planes.sample_at(planes.blur(inner, 0.015) ** 3, at) * smoothstep(planes.distance_to(inner), 0.9, 0.1)
+    places = planes.sample_at(head.places.permute(2, 0, 1), at).permute(1, 2, 0)
     base = smooth.lerp(coarse, detail)
-    return Composite(base - detail * planes.read(coarse, at), [WarpedLayer(None, places, detail)])
+    return Composite(base - detail * planes.sample_at(coarse, at), [WarpedLayer(None, places, detail)])
 
 
 def _inpaint_skin(head: ParsedHead, known: Tensor, labels: list[Label], donor: AlignedDonor | None) -> Composite:
     """Inpaint skin with the donor's pores and hair shadows, if there is a donor, in the receptor's light."""
     if donor is None:
         return _inpaint_textured(head, known, _PORES)
-    theirs, own = planes.read(donor.head.colours, donor.at), smoothstep(donor.share(labels), 0.5, 0.95)
-    plain = smoothstep(donor.share(labels[:1]), 0.8, 0.95)
+    theirs, own = planes.sample_at(donor.head.colours, donor.at), smoothstep(donor.probability(labels), 0.5, 0.95)
+    plain = smoothstep(donor.probability(labels[:1]), 0.8, 0.95)
     their_light = planes.blur(push_pull_inpaint(theirs, plain), 0.1) + _BLACK
     pattern = ((theirs + _BLACK) / their_light).log() * own
     # Harsh light makes more of a pattern than skin has.

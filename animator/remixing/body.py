@@ -28,10 +28,10 @@ _WEIGHTS = torch.tensor([1, 0.25])[:, None, None]  # of the body's outline, and 
 
 def surfaces(head: ParsedHead, networks: RemixNetworks) -> Tensor:
     """Return the (4, h, w) weights of background, clothes, neck and skin, as if hair, hat and earrings were gone."""
-    return surfaces_under(head, genes_of(head, networks), head.share([Label.HAIR, Label.HAT, Label.EARRINGS]))
+    return surfaces_under(head, genes_of(head, networks), head.probability([Label.HAIR, Label.HAT, Label.EARRINGS]))
 
 
-def depths(shares: Tensor) -> Tensor:
+def signed_distances(shares: Tensor) -> Tensor:
     """Return (2, h, w) signed distances, in eye spans, to the outlines of the whole figure and of its clothes."""
     areas = shares[CLOTHES:].sum(0) > 0.5, shares[CLOTHES] > 0.5
     return torch.stack([planes.signed_distance(area) for area in areas]).clamp(-1, 1)
@@ -54,32 +54,34 @@ def register_body(head: ParsedHead, old: Tensor, new: Tensor) -> tuple[Tensor, T
     moves = torch.zeros_like(slopes[:, 0])
     # Thirion's demons, on distances to the outlines.
     for _ in range(_ITERATIONS):
-        there = planes.read(torch.cat([old[None], slopes]), centres + moves.permute(1, 2, 0))
+        there = planes.sample_at(torch.cat([old[None], slopes]), centres + moves.permute(1, 2, 0))
         pull = ((new - there[0]).clamp(-_STEP, _STEP) * there[1:] * weights).sum(1) / cell
         moves = planes.blur(moves + 0.8 * pull, 1.2 / PIXELS_PER_SPAN) * freedom.sqrt()
     moves = functional.interpolate(moves[None] * _DOWNSCALE, mask.shape, mode="bicubic")[0]
     moves = soft_clamp(moves, _FREE_MOVE, 1.5 * _FREE_MOVE).permute(1, 2, 0)
-    centres, shown = pixel_centres(*mask.shape), head.share(LABELS_OF["body"])
-    mask = mask.minimum(_edit_mask(head, shown.maximum(planes.read(shown, centres + moves * mask[..., None])) > 0.5))
+    centres, shown = pixel_centres(*mask.shape), head.probability(LABELS_OF["body"])
+    mask = mask.minimum(
+        _edit_mask(head, shown.maximum(planes.sample_at(shown, centres + moves * mask[..., None])) > 0.5)
+    )
     return centres + moves * smoothstep(mask, 0, 0.7)[..., None], mask
 
 
 def transfer_clothes(head: ParsedHead, donor: AlignedDonor, at: Tensor, mask: Tensor) -> tuple[Composite, Tensor]:
     """Return the donor's clothes and neck on the reshaped body, and their (h, w) coverage."""
-    neck, clothes = planes.read(head.odds[[Label.NECK, Label.CLOTHES]], at)
+    neck, clothes = planes.sample_at(head.probabilities[[Label.NECK, Label.CLOTHES]], at)
     body, free = smoothstep(neck + clothes, 0.3, 0.7), smoothstep(mask, 0, 0.3)
     theirs = _neck_or_clothes(donor)
     cover = body * free * smoothstep(planes.distance_to(donor.known), 0.5, 0.1)
     skin = backdrop.fill_skin(head, NECK, 0 * mask, donor) * theirs[0]
     if not theirs[1].max() > 0.5:
         return skin * (cover * neck), cover * neck * theirs[0]
-    opacity = smoothstep(donor.head.share([Label.CLOTHES]), 0.4, 0.95) * donor.head.on_photo
-    layer = donor.bring(extract_layer(donor.head, opacity))
+    opacity = smoothstep(donor.head.probability([Label.CLOTHES]), 0.4, 0.95) * donor.head.on_photo
+    layer = donor.warp_layer(extract_layer(donor.head, opacity))
     layer = layer.extended((theirs[1] * cover > 0.1) & (layer.opacity < 0.7))
     return (skin + layer.composite(theirs[1])) * cover, cover
 
 
 def _neck_or_clothes(donor: AlignedDonor) -> Tensor:
     """Return (2, h, w) weights that give each pixel to the donor's neck or clothes, whichever is nearer."""
-    seen = torch.stack([donor.share([Label.NECK]), donor.share([Label.CLOTHES])])
+    seen = torch.stack([donor.probability([Label.NECK]), donor.probability([Label.CLOTHES])])
     return sharpen_shares(push_pull_inpaint(seen, smoothstep(seen.sum(0), 0.5, 0.9)))

@@ -40,7 +40,7 @@ class HeadCanvas:
         spans, places = (transform_pixel_centres(each[None], height, width)[0] for each in (to_spans, view))
         return HeadCanvas(picture, points, frontal, to_spans, view, spans.permute(2, 0, 1).contiguous(), places)
 
-    def holds(self, places: Tensor) -> Tensor:
+    def contains(self, places: Tensor) -> Tensor:
         """Return whether each of the (..., 2) pixel positions is inside the photo."""
         (x, y), (height, width) = places.unbind(-1), self.picture.shape[:2]
         return (x >= 0) & (x <= width) & (y >= 0) & (y <= height)
@@ -48,14 +48,14 @@ class HeadCanvas:
     @functools.cached_property
     def on_photo(self) -> Tensor:
         """Whether each canvas pixel is on the photo."""
-        return self.holds(self.places)
+        return self.contains(self.places)
 
     def on_canvas(self, places: Tensor) -> Tensor:
         """Convert (..., 2) positions from the picture's pixels to the canvas's."""
         return transform(invert(self.view), places)
 
     @functools.cached_property
-    def oval_depth(self) -> Tensor:
+    def oval_distance(self) -> Tensor:
         """The (h, w) signed distance to the landmarks' outline of the face, in eye spans and positive inside."""
         inside = np.zeros(self.on_photo.shape, np.uint8)
         oval = self.on_canvas(self.frontal.vertices[OVAL]) - 0.5
@@ -68,11 +68,11 @@ class HeadCanvas:
         return shapes.frontal_places(self.frontal)
 
     @functools.cached_property
-    def framed(self) -> Tensor:
+    def gene_coordinates(self) -> Tensor:
         """The (h, w, 2) position of each canvas pixel in the genes' frame, which runs from -1 to 1."""
         return transform(invert(shapes.FRAME), self.frontal.from_picture(self.places))
 
-    def posed(self, frontal: Tensor, window: Tensor | None = None) -> Tensor:
+    def from_frontal(self, frontal: Tensor, window: Tensor | None = None) -> Tensor:
         """Warp square frontal planes, which fill the genes' frame or a `window` of it, onto the canvas."""
-        places = self.framed if window is None else transform(invert(window), self.framed)
-        return planes.read(frontal, (places + 1) * (frontal.shape[-1] / 2))
+        places = self.gene_coordinates if window is None else transform(invert(window), self.gene_coordinates)
+        return planes.sample_at(frontal, (places + 1) * (frontal.shape[-1] / 2))

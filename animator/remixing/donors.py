@@ -27,13 +27,13 @@ class Donor:
     name: str
     genes: Tensor  # (parts, GENE_SIZE)
     labels: Tensor  # its frontal label map
-    marks: Tensor  # its landmarks, in each part's window
+    window_landmarks: Tensor  # its landmarks, in each part's window
     head: ParsedHead | None = None  # a gene file has no pixels
 
 
 def donor_of(head: ParsedHead, name: str, networks: RemixNetworks) -> Donor:
     """Encode a parsed head as a donor."""
-    return Donor(name, genes_of(head, networks).values, head.frontal_labels, head.marks, head)
+    return Donor(name, genes_of(head, networks).values, head.frontal_labels, head.window_landmarks, head)
 
 
 def donor_from_file(path: Path, networks: RemixNetworks) -> Donor:

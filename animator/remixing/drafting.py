@@ -65,13 +65,13 @@ class Draft:
     head: ParsedHead  # as it was
     picture: Tensor
     labels: Tensor  # (3, h, w) colour map, from 0 to 1
-    unsure: Tensor  # seams, and pixels that were guessed
+    uncertainty: Tensor  # seams, and pixels that were guessed
     mask: Tensor  # 0 where the receptor must stay as it is
-    scenery: Tensor  # background that was made up
+    inpainted_background: Tensor  # background that was made up
 
-    def note(self, mask: Tensor, unsure: Tensor) -> None:
+    def add_masks(self, mask: Tensor, unsure: Tensor) -> None:
         """Add an edit's (h, w) mask and uncertainty to those of the earlier edits."""
-        self.mask, self.unsure = self.mask.maximum(mask), self.unsure.maximum(unsure)
+        self.mask, self.uncertainty = self.mask.maximum(mask), self.uncertainty.maximum(unsure)
 
 
 class Drafter:
@@ -144,12 +144,12 @@ class Drafter:
         draft.picture = (composite * mask).over(draft.picture, cover * mask, head.view)
         colours = torch.tensordot(_SURFACE_COLOURS, under, 1).lerp(PALETTE[Label.HAIR, :, None, None] / 255, opacity)
         draft.labels = draft.labels.lerp(colours, cover)
-        draft.scenery = (cover - opacity) * under[BACKGROUND] * mask
-        draft.note(mask, (cover - opacity).maximum(2 * opacity * (1 - opacity)))
+        draft.inpainted_background = (cover - opacity) * under[BACKGROUND] * mask
+        draft.add_masks(mask, (cover - opacity).maximum(2 * opacity * (1 - opacity)))
 
     def _reshape_body(self, draft: Draft, target: TargetShape) -> None:
         head, (donor, amount) = draft.head, self._aligned_donor(draft.head, target, "body")
-        old = body.depths(body.surfaces(head, self._networks))
+        old = body.signed_distances(body.surfaces(head, self._networks))
         new = target.body(head, old, donor)
         at, mask = body.register_body(head, old, new)
         warped = WarpedLayer(None, transform(head.view, at), mask.sign())
@@ -158,7 +158,7 @@ class Drafter:
             clothes, cover = body.transfer_clothes(head, donor, at, mask)
             composite, unsure = composite * (1 - cover * amount) + clothes * amount, 4 * cover * (1 - cover)
         draft.picture = composite.over(draft.picture, mask.sign(), head.view)
-        draft.note(smoothstep(mask, 0.1, 0.4), unsure)
+        draft.add_masks(smoothstep(mask, 0.1, 0.4), unsure)
 
     def _reshape_feature(self, draft: Draft, part: Part, target: TargetShape) -> None:
         head, transfer = draft.head, target.transfers.get(part)
@@ -177,5 +177,5 @@ class Drafter:
         draft.picture, strength = part_warp.warp(draft.picture, teeth)
         if donor and amount and part != "face":
             draft.picture = transfer_texture(draft.picture, part_warp, donor, amount)
-        mask = smoothstep(planes.read(strength, transform(invert(part_warp.view), head.places)), 0.05, 0.4)
-        draft.note(mask, 0 * mask)
+        mask = smoothstep(planes.sample_at(strength, transform(invert(part_warp.view), head.places)), 0.05, 0.4)
+        draft.add_masks(mask, 0 * mask)

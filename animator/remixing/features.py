@@ -58,7 +58,9 @@ class PartOutline:
 def part_outline(head: ParsedHead, part: Part, networks: RemixNetworks) -> PartOutline:
     """Return a head's outline of one part, as its genes decode it."""
     index = PARTS.index(part)
-    return PartOutline(head, extract_outline(part, genes_of(head, networks).layers[index], head.marks[index]))
+    return PartOutline(
+        head, extract_outline(part, genes_of(head, networks).layers[index], head.window_landmarks[index])
+    )
 
 
 def _gap(lips: Tensor) -> float:
@@ -102,9 +104,9 @@ class PartWarp:
     def warp(self, picture: Tensor, teeth: PartOutline | None) -> tuple[Tensor, Tensor]:
         """Return the picture with the part reshaped, and the warp's (h, w) strength from 0 to 1."""
         head, whole = self.head, torch.ones(self.spans.shape[:2])
-        shown = head.share(LABELS_OF[self.part])
+        shown = head.probability(LABELS_OF[self.part])
         positions = transform(head.frontal.frame, self.spans), self._places(slice(None), whole)
-        before, after = (planes.read(shown, head.on_canvas(places)) > 0.5 for places in positions)
+        before, after = (planes.sample_at(shown, head.on_canvas(places)) > 0.5 for places in positions)
         # Only what is seen of the part counts, and of the face only what is near its outline.
         area = before | (self.area(self.new) if self.part == "mouth" else after)
         outlined = self.area(self.old) | self.area(self.new)
@@ -161,5 +163,5 @@ class PartWarp:
 
 
 def _skin_colour(head: ParsedHead) -> Tensor:
-    weights = head.share([Label.SKIN, Label.NOSE]) * head.on_photo + 1e-6
+    weights = head.probability([Label.SKIN, Label.NOSE]) * head.on_photo + 1e-6
     return (head.colours * weights).sum((1, 2)) / weights.sum() + 0.02

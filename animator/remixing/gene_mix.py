@@ -60,7 +60,7 @@ class GeneMix:
         """Return a facial part's outline in this frame, and the one that it should have."""
         index, transfer = PARTS.index(part), self.transfers[part]
         now, before = (part_outline(each, part, self._networks).outline for each in (head, self._receptor))
-        marks = self._receptor.marks[index].lerp(transfer.donor.marks[index], transfer.amount)
+        marks = self._receptor.window_landmarks[index].lerp(transfer.donor.window_landmarks[index], transfer.amount)
         change = extract_outline(part, self._mixed.layers[index], marks) - before
         # What a turn leaves of itself in an outline differs between the two sides, and cancels.
         turns = [each.frontal.angles[0].abs() for each in (self._receptor, transfer.donor.head) if each]
@@ -79,11 +79,11 @@ class GeneMix:
 
     def _decoded_distances(self, head: ParsedHead, decoded: Genes, part: Part) -> Tensor:
         index = PARTS.index(part)
-        layers = head.posed(decoded.layers[index], head.windows[index])
+        layers = head.from_frontal(decoded.layers[index], head.windows[index])
         if part == "hair":
-            area = planes.extend_hair(layers[0] > 0.5, head.framed.abs().amax(2) > 0.97)[None]
+            area = planes.extend_hair(layers[0] > 0.5, head.gene_coordinates.abs().amax(2) > 0.97)[None]
         else:
-            area = torch.stack([layers[0] + layers[1] + head.share([Label.SKIN]), layers[1]]) > 0.5
+            area = torch.stack([layers[0] + layers[1] + head.probability([Label.SKIN]), layers[1]]) > 0.5
         return torch.stack([planes.signed_distance(each) for each in area]).clamp(-_MAX_DISTANCE, _MAX_DISTANCE)
 
     def _interpolate(self, head: ParsedHead, part: Part, own: Tensor, theirs: Tensor | None) -> Tensor:
@@ -93,7 +93,7 @@ class GeneMix:
             return theirs
         decoded = self._own, self._mixed, self._donated
         before, after, donated = (self._decoded_distances(head, each, part) for each in decoded)
-        in_frame = smoothstep(head.framed.abs().amax(2), 1.5 if part == "body" else 1.15, 0.95)
+        in_frame = smoothstep(head.gene_coordinates.abs().amax(2), 1.5 if part == "body" else 1.15, 0.95)
         if theirs is None:
             theirs = donated if part == "hair" else own + (donated - before) * in_frame
         first, last = (each.clamp(-_MAX_DISTANCE, _MAX_DISTANCE) for each in (own, theirs))
@@ -108,9 +108,9 @@ class GeneMix:
         """Return the (2, h, w) signed distances to the new figure and clothes, from the receptor's `own`."""
         if donor is None:
             return self._interpolate(head, "body", own, None)
-        theirs = planes.read(body.depths(body.surfaces(donor.head, self._networks)), donor.at)
+        theirs = planes.sample_at(body.signed_distances(body.surfaces(donor.head, self._networks)), donor.at)
         # Where the donor's photo ends, or its hair hides its shoulders, the change dies away.
-        seen = donor.known & (donor.share([Label.HAIR, Label.HAT]) < 0.5)
+        seen = donor.known & (donor.probability([Label.HAIR, Label.HAT]) < 0.5)
         fading = smoothstep(planes.distance_to(seen & (head.spans[1] > 1.1)), 0.9, 0.1)
         change = (theirs - own).lerp(push_pull_inpaint(theirs - own, seen.float()), ~seen * 1.0)
         return self._interpolate(head, "body", own, own + planes.blur(change, 0.01) * fading)
@@ -122,8 +122,10 @@ class GeneMix:
     def colour_map(self, head: ParsedHead) -> Tensor:
         """Return the remixed label map on the canvas, as (3, h, w) colours from 0 to 1."""
         colours = PALETTE.T / 255
-        decoded = head.posed(torch.tensordot(colours[:, :MAP_CLASSES], self._mixed.logits.softmax(0), 1))
-        return torch.tensordot(colours, head.odds, 1).lerp(decoded, (head.framed.abs().amax(2) < 1).float())
+        decoded = head.from_frontal(torch.tensordot(colours[:, :MAP_CLASSES], self._mixed.logits.softmax(0), 1))
+        return torch.tensordot(colours, head.probabilities, 1).lerp(
+            decoded, (head.gene_coordinates.abs().amax(2) < 1).float()
+        )
 
 
 def _clamp_outline(part: Part, old: Tensor, new: Tensor) -> Tensor:

@@ -27,7 +27,7 @@ def genes_of(head: ParsedHead, networks: RemixNetworks) -> Genes:
     """Encode a head's parts. That is done once for each head, and only if its remix asks."""
     if head not in _cache:
         picture = functools.partial(shapes.frontal_picture, head.picture, head.frontal_places)
-        views = shapes.encoder_views(networks.genes.config, head.codes, head.windows, picture)
+        views = shapes.encoder_views(networks.genes.config, head.flagged_labels, head.windows, picture)
         _cache[head] = decode_genes(networks.genes.encode(views[None].to(networks.device))[0].cpu(), head, networks)
     return _cache[head]
 

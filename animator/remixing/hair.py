@@ -24,7 +24,7 @@ _KEPT = [Label.EARS, Label.HAT, Label.EYES, Label.EYEBROWS, Label.GLASSES, Label
 
 def colours_of(head: ParsedHead) -> Tensor:
     """Return the (3, count) colours of pixels that are surely hair, and not a ribbon or the wall."""
-    colours = head.colours[:, (planes.distance_to(head.odds[Label.HAIR] < 0.6) > 0.03) & head.on_photo]
+    colours = head.colours[:, (planes.distance_to(head.probabilities[Label.HAIR] < 0.6) > 0.03) & head.on_photo]
     if not colours.numel():
         return colours
     tints = (colours + 0.05) / (colours.mean(0) + 0.05)
@@ -40,9 +40,9 @@ def _remove_islands(opacity: Tensor) -> Tensor:
 
 def donor_hair(head: ParsedHead, donor: AlignedDonor, layer: MattedLayer, under: Tensor) -> tuple[MattedLayer, Tensor]:
     """Return the donor's hair on the receptor's canvas and its opacity, extended where it was hidden or cut off."""
-    moved = donor.bring(layer)
-    hiding = donor.share([Label.NECK, Label.CLOTHES]) * under[BACKGROUND] + donor.share([Label.EARRINGS])
-    unknown = ~donor.known | (hiding + donor.share([Label.EARS]) * _needs_no_ear(head) > 0.3)
+    moved = donor.warp_layer(layer)
+    hiding = donor.probability([Label.NECK, Label.CLOTHES]) * under[BACKGROUND] + donor.probability([Label.EARRINGS])
+    unknown = ~donor.known | (hiding + donor.probability([Label.EARS]) * _needs_no_ear(head) > 0.3)
     mass = planes.extend_hair(moved.opacity > 0.5, unknown, _length_jitter(head.spans[0]))
     added = mass & unknown
     joined = planes.blur(mass, 0.025) * planes.dilate(added, 0.03, 0.08)
@@ -56,7 +56,7 @@ def _length_jitter(x: Tensor) -> Tensor:
 
 def _needs_no_ear(head: ParsedHead) -> Tensor:
     """Return, for each pixel, whether the receptor shows its own ear on that side or has turned it away."""
-    is_left, ears = head.spans[0] < 0, head.share([Label.EARS])
+    is_left, ears = head.spans[0] < 0, head.probability([Label.EARS])
     is_turned_away = head.spans[0].sign() * head.frontal.angles[0] < -0.2
     return torch.where(is_left, (ears * is_left).sum(), (ears * ~is_left).sum()).gt(_EAR_AREA) | is_turned_away
 
@@ -64,7 +64,7 @@ def _needs_no_ear(head: ParsedHead) -> Tensor:
 def reshape_hair(head: ParsedHead, layer: MattedLayer, opacity: Tensor, shape: Tensor) -> tuple[MattedLayer, Tensor]:
     """Return the hair warped to fill the area where the signed distance `shape` is positive, and its opacity."""
     to = _polar_warp(head, opacity, (shape > 0).float())
-    moved, own = layer.moved(to), planes.read(opacity, to)
+    moved, own = layer.moved(to), planes.sample_at(opacity, to)
     # Its own soft edge is kept where that lands near the new one.
     result = _remove_islands(own.clamp(smoothstep(shape, -0.01, 0.07), smoothstep(shape, -0.1, -0.01)))
     return moved.extended((result > 0.5) & (moved.opacity < 0.5)), result
@@ -76,8 +76,8 @@ def _polar_warp(head: ParsedHead, old: Tensor, new: Tensor) -> Tensor:
     rays = torch.stack([angles.sin(), -angles.cos()], 1)
     at = transform(invert(head.grid), _CENTRE + rays[:, None] * _RADII[:, None])
     on_canvas = ((at > 0) & (at < torch.tensor(old.shape[::-1]))).all(2)
-    old_middle, old_length = _ray_extents(planes.read(old, at) * on_canvas)
-    new_middle, new_length = _ray_extents(planes.read(new, at) * on_canvas)
+    old_middle, old_length = _ray_extents(planes.sample_at(old, at) * on_canvas)
+    new_middle, new_length = _ray_extents(planes.sample_at(new, at) * on_canvas)
 
     x, y = head.spans - _CENTRE[:, None, None]
     angle, radius = torch.atan2(x, -y), x.hypot(y)
@@ -109,7 +109,7 @@ def replace_hair(
     head: ParsedHead, old: Tensor, under: Tensor, new: Composite, opacity: Tensor, donor: AlignedDonor | None
 ) -> tuple[Composite, Tensor, Tensor, Tensor]:
     """Return the composite, its coverage of the photo, the new hair's opacity, and the surface weights behind it."""
-    hat, y, one_hot = head.share([Label.HAT]), head.spans[1], torch.eye(len(under))[..., None, None]
+    hat, y, one_hot = head.probability([Label.HAT]), head.spans[1], torch.eye(len(under))[..., None, None]
     if hat.sum() > _HAT_AREA:  # it stays on, and hair shows only below it
         columns = (hat > 0.5).any(0)[None].float()
         brim = planes.blur(push_pull_inpaint(torch.where(hat > 0.5, y, -3).amax(0)[None, None], columns), 0.05)[0]
@@ -120,11 +120,13 @@ def replace_hair(
     editable, was_hair = smoothstep(planes.distance_to(head.area(_KEPT)), 0, 0.03), smoothstep(old, 0.1, 0.5)
     removed = (smoothstep(distance, planes.REACH - 0.03, 0.08) * editable).maximum(was_hair)
     if donor is not None:  # its forehead comes with the hair, and so does an ear that the receptor lacks
-        forehead = donor.share(FACE[:-1]) * smoothstep(y, 0.3, 0)
-        ear = donor.share([Label.EARS, Label.SKIN]) * ~_needs_no_ear(head) * smoothstep(y, 0.85, 0.65)
+        forehead = donor.probability(FACE[:-1]) * smoothstep(y, 0.3, 0)
+        ear = donor.probability([Label.EARS, Label.SKIN]) * ~_needs_no_ear(head) * smoothstep(y, 0.85, 0.65)
         under = under.lerp(one_hot[SKIN], smoothstep(forehead + ear, 0.3, 0.7) * removed * (1 - under[NECK]))
         # No skin shows past the donor's own outline.
-        outside = donor.share([Label.BACKGROUND]) * was_hair * under[SKIN] * smoothstep(head.oval_depth, 0, -0.03)
+        outside = (
+            donor.probability([Label.BACKGROUND]) * was_hair * under[SKIN] * smoothstep(head.oval_distance, 0, -0.03)
+        )
         under = under + outside * (one_hot[BACKGROUND] - one_hot[SKIN])
     filling = removed * (1 - opacity)
     behind = backdrop.fill_uncovered(head, under, removed, filling, donor) * filling

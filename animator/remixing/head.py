@@ -26,43 +26,45 @@ class ParsedHead(HeadCanvas):
     windows: Tensor  # (parts, 2, 3) where each part lies in the frontal view
 
     @functools.cached_property
-    def odds(self) -> Tensor:
+    def probabilities(self) -> Tensor:
         """The (classes, h, w) probabilities on the canvas."""
         return functional.interpolate(self.logits[None], scale_factor=STRIDE, mode="bilinear")[0].softmax(0)
 
-    def share(self, labels: list[Label]) -> Tensor:
+    def probability(self, labels: list[Label]) -> Tensor:
         """Return the (h, w) probability that a pixel has any of these classes."""
-        return self.odds[labels].sum(0)
+        return self.probabilities[labels].sum(0)
 
     def area(self, labels: list[Label]) -> Tensor:
         """Return the (h, w) boolean mask of the photo's pixels that have one of these classes."""
-        return (self.share(labels) > 0.5) & self.on_photo
+        return (self.probability(labels) > 0.5) & self.on_photo
 
     @functools.cached_property
     def hair(self) -> Tensor:
         """The hair's (h, w) alpha matte, from 0 to 1."""
-        share = self.share([Label.HAIR])
-        opacity = matte(self.colours, share, self.share([Label.HAIR, Label.BACKGROUND]), self.on_photo)
-        return opacity * (1 - self.share(_NEVER_HAIR)) * planes.connected_to(opacity > 0.03, share > 0.5)
+        share = self.probability([Label.HAIR])
+        opacity = matte(self.colours, share, self.probability([Label.HAIR, Label.BACKGROUND]), self.on_photo)
+        return opacity * (1 - self.probability(_NEVER_HAIR)) * planes.connected_to(opacity > 0.03, share > 0.5)
 
     def labels_at(self, places: Tensor) -> Tensor:
         """Return uint8 classes at (h, w, 2) positions in the picture. Past the canvas there is only background."""
         at = self.on_canvas(places)
         (x, y), (height, width) = at.unbind(2), self.on_photo.shape
         inside = (x > 0) & (x < width) & (y > 0) & (y < height)
-        return torch.where(self.holds(places), planes.read(self.logits, at / STRIDE).max(0)[1].byte() * inside, UNKNOWN)
+        return torch.where(
+            self.contains(places), planes.sample_at(self.logits, at / STRIDE).max(0)[1].byte() * inside, UNKNOWN
+        )
 
     @functools.cached_property
-    def marks(self) -> Tensor:
+    def window_landmarks(self) -> Tensor:
         """The (parts, 478, 2) frontal landmarks in each part's window."""
         return shapes.in_windows(self.frontal.points, self.windows)
 
     @functools.cached_property
-    def codes(self) -> Tensor:
+    def flagged_labels(self) -> Tensor:
         """The (SIDE, SIDE) frontal label map, with the region flags of `shapes.flagged`."""
         return shapes.flagged(self.labels_at(self.frontal_places), self.frontal.points)
 
     @property
     def frontal_labels(self) -> Tensor:
         """The (SIDE, SIDE) label map, turned to the front."""
-        return shapes.unflagged(self.codes)
+        return shapes.unflagged(self.flagged_labels)

@@ -30,8 +30,8 @@ class MattedLayer:
 
     def moved(self, to: Tensor) -> "MattedLayer":
         """Return the layer resampled at `to`, the (h, w, 2) position of each new pixel on the old canvas."""
-        places = planes.read(self.places.permute(2, 0, 1), to).permute(1, 2, 0)
-        maps = (planes.read(each, to) for each in (self.opacity, self.tone, self.behind))
+        places = planes.sample_at(self.places.permute(2, 0, 1), to).permute(1, 2, 0)
+        maps = (planes.sample_at(each, to) for each in (self.opacity, self.tone, self.behind))
         return MattedLayer(self.picture, places, *maps)
 
     def composite(self, opacity: Tensor) -> Composite:

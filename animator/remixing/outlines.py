@@ -79,7 +79,7 @@ def _nose(layer: Tensor) -> Tensor:
 def _jaw(layer: Tensor, marks: Tensor | None) -> Tensor:
     centre = _JAW_CENTRE * len(layer)
     rays, steps = torch.stack([_JAW_ANGLES.cos(), _JAW_ANGLES.sin()], 1), torch.arange(len(layer) * 2 // 3) + 0.5
-    lengths = planes.read(layer, centre + rays[:, None] * steps[:, None]).sum(1)
+    lengths = planes.sample_at(layer, centre + rays[:, None] * steps[:, None]).sum(1)
     if marks is not None:
         x, y = (marks[OVAL[3:-2]] - centre).T
         marked = interp(_JAW_ANGLES, torch.pi / 2 - torch.atan2(x, y), x.hypot(y))

@@ -113,7 +113,7 @@ class PaintedShape:
 
     def body(self, head: ParsedHead, own: Tensor, donor: AlignedDonor | None) -> Tensor:
         """Return the (2, h, w) signed distances to the figure and the clothes as painted."""
-        return body.depths(self._surfaces(body.surfaces(head, self._networks)))
+        return body.signed_distances(self._surfaces(body.surfaces(head, self._networks)))
 
     def under_hair(self, head: ParsedHead, hair: Tensor, donor: AlignedDonor | None) -> Tensor:
         """Return the (4, h, w) weights of the surfaces behind `hair`: as painted, or else as the genes predict."""

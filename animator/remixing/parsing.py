@@ -32,9 +32,9 @@ def parse_head(
     if previous is not None:
         to_previous = affine.compose(affine.invert(previous.grid), canvas.grid)
         then = affine.transform_pixel_centres(to_previous[None], *colours.shape[1:])[0]
-        change = planes.blur((planes.read(previous.colours, then) - colours).abs().mean(0), 0.02)
+        change = planes.blur((planes.sample_at(previous.colours, then) - colours).abs().mean(0), 0.02)
         share, then = (functional.avg_pool2d(each, STRIDE) for each in (change[None], then.permute(2, 0, 1)))
-        remembered = planes.read(previous.logits, then.permute(1, 2, 0) / STRIDE)
+        remembered = planes.sample_at(previous.logits, then.permute(1, 2, 0) / STRIDE)
         logits = logits.lerp(remembered, _MEMORY * (-((share / _CHANGE) ** 2)).exp())
     windows = shapes.windows_for(networks.genes.config, canvas.frontal.points)
     return ParsedHead(**vars(canvas), colours=colours, logits=logits, windows=windows)
@@ -47,7 +47,7 @@ def label_map(head: ParsedHead, networks: RemixNetworks) -> Tensor:
     for strip in window.strips():
         places = strip.centres(labels.device).view(strip.height, strip.width, 2)
         found, at = head.labels_at(places), head.on_canvas(places)
-        is_strand = planes.read(functional.pad(loose, (1, 1, 1, 1)), at + 1) > LOOSE
+        is_strand = planes.sample_at(functional.pad(loose, (1, 1, 1, 1)), at + 1) > LOOSE
         found[(found == Label.BACKGROUND) & is_strand] = Label.HAIR
         rows = strip.of(labels[..., None])[..., 0]
         rows[:] = torch.where(((at > 1) & (at < torch.tensor(loose.shape[::-1]) - 1)).all(2) | (found > 0), found, rows)

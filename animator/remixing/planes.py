@@ -58,7 +58,7 @@ def mirror_coordinates(area: Tensor) -> Tensor:
     return pixel_centres(*area.shape) + 2 * steps.permute(1, 2, 0)
 
 
-def read(planes: Tensor, places: Tensor) -> Tensor:
+def sample_at(planes: Tensor, places: Tensor) -> Tensor:
     """Sample planes bilinearly at (h, w, 2) pixel positions."""
     values = sample(planes.float().reshape(1, -1, *planes.shape[-2:]), places[None])
     return values.reshape(*planes.shape[:-2], *places.shape[:2])
@@ -75,7 +75,7 @@ def connected_to(area: Tensor, seed: Tensor) -> Tensor:
 def extend_hair(area: Tensor, unknown: Tensor, lengths: Tensor | float = 1) -> Tensor:
     """Return a hair mask extended into the `unknown` area with a rounded end, and furthest downwards."""
     steps = nearest_offsets(~unknown)
-    thickness = blur(read(distance_to(~area & ~unknown) * area, pixel_centres(*area.shape) + steps), 0.02)
+    thickness = blur(sample_at(distance_to(~area & ~unknown) * area, pixel_centres(*area.shape) + steps), 0.02)
     hanging = smoothstep(blur(-functional.normalize(steps, dim=2)[..., 1], 0.05), 0.1, 0.8)
     reach = (0.3 * thickness + 0.04 * (thickness > 0.02)).lerp(((thickness * 0.3).sqrt() - 0.05) * lengths, hanging)
     return torch.where(unknown, distance_to(~unknown) < reach, area)

@@ -48,7 +48,7 @@ def _in_own_hue(picture: Tensor, head: ParsedHead) -> Tensor:
 def _planes(draft: Draft) -> Tensor:
     face = crop(draft.picture[None], draft.head.view[None], *draft.mask.shape)[0]
     mask = draft.mask * draft.head.on_photo
-    return torch.cat([face * 2 - 1, draft.labels * 2 - 1, draft.unsure[None], mask[None]])[None]
+    return torch.cat([face * 2 - 1, draft.labels * 2 - 1, draft.uncertainty[None], mask[None]])[None]
 
 
 def _box(mask: Tensor) -> tuple[slice, slice]:

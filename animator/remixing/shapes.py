@@ -82,7 +82,7 @@ def unflagged(codes: Tensor) -> Tensor:
     return torch.where(labels == _OFF_PHOTO, UNKNOWN, labels)
 
 
-def under_hair(codes: Tensor, other: Tensor) -> Tensor:
+def overlay_hair(codes: Tensor, other: Tensor) -> Tensor:
     """Return a flagged map with the hair of another laid over it."""
     return torch.where(other % _IN_OVAL == Label.HAIR, codes - codes % _IN_OVAL + Label.HAIR, codes)
 
@@ -111,7 +111,7 @@ def _tables() -> np.ndarray:
     return tables.view(np.uint32)[..., 0]
 
 
-def seen_through(codes: Tensor, window: Tensor, side: int) -> Tensor:
+def crop_labels(codes: Tensor, window: Tensor, side: int) -> Tensor:
     """Return the (side, side) crop of a flagged map in a window."""
     matrix = to_opencv_matrix(compose(invert(from_pixels(SIDE)), compose(window, from_pixels(side))))
     flags = cv2.INTER_NEAREST | cv2.WARP_INVERSE_MAP
@@ -122,7 +122,7 @@ def layers_of(codes: Tensor, part_windows: Tensor, side: int) -> Tensor:
     """Return each part's masks as (parts, LAYERS + 1, side, side), from 0 to 1. The last marks occlusion."""
     layers = np.empty((len(PARTS), side, side, LAYERS + 1), np.uint8)
     for table, window, layer in zip(_tables(), part_windows, layers, strict=True):
-        fine = table.take(seen_through(codes, window, 2 * side).numpy())[..., None].view(np.uint8)
+        fine = table.take(crop_labels(codes, window, 2 * side).numpy())[..., None].view(np.uint8)
         cv2.resize(fine, (side, side), layer, interpolation=cv2.INTER_AREA)
     return torch.from_numpy(layers).permute(0, 3, 1, 2) / 255
 

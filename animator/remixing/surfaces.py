@@ -23,18 +23,18 @@ _SHARPNESS = 14  # the softmax gain that turns blurred weights into edges
 
 def surfaces_under(head: ParsedHead, decoded: Genes, hidden: Tensor, donor: AlignedDonor | None = None) -> Tensor:
     """Return the (4, h, w) weights of SURFACES, guessed where `hidden` from the genes and the nearest surface."""
-    seen = torch.stack([head.share(labels) for labels in SURFACES])
+    seen = torch.stack([head.probability(labels) for labels in SURFACES])
     visible = (1 - hidden) * head.on_photo * smoothstep(seen.sum(0), 0.5, 0.9)
-    hair, face, body = (head.posed(decoded.layers[index], head.windows[index]) for index in _AROUND_HAIR)
-    in_frame = smoothstep(head.framed.abs().amax(2), 1.05, 0.9)
+    hair, face, body = (head.from_frontal(decoded.layers[index], head.windows[index]) for index in _AROUND_HAIR)
+    in_frame = smoothstep(head.gene_coordinates.abs().amax(2), 1.05, 0.9)
     nearest = push_pull_inpaint(seen[:SKIN], visible * seen[:SKIN].sum(0))
     neck, clothes = body[:2] * smoothstep(head.spans[1], 0.4, 0.6)
     predicted = torch.stack([1 - neck - clothes, clothes, neck])
     if donor is not None:  # real shoulders, which also suit the hair that comes with them
-        theirs = torch.stack([donor.share(labels) for labels in SURFACES[:SKIN]])
+        theirs = torch.stack([donor.probability(labels) for labels in SURFACES[:SKIN]])
         predicted = predicted * (1 - 0.8 * theirs.sum(0)) + 0.8 * theirs
     # Whatever the genes or the donor say, no shoulder reaches the jaw.
-    x, y = transform(shapes.FRAME, head.framed).unbind(2)
+    x, y = transform(shapes.FRAME, head.gene_coordinates).unbind(2)
     shoulders = smoothstep(y - 1.3 - 0.25 * x.abs(), -0.05, 0.05)
     figure = shoulders.maximum(smoothstep(x.abs(), 0.62, 0.54))
     predicted = predicted.lerp(torch.eye(SKIN)[BACKGROUND, :, None, None], 1 - figure)
@@ -47,7 +47,7 @@ def surfaces_under(head: ParsedHead, decoded: Genes, hidden: Tensor, donor: Alig
     nearest = nearest.lerp(torch.eye(SKIN)[BACKGROUND, :, None, None], (1 - figure) * far)
     around = sharpen_shares(planes.blur(nearest.lerp(predicted, 0.8 * in_frame * far), 0.025))
     # The landmarks know the jaw best. Above the brows, skin goes up to meet the hair.
-    oval, above = head.oval_depth, smoothstep(head.spans[1], 0.1, -0.2)
+    oval, above = head.oval_distance, smoothstep(head.spans[1], 0.1, -0.2)
     crown = planes.blur(hair[0] * smoothstep(oval, -0.25, -0.05) + hair[1], 0.03)
     scalp = smoothstep(crown + face[0], 0.3, 0.6) * above
     skin = smoothstep(oval, -0.02, 0.005).maximum(scalp * in_frame)

@@ -23,11 +23,13 @@ class TemporalFilter:
         if self._last is not None:
             (before, shown), head = self._last, draft.head
             then = before.head.on_canvas(head.places)
-            change = planes.blur(planes.read(before.head.colours, then) - head.colours, 0.02).abs().amax(0)
+            change = planes.blur(planes.sample_at(before.head.colours, then) - head.colours, 0.02).abs().amax(0)
             moved = (head.points - before.head.points)[:, :2].norm(dim=1).median() / head.frontal.span
             still = 1 - planes.dilate(change > _NOISE * 2, 0.02, 0.08)
             still = still * smoothstep(change, 2 * _NOISE, _NOISE) * smoothstep(moved, 2 * _STILL, _STILL / 2)
-            scenery = smoothstep(draft.scenery.minimum(planes.read(before.scenery, then)), 0.8, 1)
+            scenery = smoothstep(
+                draft.inpainted_background.minimum(planes.sample_at(before.inpainted_background, then)), 0.8, 1
+            )
             kept = _MEMORY * still.maximum(scenery) * draft.mask
             previous = Composite(torch.zeros_like(draft.labels), [WarpedLayer(shown, None, kept)])
             picture = previous.over(picture, kept, head.view)

@@ -11,7 +11,7 @@ from animator.ops.inpainting import push_pull_inpaint
 from animator.ops.sampling import crop
 from animator.ops.splines import ThinPlateSpline
 from animator.remixing import planes
-from animator.remixing.aligned_donor import faces_away
+from animator.remixing.aligned_donor import is_turned_opposite
 from animator.remixing.classes import LABELS_OF, Label
 from animator.remixing.composite import Composite, WarpedLayer
 from animator.remixing.features import STIFFNESS, PartOutline, PartWarp
@@ -29,8 +29,10 @@ def transfer_texture(picture: Tensor, shape: PartWarp, donor: PartOutline, amoun
     places = _matching_places(shape, donor)
     at, their_at = head.on_canvas(transform(head.frontal.frame, shape.spans)), donor.head.on_canvas(places)
     allowed = [Label.SKIN, *LABELS_OF[part]] + [Label.NOSE] * (part != "face")
-    usable = planes.read(head.share(allowed), at) * planes.read(donor.head.share(allowed), their_at)
-    usable = usable * planes.read(planes.dilate(head.area(LABELS_OF[part]), 0.1, planes.REACH), at)
+    usable = planes.sample_at(head.probability(allowed), at) * planes.sample_at(
+        donor.head.probability(allowed), their_at
+    )
+    usable = usable * planes.sample_at(planes.dilate(head.area(LABELS_OF[part]), 0.1, planes.REACH), at)
     inside = shape.area(shape.new)
     if part == "face":
         depth = planes.distance_to(usable < 0.7, shape.zoom)
@@ -41,7 +43,7 @@ def transfer_texture(picture: Tensor, shape: PartWarp, donor: PartOutline, amoun
         rim, own_colour = (outside > _RIMS[part] / 2) & (outside < 0.15), 0 * cover
     # The two skins are made equal along the rim, so that no seam shows.
     ours = crop(picture[None], shape.view[None], *cover.shape)[0]
-    ratio = ((ours + 0.03) / (planes.read(donor.head.colours, their_at) + 0.03)).log()
+    ratio = ((ours + 0.03) / (planes.sample_at(donor.head.colours, their_at) + 0.03)).log()
     light = (planes.blur(push_pull_inpaint(ratio, (rim & (usable > 0.7)).float()), 0.04) * (1 - own_colour)).exp()
     if part == "eyes":  # whites and irises are not darker on darker skin
         light = light.lerp(light.mean(0) ** 0.5, planes.blur(inside, 0.02))
@@ -52,7 +54,7 @@ def transfer_texture(picture: Tensor, shape: PartWarp, donor: PartOutline, amoun
 
 def _matching_places(shape: PartWarp, donor: PartOutline) -> Tensor:
     """Return the (h, w, 2) position in the donor's picture that matches each pixel of the warp's view."""
-    ours, theirs, is_mirrored = shape.head.frontal, donor.head.frontal, faces_away(shape.head, donor.head)
+    ours, theirs, is_mirrored = shape.head.frontal, donor.head.frontal, is_turned_opposite(shape.head, donor.head)
     if shape.part == "face":
         return ours.onto(theirs, transform(ours.frame, shape.spans), mirrored=is_mirrored)
     outline = donor.spans(shape.part)

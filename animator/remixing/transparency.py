@@ -31,7 +31,7 @@ def restore_alpha(result: Tensor, original: Tensor, head: ParsedHead, networks: 
     after, alpha = parse_head(result, head.points, networks), original[..., [3, 3, 3]].contiguous()
     canvas_alpha = crop(alpha[None], head.view[None], *head.on_photo.shape)[0]
     ground = push_pull_inpaint(canvas_alpha, head.area([Label.BACKGROUND]).float())
-    solid = (smoothstep(after.share([Label.BACKGROUND, Label.HAIR]), 0.8, 0.2) + after.hair).clamp(max=1)
+    solid = (smoothstep(after.probability([Label.BACKGROUND, Label.HAIR]), 0.8, 0.2) + after.hair).clamp(max=1)
     changed = planes.dilate((after.colours - head.colours).abs().amax(0) > 0.04, 0.03, 0.08)
     alpha = (Composite(ground.round() * (1 - solid) + solid) * changed).over(alpha, changed, head.view)[..., :1]
     touched = (result != head.picture).any(2)

@@ -28,7 +28,7 @@ class PendingCopy:
     frames: Frames
     copied: torch.cuda.Event | None = None
 
-    def arrive(self) -> Frames:
+    def wait(self) -> Frames:
         """Return the frames, after making the current CUDA stream or the CPU wait for their copy."""
         pixels = self.frames.pixels
         if self.copied is not None and pixels.is_cuda:
@@ -48,10 +48,10 @@ class Transfers:
         if self._overlaps:
             self._up, self._down, self._tracking = (torch.cuda.Stream(self._device) for _ in range(3))
 
-    def through(self, stages: Mapping[str, Stage], frames: Iterable[Frames], pipeline: Pipeline) -> Iterator[Any]:
+    def run_stages(self, stages: Mapping[str, Stage], frames: Iterable[Frames], pipeline: Pipeline) -> Iterator[Any]:
         """Start decoding and uploading the frames, chain the stages after that, and return the last one's output."""
         pipeline.run_on(self._device)
-        items: Iterator[Any] = map(PendingCopy.arrive, pipeline.stage("decode", map(self.upload, frames)))
+        items: Iterator[Any] = map(PendingCopy.wait, pipeline.stage("decode", map(self.upload, frames)))
         for name, stage in stages.items():
             items = pipeline.stage(name, self._on_own_stream(stage(items)))
         return items
@@ -74,7 +74,7 @@ class Transfers:
 
         # A device has a queue of its own, so one thread keeps it busy.
         copies = map(self.download, chain.from_iterable(map(drawn, batches)))
-        return map(PendingCopy.arrive, pipeline.stage("render", copies))
+        return map(PendingCopy.wait, pipeline.stage("render", copies))
 
     def _on_own_stream(self, items: Iterable[Any]) -> Iterator[Any]:
         """Compute the items on the tracking stream, so that they do not queue behind the renderer."""

@@ -35,7 +35,7 @@ def open_source(
     frame: Framing,
     remixing: RemixStage | None,
 ) -> Source:
-    tracking = tracking.of_face(None if face == "all" else face)
+    tracking = tracking.with_face(None if face == "all" else face)
     if isinstance(source, np.ndarray):
         name, picture, profile = "The source", as_tensor(source), None
     elif not is_video(Path(source)):
@@ -70,7 +70,7 @@ def open_source(
 @torch.no_grad()
 def _found_again(picture: Tensor, faces: Tensor, tracking: TrackerSetup) -> Tensor:
     """The landmarks after a remix. A face that its new hair hides from the tracker keeps its old ones."""
-    found = torch.cat([faces, tracking.finder().locate_all(picture.to(tracking.compute.device))])
+    found = torch.cat([faces, tracking.build_tracker().locate_all(picture.to(tracking.compute.device))])
     distances = torch.cdist(faces.mean(1), found.mean(1))
     distances.diagonal()[:] = faces[..., 0].std(1)
     return found[distances.argmin(1)]

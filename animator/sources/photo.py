@@ -53,7 +53,7 @@ class PhotoSource(Source):
     ) -> BatchStream[Frames]:
         renderer, (height, width) = self.renderer, self.picture.shape[:2]
         states = rebatch(Retargeter(self.faces, options)(driver), self._compute.batch_size(width, height))
-        return driver.carrying(Transfers(self._compute).draw(renderer.warp, renderer.paint, states, pipeline))
+        return driver.with_batches(Transfers(self._compute).draw(renderer.warp, renderer.paint, states, pipeline))
 
     def for_video(self) -> "PhotoSource":
         return self._video_copy

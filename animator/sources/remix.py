@@ -52,7 +52,7 @@ class RemixStage:
         self, parts: Donors, texture: TextureOwner, tracking: TrackerSetup, weights: Sequence[Path] = ()
     ) -> None:
         wanted = checked_donors(parts)
-        self._texture, self._tracking = texture, tracking.of_face(None)
+        self._texture, self._tracking = texture, tracking.with_face(None)
         self.networks = RemixNetworks(tracking.compute.device, tracking.compute.dtype, weights)
         donors = {path: self._donor(path) for path in dict.fromkeys(path for path, _ in wanted.values())}
         self._transfers: Mapping[Part, PartTransfer] = {

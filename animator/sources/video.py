@@ -77,7 +77,7 @@ class VideoSource(Source):
         targets = (group.faces[0] for group in rebatch(groups, 1))
         pairs = zip(own.batches, repeat(next(targets))) if driver.is_still else _by_time(own.batches, targets)
         drawn = pipeline.stage("render", (draw() for draw in pipeline.stage("prepare", self._prepare(pairs, options))))
-        return (own if driver.is_still else driver).carrying(self._finish(drawn, pipeline))
+        return (own if driver.is_still else driver).with_batches(self._finish(drawn, pipeline))
 
     def for_video(self) -> "VideoSource":
         return self
@@ -85,7 +85,7 @@ class VideoSource(Source):
     def replay(self, pipeline: Pipeline) -> BatchStream[Frames]:
         """Start the stages that give its frames with their own expression."""
         own = self._read(pipeline)
-        return own.carrying(self._finish(own.batches, pipeline))
+        return own.with_batches(self._finish(own.batches, pipeline))
 
     @functools.cached_property
     def _size(self) -> tuple[int, int]:
@@ -95,7 +95,7 @@ class VideoSource(Source):
         tracked = self._video.start(pipeline)
         # Decoding twice is cheaper than holding every frame until its landmarks are ready.
         framed = self._framed(self._video.pictures(pipeline), rebatch(smooth(tracked.batches), 1))
-        return tracked.carrying(pipeline.stage("frame", framed))
+        return tracked.with_batches(pipeline.stage("frame", framed))
 
     def _framed(self, pictures: Iterable[Tensor], tracked: Iterable[Observations]) -> Iterator[TrackedFrame]:
         centre, lag = framing.head_box(self._reference.head.points, self._crop_size)[0], 1.0

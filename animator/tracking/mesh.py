@@ -19,7 +19,7 @@ _SIZE = 192  # pixels along the network's input
 
 @functools.cache
 def _rough_part(graph: Graph) -> Graph:
-    return graph.only(0, -1)
+    return graph.subgraph(0, -1)
 
 
 class MeshEstimator:

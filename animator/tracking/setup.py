@@ -27,11 +27,11 @@ class TrackerSetup:
     tracker: TrackerName = "built-in"
     face: int | None = None  # counted from 1, from the left; by default the largest
 
-    def of_face(self, face: int | None) -> "TrackerSetup":
+    def with_face(self, face: int | None) -> "TrackerSetup":
         """Return the same setup for another face."""
         return replace(self, face=face)
 
-    def finder(self) -> BaseTracker:
+    def build_tracker(self) -> BaseTracker:
         """Build a tracker with these settings."""
         return choose_tracker(self.tracker, self.compute.device, self.face)
 
@@ -58,7 +58,7 @@ class TrackerSetup:
 
     def track(self, frames: Iterable[Frames], pipeline: Pipeline) -> Iterator[Observations]:
         """Start the decoding and tracking stages, and return their batches of landmarks."""
-        return Transfers(self.compute).through(self.finder().stages(), frames, pipeline)
+        return Transfers(self.compute).run_stages(self.build_tracker().stages(), frames, pipeline)
 
 
 def no_face_error(name: Path | str, number: int | None = None, remedy: str = _CLEAR_FACE) -> AnimatorError:

@@ -9,14 +9,14 @@ from matplotlib.cbook import get_sample_data
 
 from animator.api.options import AnimateOptions
 from animator.cli.studio.jobs import Jobs, Visit
-from animator.core.keywords import declared
+from animator.core.keywords import declared_options
 from animator.core.options import MOST_STRENGTH
 from animator.face.sliders import SLIDER_RANGES, SLIDERS
 from animator.remixing.classes import PALETTE, PARTS, Label
 
 _HEIGHT = 380  # pixels, of each picture and video
 _SLIDER_LIMIT = 40  # the page offers no more than this either way, whatever the API allows
-_OPTIONS = declared(AnimateOptions)
+_OPTIONS = declared_options(AnimateOptions)
 
 
 def build_page(jobs: Jobs, examples: Path) -> gr.Blocks:

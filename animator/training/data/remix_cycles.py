@@ -52,12 +52,12 @@ class RemixCycles(Batch):
     codes: Tensor  # the original's flagged frontal map, at the decoder's size
     windows: Tensor
     frontal: Tensor  # (count, 2, COARSE, COARSE): where the genes' frame lies in the picture, from -1 to 1
-    framed: Tensor  # and the reverse
+    gene_coordinates: Tensor  # and the reverse
 
 
 def _planes(draft: Draft, view: Tensor) -> Tensor:
     places = draft.head.on_canvas(transform_pixel_centres(view[None], SIZE, SIZE))
-    planes = torch.cat([draft.labels, draft.unsure[None], (draft.mask * draft.head.on_photo)[None]])
+    planes = torch.cat([draft.labels, draft.uncertainty[None], (draft.mask * draft.head.on_photo)[None]])
     known = sample(planes[None], places)
     return to_uint8(torch.cat([crop(draft.picture[None], view[None], SIZE, SIZE), known], 1) * 255)
 
@@ -88,7 +88,9 @@ def _cycle(head: ParsedHead, donor: Donor, number: int, networks: RemixNetworks)
         torch.tensor([number]),
         genes_of(head, networks).values[None],
         donor.genes[None],
-        functional.interpolate(head.codes[None, None], networks.genes.config.map_side, mode="nearest-exact")[0],
+        functional.interpolate(head.flagged_labels[None, None], networks.genes.config.map_side, mode="nearest-exact")[
+            0
+        ],
         head.windows[None],
         frontal.permute(0, 3, 1, 2),
         framed.permute(0, 3, 1, 2),

@@ -65,7 +65,7 @@ class CVAETask(PainterTask):
             "perceptual": self.perceptual(channels_last(real.lerp(made, counted)[:judged]), real[:judged]),
             "divergence": divergence,
         }
-        losses |= self.judged(step, made[:judged], real[:judged], examples.hull[:judged])
+        losses |= self.adversarial_terms(step, made[:judged], real[:judged], examples.hull[:judged])
         return {name: loss * _WEIGHTS.get(name, 1) for name, loss in losses.items()}
 
     def generate(self, network: CVAE, examples: CVAEExamples, *, noise: float) -> tuple[Tensor, Tensor]:

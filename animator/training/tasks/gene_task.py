@@ -83,9 +83,9 @@ class GeneTask(Task):
         if not config.compact:
             read = shapes.encoder_views(config, labels.codes, looking, labels.picture)
         elif over is not None:  # so that genes hold what hair hides
-            read = shapes.layers_of(shapes.under_hair(labels.codes, over.codes), looking, config.side)
+            read = shapes.layers_of(shapes.overlay_hair(labels.codes, over.codes), looking, config.side)
             read[0] = layers[0]
-        return read, layers, shapes.unflagged(shapes.seen_through(labels.codes, change, config.map_side)), placed
+        return read, layers, shapes.unflagged(shapes.crop_labels(labels.codes, change, config.map_side)), placed
 
     def _augmented(self) -> tuple[Tensor, ...]:
         labels, other = (self.training[index] for index in torch.randint(len(self.training), (2,)))

@@ -66,7 +66,7 @@ class MouthTask(PainterTask):
             "perceptual": self.perceptual(made[:photos], real[:photos]),
             "divergence": divergence,
         }
-        losses |= self.judged(step, made[:photos], truth[:photos], mask[:photos])
+        losses |= self.adversarial_terms(step, made[:photos], truth[:photos], mask[:photos])
         return {name: loss * _WEIGHTS.get(name, 1) for name, loss in losses.items()}
 
     def evaluate(self, network: CVAE) -> tuple[dict[str, float], Tensor]:

@@ -28,7 +28,7 @@ class PainterTask(Task):
             module.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         torch.manual_seed(0)  # so that every run holds out the same examples
 
-    def judged(self, step: int, made: Tensor, real: Tensor, mask: Tensor) -> dict[str, Tensor]:
+    def adversarial_terms(self, step: int, made: Tensor, real: Tensor, mask: Tensor) -> dict[str, Tensor]:
         """Return the unweighted adversarial losses, or none before the discriminator has started."""
         if step < self._gan_start:
             return {}

@@ -22,7 +22,7 @@ from animator.training.loop import Task
 from animator.training.losses import ConditionalDiscriminator, adversarial_losses
 
 _SOURCES, _IMITATIONS, _HELD_OUT, _SHOWN = 6, 10, 160, 12
-_CRITIC_WARM_UP = 200  # steps before the generator heeds the discriminator
+_DISCRIMINATOR_WARM_UP = 200  # steps before the generator heeds the discriminator
 _WEIGHTS = {"pixels": 10.0, "folds": 15.0, "contrast": 30.0, "edge": 1.0, "generator_loss": 1.5, "restraint": 0.3}
 
 
@@ -93,7 +93,7 @@ class SkinTask(Task):
         generator_loss, discriminator_loss = adversarial_losses(discriminator, made, real, examples.wanted)
         return {
             "critic": discriminator_loss,
-            "generator_loss": generator_loss * (step >= _CRITIC_WARM_UP),
+            "generator_loss": generator_loss * (step >= _DISCRIMINATOR_WARM_UP),
             "restraint": change.abs().mean(),
         }
 

@@ -20,7 +20,10 @@ from animator.training.data.remix_cycles import SIZE, RemixCycles, apply_warp
 from animator.training.loop import Task
 from animator.training.losses import PatchDiscriminator, PerceptualLoss, adversarial_losses
 
-_GENERATOR_WEIGHTS = {"image_fooling": 0.08, "label_fooling": 0.01}  # the adversarial terms, which wait for the warm-up
+_GENERATOR_WEIGHTS = {
+    "image_generator_loss": 0.08,
+    "label_generator_loss": 0.01,
+}  # the adversarial terms, which wait for the warm-up
 WEIGHTS = {"pairs": 1, "image_cycle": 0.5, "label_cycle": 0.2, "identity": 1} | _GENERATOR_WEIGHTS
 _BATCH, _PATCH = 8, 96
 _PERCEPTUAL_WEIGHT = 0.5  # against L1
@@ -72,7 +75,7 @@ class TransformerTask(Task):
         settings = {"kind": "genes", "config": asdict(self.genes.config)}
         return {"genes": store.serialise(self.genes.state_dict(), settings)}
 
-    def finish(self, network: Transformer, face: Tensor, labels: Tensor, marks: Tensor) -> Tensor:
+    def retouch(self, network: Transformer, face: Tensor, labels: Tensor, marks: Tensor) -> Tensor:
         """Return the retouched face, unmasked. All run from -1 to 1; `marks` holds the doubt and the mask."""
         return face + network.forward(face, labels, *((marks + 1) / 2).split(1, 1))
 
@@ -85,11 +88,11 @@ class TransformerTask(Task):
         unused = WEIGHTS.keys() - self._terms
         return {name: loss * scale.get(name, 1) for name, loss in losses.items() if name not in unused}
 
-    def likeness(self, made: Tensor, real: Tensor) -> Tensor:
+    def reconstruction_loss(self, made: Tensor, real: Tensor) -> Tensor:
         """Return the reconstruction loss: L1 plus weighted perceptual loss."""
         return (made - real).abs().mean() + _PERCEPTUAL_WEIGHT * self._perceptual(*map(channels_last, (made, real)))
 
-    def judged(self, kind: int, made: Tensor, real: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
+    def adversarial_terms(self, kind: int, made: Tensor, real: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
         """Return the generator's and the discriminator's loss, for faces or label maps as `kind` says."""
         if kind == _FACES:
             ours, theirs = (self._perceptual.features(channels_last(each)) for each in (made, real))
@@ -124,13 +127,13 @@ class TransformerTask(Task):
         mask, back, there = (marks[:, 1:] + 1) / 2, slice(_BATCH // 2), slice(_BATCH // 2, None)
         draft = real.lerp(draft, mask.sign())
         face = draft + _fringe(draft, labels) * mask
-        made = face.lerp(self.finish(self.network, face, labels, marks), mask)
+        made = face.lerp(self.retouch(self.network, face, labels, marks), mask)
         ours, theirs = (self._perceptual.features(channels_last(each)) for each in (made, real))
         generator_loss, discriminator_loss = self._feature_adversarial(ours, theirs, mask)
         perceptual = self._perceptual.between(*([level[back] for level in each] for each in (ours, theirs)))
         likeness = (made - real)[back].abs().mean() + _PERCEPTUAL_WEIGHT * perceptual
         drift = ((made - draft).abs() * (1 - 0.35 * (marks[:, :1] + 1)))[there].mean()
-        return {"pairs": likeness + drift, "image_fooling": generator_loss, "image_critic": discriminator_loss}
+        return {"pairs": likeness + drift, "image_generator_loss": generator_loss, "image_critic": discriminator_loss}
 
     def _cycle(self) -> dict[str, Tensor]:
         cycles = self.training[torch.randint(len(self.training), (1,))].map(lambda each: each.to(self.device))
@@ -139,28 +142,30 @@ class TransformerTask(Task):
         masks = [(each[:, 7:] + 1) / 2 for each in (there, back)]
 
         remixed_map = self._decoded(torch.where(chosen, cycles.donated, cycles.genes), cycles)
-        remixed = self.finish(self.network, there[:, :3], self._posed(remixed_map, there, cycles), there[:, 6:])
+        remixed = self.retouch(self.network, there[:, :3], self._posed(remixed_map, there, cycles), there[:, 6:])
         read_back = self._genes_of(remixed, original, cycles)
         returned_map = self._decoded(torch.where(chosen, cycles.genes, read_back), cycles)
         # Where the way back kept its picture, what was painted on the way there is still in it.
         kept = (back[:, :3] - there[:, :3]).abs().amax(1, keepdim=True) < 0.05
         face = back[:, :3] + (remixed - there[:, :3]) * kept
-        returned = self.finish(self.network, face, self._posed(returned_map, back, cycles), back[:, 6:])
+        returned = self.retouch(self.network, face, self._posed(returned_map, back, cycles), back[:, 6:])
 
         labels = shapes.unflagged(cycles.codes)[:, None].long()
         known = (labels < MAP_CLASSES).float()
         true_map = self._colours[labels[:, 0].clamp(max=MAP_CLASSES - 1)].permute(0, 3, 1, 2) * known
-        faces = self.judged(_FACES, torch.cat([remixed, returned]), real.expand(2, -1, -1, -1), torch.cat(masks))
+        faces = self.adversarial_terms(
+            _FACES, torch.cat([remixed, returned]), real.expand(2, -1, -1, -1), torch.cat(masks)
+        )
         both = torch.cat([remixed_map, returned_map]) * known
-        maps = self.judged(_MAPS, both, true_map.expand_as(both), known.expand(2, -1, -1, -1))
+        maps = self.adversarial_terms(_MAPS, both, true_map.expand_as(both), known.expand(2, -1, -1, -1))
         drifts = [(remixed - real) * (masks[0] == 0), (returned - remixed) * (masks[1] == 0)]
         return {
-            "image_cycle": self.likeness(returned, real),
-            "label_cycle": self.likeness(returned_map * known, true_map),
+            "image_cycle": self.reconstruction_loss(returned, real),
+            "label_cycle": self.reconstruction_loss(returned_map * known, true_map),
             "identity": drifts[0].abs().mean() + drifts[1].abs().mean(),
-            "image_fooling": faces[0],
+            "image_generator_loss": faces[0],
             "cycle_critics": faces[1] + maps[1],
-            "label_fooling": maps[0],
+            "label_generator_loss": maps[0],
         }
 
     def _decoded(self, genes: Tensor, cycles: RemixCycles) -> Tensor:
@@ -170,7 +175,7 @@ class TransformerTask(Task):
     def _posed(self, frontal: Tensor, draft: Tensor, cycles: RemixCycles) -> Tensor:
         """Warp a decoded frontal map to the picture, but keep the draft's more exact labels for new hair."""
         is_hair = (cycles.part == PARTS.index("hair"))[:, None, None, None]
-        return apply_warp(cycles.framed, frontal, SIZE).lerp(draft[:, 3:6], is_hair * (draft[:, 7:] + 1) / 2)
+        return apply_warp(cycles.gene_coordinates, frontal, SIZE).lerp(draft[:, 3:6], is_hair * (draft[:, 7:] + 1) / 2)
 
     def _genes_of(self, face: Tensor, original: Tensor, cycles: RemixCycles) -> Tensor:
         side = self.genes.config.side
@@ -185,12 +190,12 @@ class TransformerTask(Task):
         cycles = self.development.map(lambda each: each.to(self.device))
         real, there, back = planes_of(cycles.original)[:, :3], planes_of(cycles.there[:12]), planes_of(cycles.back)
         remixed, returned = (
-            each[:, :3].lerp(self.finish(network, each[:, :3], each[:, 3:6], each[:, 6:]), (each[:, 7:] + 1) / 2)
+            each[:, :3].lerp(self.retouch(network, each[:, :3], each[:, 3:6], each[:, 6:]), (each[:, 7:] + 1) / 2)
             for each in (there, back)
         )
         figures = {
-            "development_draft": self.likeness(back[:, :3], real).item(),
-            "development_painted": self.likeness(returned, real).item(),
+            "development_draft": self.reconstruction_loss(back[:, :3], real).item(),
+            "development_painted": self.reconstruction_loss(returned, real).item(),
         }
         return figures, make_grid(torch.stack([there[:, :3], remixed], 1).flatten(0, 1), 6).cpu()
 
