@@ -1,16 +1,14 @@
 """A source's face, and the few controls that reshape it. Drivers, sliders and keyframes all work through these."""
 
-import functools
 from typing import Self
 
 import torch
 from torch import Tensor
-from torch.nn import functional
 
 from animator.core.state import PosedShape
 from animator.face import openness
+from animator.face.jaw import with_room_below_nose
 from animator.face.pose import fit_pose
-from animator.face.topology import LOWER_LIP
 from animator.models.face import load_face_model
 from animator.ops.curves import smoothstep, soft_clamp
 
@@ -20,8 +18,6 @@ MOST_GAZE = torch.tensor([0.06, 0.025])  # how far the irises move across and do
 # Yaw, pitch and roll away from the source's own: followed exactly, and never passed.
 _FREE_TURN, _MOST_TURN = torch.tensor([[30.0, 20, 25], [40, 28, 40]]).deg2rad()
 _TURNED_SOURCE_COST = torch.tensor([0.6, 0.3, 0])  # the share of those that a fully turned source loses
-_SPEECH_GAP = 0.08  # between the lips; any wider, and the whole jaw must drop
-_CHIN_SHARE = 0.8  # of the lip gap beyond that, by which the chin drops
 
 
 class FaceFit:
@@ -56,9 +52,8 @@ class FaceFit:
     ) -> Tensor:
         """Return (frames, 478, 3) shapes with the skin and irises offset, and these lip gaps and eye heights."""
         shape = self.frontal + offsets + self.model.view_offsets(angles)
-        beyond_speech = (lip_gaps[:, 4] - self.lip_gaps[:, 4].clamp(min=_SPEECH_GAP)).clamp(min=0)
-        shape = shape + beyond_speech[:, None, None] * _chin_drop()
         shape = openness.with_lip_gaps(shape, lip_gaps.maximum(self.lip_gaps.clamp(max=0)), self.model.jaw)
+        shape = with_room_below_nose(shape, self.frontal + self.model.view_offsets(angles))
         own = self.eye_heights.clamp(min=1e-3)[..., None]
         scaled = (eye_heights[..., None].clamp(min=0) / own).clamp(max=WIDEST_EYE)
         # Lids that are nearly shut have no shape of their own to enlarge.
@@ -69,12 +64,3 @@ class FaceFit:
     def within_photo(self, eye_heights: Tensor) -> Tensor:
         """Limit (frames, 2) eye heights to the most that the photo's eyes can be stretched to."""
         return eye_heights.minimum(self.eye_heights.clamp(min=0) * WIDEST_EYE)
-
-
-@functools.cache
-def _chin_drop() -> Tensor:
-    """Return the (478, 3) extra drop of the chin per unit of lip gap, as the model's jaw lags in a shout."""
-    model = load_face_model()
-    x, y, _ = (model.mean - model.mean[LOWER_LIP[0][5]]).T
-    lacking = (_CHIN_SHARE - model.jaw[:, 1] / openness.lip_gaps(model.jaw[None])[0, 4]).clamp(min=0)
-    return functional.pad((lacking * smoothstep(y, 0, 0.16) * smoothstep(x.abs(), 0.85, 0.2))[:, None], (1, 1))

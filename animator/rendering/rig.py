@@ -9,6 +9,7 @@ from torch.nn import functional
 
 from animator.core.state import PosedShape
 from animator.face import topology
+from animator.face.jaw import with_real_chin
 from animator.face.mesh import face_silhouette, face_triangles, triangle_strip
 from animator.face.topology import MESH_POINT_COUNT, OVAL
 from animator.models.face import load_face_model
@@ -30,7 +31,7 @@ class Rig:
     """Poses the face mesh, and rings that move flat with the skull and follow the face's outline only near it."""
 
     def __init__(self, head: PosedShape) -> None:
-        self._template = load_face_model().mean
+        self._template, self._source = load_face_model().mean, head
         self._silhouette, self._yaw = face_silhouette(), head.angles[0, 0]
         points = self._silhouette.unfold(head.points, head.angles[:, 2])[0]
         span, oval = head.scale[0], points[OVAL, :2]
@@ -55,6 +56,7 @@ class Rig:
 
     def pose(self, head: PosedShape) -> Tensor:
         """Return the mesh's (frames, vertices, 3) places in the picture."""
+        head = with_real_chin(head, self._source)
         points = self._silhouette.unfold(self._limit_disocclusion(head), head.angles[:, 2])
         frame = self._skull_frame(head)
         self._make_room_for_lip(points, functional.normalize(frame[:, None, :, 1], dim=2))
