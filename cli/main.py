@@ -87,6 +87,7 @@ def commands() -> None:
 def run(
     source: Path, driver: Path, output: Path | None, report: str | None, fail_under: float | None, **settings: Any
 ) -> None:
+    """Do the main job."""
     if report is None and fail_under is not None:
         raise click.UsageError("--fail-under needs --report.")
     if report is not None:

@@ -18,6 +18,8 @@ def set_up() -> None:
     logging.getLogger("animator").setLevel(logging.INFO)
     interrupt_on_stop()
     os.environ.setdefault("PYTORCH_ENABLE_MPS_FALLBACK", "1")  # what Apple's GPUs lack runs on the CPU
+    # An idle OpenMP thread spins for milliseconds by default, which makes a job four times as slow on a busy machine.
+    os.environ.setdefault("GOMP_SPINCOUNT", "2000")
     gc.set_threshold(50_000)  # importing torch otherwise sets off hundreds of collections
     atexit.register(gc.freeze)  # and the last ones would delay the exit by half a second
     if platform.libc_ver()[0] == "glibc":

@@ -1,5 +1,6 @@
 """The example files, and the system's FFmpeg as a second opinion on ours."""
 
+import os
 import shutil
 import subprocess
 import sys
@@ -9,6 +10,9 @@ import av
 import ffmpeg
 import numpy as np
 import pytest
+
+# As the command does, and before torch loads: spinning threads make the tests crawl on busy cores.
+os.environ.setdefault("GOMP_SPINCOUNT", "2000")
 
 ROOT = Path(__file__).resolve().parent.parent
 SHORT_DRIVER_SECONDS = 1.5

@@ -117,7 +117,7 @@ def test_quit_works_while_the_camera_is_stalled_and_closes_the_recording(monkeyp
     shown = []
     screen = SimpleNamespace(commands=lambda: ["quit"] * (bool(shown) and device.stalled.is_set()))
     screen.show = lambda *pictures: shown.append(pictures)
-    monkeypatch.setattr(window, "Window", lambda *_, **__: nullcontext(screen))
+    monkeypatch.setattr(window, "PreviewWindow", lambda *_, **__: nullcontext(screen))
     monkeypatch.setattr(cameras, "_PATIENCE_SECONDS", 600)
     assert animate("live", source_path, "--record", "out.mp4").exit_code == 0
     assert len(read_video(Path("out.mp4"))) == 1

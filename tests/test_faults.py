@@ -108,7 +108,7 @@ def test_a_signal_leaves_the_earlier_output(driver_path, job, sent):
             seen += bool(list(Path().glob(".animator-*")))
             time.sleep(0.05)
         process.send_signal(sent)
-        assert b"Traceback" not in process.communicate(timeout=30)[1] and process.returncode != 0
+        assert b"Traceback" not in process.communicate(timeout=300)[1] and process.returncode != 0
     for partial in Path().glob(".animator-*.partial.*") if sent == signal.SIGKILL else ():
         partial.unlink()
     assert_only_the_earlier(output)
@@ -166,7 +166,7 @@ from animator.cli.main import commands
 for job in sys.argv[1:]: print(repr(CliRunner().invoke(commands, job.split()).stderr))"""
     lean = os.environ | {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "CUDA_VISIBLE_DEVICES": ""}
     finished = subprocess.run(
-        [sys.executable, "-c", script, *causes], capture_output=True, text=True, timeout=60, env=lean
+        [sys.executable, "-c", script, *causes], capture_output=True, text=True, timeout=300, env=lean
     )
     for cause, message in zip(causes.values(), finished.stdout.splitlines(), strict=True):
         assert cause in message

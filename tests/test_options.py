@@ -1,16 +1,18 @@
 """What the main command's options do to the picture."""
 
+from fractions import Fraction
 from pathlib import Path
 
 import ffmpeg
 import numpy as np
 import pytest
 import torch
-from faces import CPU, acted, animate, followed, head_of, portrait, psnr, read_video, tracked, write_video
+from faces import CPU, acted, animate, clock, followed, head_of, portrait, psnr, read_video, tracked, write_video
 from PIL import Image
 
 import animator
 from animator import media
+from animator.core.batches import Frames
 from animator.face import openness
 from animator.tracking import Tracker
 
@@ -160,3 +162,22 @@ def test_a_video_source_keeps_its_head_and_takes_the_drivers_expression(source_p
 
     media.write_photo(Path("shout.png"), torch.from_numpy(driver.edit(mouth=0.6)))
     assert animator.animate("source.mp4", "shout.png", crop=True, background="red").frame_count == 11
+
+
+def test_the_background_is_replaced_in_an_upside_down_photo_too(source_path):
+    picture = portrait(source_path)[0]
+    upright, turned = (
+        torch.from_numpy(animator.Animator(each.numpy(), background="transparent").edit())[..., 3] / 255
+        for each in (picture, picture.flip(0, 1))
+    )
+    assert (upright - turned.flip(0, 1)).abs().mean() < 0.02
+
+
+def test_after_a_cut_a_video_source_s_second_person_is_animated_as_if_alone(source_path, source2_path):
+    first, second = portrait(source_path)[0], portrait(source2_path)[0][:512]
+    media.write_photo(Path("shout.png"), torch.from_numpy(animator.Animator(source_path).edit(mouth=0.5)))
+    for name, pictures in {"both": [first] * 8 + [second] * 8, "alone": [second] * 8}.items():
+        media.Destination(Path(name)).write([Frames(torch.stack(pictures), clock(len(pictures)))], Fraction(30))
+        animator.animate(name, "shout.png", f"{name}-out")
+    after_cut, alone = (read_video(Path(name)).pixels[-1, 130:330, 170:360] for name in ("both-out", "alone-out"))
+    assert psnr(after_cut, alone) > 30 > psnr(second[130:330, 170:360], alone)

@@ -228,7 +228,7 @@ def test_refusals_name_the_cause(source_path, source2_path):
         ((source_path, "--part", "ears=donor.jpg"), 2, "hair, eyebrows, eyes, nose, mouth, face, body"),
         ((source_path, "--part", "nose=donor.jpg:1.5"), 2, "from 0 to 1"),
         ((source_path, "--part", "nose=donor.jpg", "--part", "nose=wall.png"), 2, "two donors"),
-        ((source_path,), 2, "--part hair=donor.jpg"),
+        ((source_path,), 2, "--part a donor, as hair=donor.jpg"),
         ((source_path, "--part", "hair=donor.jpg"), 1, "donor.jpg shows no hair to give: a hat covers the hair"),
         ((source_path, "--part", "nose=wall.png"), 1, "wall.png shows no face"),
         (("wall.png", "--part", "nose=donor.jpg"), 1, "wall.png shows no face"),

@@ -92,8 +92,8 @@ def test_encodings(clean, read, encoding, title):
 BROKEN = {
     "lacks the columns AU06_r, AU12_r": lambda text: without(text, "AU06_r", "AU12_r"),
     "lacks a timestamp or frame column": lambda text: without(text, "frame", "timestamp"),
-    "lacks a timestamp column.*--frame-rate": lambda text: without(text, "timestamp"),
-    "has 0 for every timestamp.*--frame-rate": lambda text: as_image_sequence(text),
+    "lacks a timestamp column.*`frame_rate`": lambda text: without(text, "timestamp"),
+    "has 0 for every timestamp.*`frame_rate`": lambda text: as_image_sequence(text),
     "has no action-unit columns": lambda text: "name,age\nAda,36\n",
     "no rows under its header": lambda text: text.splitlines()[0],
     "no row with a face": lambda text: text.replace("00,1,", "00,0,"),

@@ -9,7 +9,8 @@ import pytest
 import torch
 from drawings import cartoon
 from faces import animate, portrait, psnr, read_video
-from PIL import Image, ImageCms
+from PIL import Image
+from test_media_photos import display_p3_profile
 
 import animator
 from animator import media
@@ -18,25 +19,11 @@ from animator.formats import files
 pytestmark = pytest.mark.usefixtures("in_tmp_path")
 
 
-def display_p3():
-    """sRGB's profile, with the primaries of Display P3."""
-    icc = bytearray(ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes())
-    primaries = {
-        b"rXYZ": (0.51512, 0.2412, -0.00105),
-        b"gXYZ": (0.29198, 0.69225, 0.04189),
-        b"bXYZ": (0.1571, 0.06657, 0.78407),
-    }
-    for tag, xyz in primaries.items():
-        start = int.from_bytes(icc[icc.index(tag) + 4 :][:4]) + 8
-        icc[start : start + 12] = (np.array(xyz) * 65536).round().astype(">i4").tobytes()
-    return bytes(icc)
-
-
 @pytest.mark.parametrize("job", ["edit", "remix", "animate"])
 def test_a_display_p3_photo_keeps_its_profile_and_its_untouched_pixels(source_path, source2_path, job):
     stored = portrait(source_path)[0].numpy().copy()
     stored[400:450, 20:70] = 255, 0, 0  # redder than sRGB can show
-    Image.fromarray(stored).save("p3.png", icc_profile=(icc := display_p3()))
+    Image.fromarray(stored).save("p3.png", icc_profile=(icc := display_p3_profile()))
     arguments = {
         "edit": ["edit", "p3.png", "--mouth", 0.5],
         "remix": ["remix", "p3.png", "--part", f"mouth={source2_path}"],

@@ -68,11 +68,15 @@ def undocumented(tree):
 
 def test_every_public_definition_has_a_docstring():
     classes = {node.name: node for tree in SOURCES.values() for node in tree.body if isinstance(node, ast.ClassDef)}
-    inherited = set()
-    for node in classes.values():
-        bases = [classes.get(ast.unparse(base)) for base in node.bases]
-        above = {each.name for base in bases if base for each in base.body if isinstance(each, ast.FunctionDef)}
-        inherited |= {each for each in node.body if isinstance(each, ast.FunctionDef) and each.name in above}
+
+    def methods_above(node):
+        for base in filter(None, (classes.get(ast.unparse(base)) for base in node.bases)):
+            yield from (getattr(each, "name", "") for each in base.body)
+            yield from methods_above(base)
+
+    inherited = {
+        each for node in classes.values() for each in node.body if getattr(each, "name", None) in methods_above(node)
+    }
     missing = [
         f"{path}:{node.name}" for path, tree in SOURCES.items() for node in undocumented(tree) if node not in inherited
     ]

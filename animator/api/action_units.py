@@ -95,6 +95,7 @@ def action_units(video: AnyPath, output: AnyPath | None = None, **options: Unpac
 
 
 def check_video(path: Path) -> None:
+    """Refuse a motion file or a photo, in which action units cannot be measured."""
     media.check_media(path)
     if path.is_file() and is_archive(path):
         raise AnimatorError(f"{path} is a motion file, and action units are read from pixels. Use its video.")

@@ -42,12 +42,15 @@ _REINSTALL_AV = 'Run: pip install --force-reinstall --only-binary av "av>=18,<20
 
 @dataclass(frozen=True)
 class Finding:
+    """One line of the doctor's report."""
+
     subject: str
     status: Literal["ok", "absent", "broken"]  # what is absent is optional
     text: str
 
 
 def examine(device: str = "auto", precision: Precision = "auto") -> Iterator[Finding]:
+    """Run each check in turn, and yield what it found."""
     compute = choose_compute(device, precision)
     versions = f"animator {metadata.version('animator')}, Python {platform.python_version()}, torch {torch.__version__}"
     yield Finding("Versions", "ok", versions)
@@ -111,7 +114,7 @@ def _models(compute: Compute) -> str:
 
 @torch.no_grad()
 def _rendering(compute: Compute) -> str:
-    """The average face, over a colour ramp."""
+    """Render the average face on a colour ramp, and time it."""
     points = load_face_model().mean * 140 + torch.tensor([256, 330, 0])
     picture = (torch.linspace(0.5, 1, 512)[:, None, None] * torch.tensor([220, 170, 140])).byte().repeat(1, 512, 1)
     face, networks = FaceFit.from_points(points), load_render_networks("hybrid", compute.device, compute.dtype)

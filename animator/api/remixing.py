@@ -90,7 +90,7 @@ class Remixer:
         """
         receptor, labels, steps = Path(receptor), options["labels"], options["steps"]
         if not (self._has_parts or labels):
-            raise OptionError("Say what to change, with `parts` or `labels`.")
+            raise OptionError("Say what to change: give `parts` a donor, as hair=donor.jpg, or give `labels`.")
         moves, destination = is_video(receptor), destination_for(output, options, self._tracker.compute)
         destination.check(inputs=[receptor, *self._inputs, *input_paths(options)], still=not moves)
         if moves and (labels or steps):

@@ -2,11 +2,17 @@
 
 import hashlib
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from contextlib import suppress
 from pathlib import Path
 
+from animator.api.options import BatchOptions
 from animator.batching.jobs import Job
+from animator.core.keywords import declared_options
+
+# The options that the command line of version 0.3 recorded even at their defaults. Its API recorded those given.
+_COMMAND_LINE_0_3 = """motion strength regions driver_face start end renderer face landmarks crop size background
+texture tracker side_by_side codec quality"""
 
 
 def digest(*parts: object) -> str:
@@ -25,9 +31,14 @@ def checksum(path: Path) -> str:
     return ""
 
 
-def fingerprint(job: Job, identify: Callable[[Path], object]) -> str:
-    """Return a hash of a job's inputs and options. It leaves out folders and the device, so that a run can move."""
-    options = {name: value.name if isinstance(value, Path) else value for name, value in job.options.items()}
+def fingerprint(job: Job, identify: Callable[[Path], object], kept: Collection[str] = ()) -> str:
+    """Return a hash of a job's inputs and options. It leaves out folders and the device, so that a run can move.
+
+    Options at their default count only if they are `kept`, so that a new release's new options change nothing.
+    """
+    defaults = {name: option.default for name, option in declared_options(BatchOptions).items() if name not in kept}
+    given = {name: value for name, value in job.options.items() if name in kept or value != defaults[name]}
+    options = {name: value.name if isinstance(value, Path) else value for name, value in given.items()}
     options["remix"] = [(part, path.name, amount) for part, (path, amount) in job.donors.items()]
     left_out = ("device", "precision", "weights", *(() if job.donors else ("remix", "texture")))
     inputs = [identity for path in job.inputs if (identity := identify(path))]
@@ -70,7 +81,8 @@ class Record:
             recorded = self._old.stat().st_mtime_ns
             files = [each.stat() for each in (self._output, *self._output.glob("*"))]
             is_intact = not self._is_empty() and all(each.st_mtime_ns <= recorded for each in files)
-            is_current = is_intact and self._old.read_bytes() == fingerprint(job, _name_size_and_time).encode()
+            hashes = [fingerprint(job, _name_size_and_time, kept).encode() for kept in ((), _COMMAND_LINE_0_3.split())]
+            is_current = is_intact and self._old.read_bytes() in hashes
             # A file that was moved here keeps its modification time, but not its change time.
             is_ours = is_intact and all(each.st_ctime_ns <= recorded for each in files)
             self.add(job.earlier, job.fingerprint if is_current else "", is_ours=is_ours)

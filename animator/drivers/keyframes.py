@@ -40,7 +40,7 @@ class KeyframeDriver(Driver):
         return BatchStream((Performance.of_sliders(self.at(each), each) for each in times), self.frame_rate, count)
 
     def at(self, times: Tensor) -> dict[str, Tensor]:
-        """Each slider eases from key to key, and holds after its last."""
+        """Return each slider's values at (frames,) times. It eases from key to key, and holds after its last."""
         values = {}
         for name, (key_times, key_values) in self.keys.items():
             place = torch.from_numpy(np.interp(times, key_times, np.arange(len(key_times))))
@@ -50,6 +50,7 @@ class KeyframeDriver(Driver):
 
 
 def read_keyframes(path: Path, frame_rate: Fraction = Fraction(30)) -> KeyframeDriver:
+    """Read a table with a column of times and one for each slider."""
     sheet = read_numbers(path, dict.fromkeys(_NAMES, parse_number))
     columns = {_NAMES[name]: values for name, values in sheet.columns.items()}
     if len(columns) < len(sheet.columns):

@@ -6,7 +6,9 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from animator.face.topology import LOWER_LIP, UPPER_LIP
 from animator.models.transformer import MULTIPLE
+from animator.ops.compositing import Rect
 from animator.ops.palette import Palette
 from animator.ops.sampling import crop
 from animator.ops.tensors import to_uint8
@@ -16,6 +18,8 @@ from animator.remixing.head import ParsedHead
 from animator.remixing.networks import RemixNetworks
 
 _CONTEXT = 24  # pixels around the mask that the transformer sees
+_AROUND_LIPS = 16  # canvas pixels of skin, whose hue differs from the lips' in a colour photo
+_TONED = 0.03  # the most that a toned print's colours spread over the whole head and its background
 
 
 def refine(drafts: Sequence[Draft], networks: RemixNetworks) -> list[Tensor]:
@@ -37,10 +41,10 @@ def refine(drafts: Sequence[Draft], networks: RemixNetworks) -> list[Tensor]:
 
 def _in_own_hue(picture: Tensor, head: ParsedHead) -> Tensor:
     """Limit changed pixels, in place, to a monochrome or toned photo's palette, so that no donor tints it."""
-    lower_face = head.on_photo & (head.spans[0].abs() < 0.5) & ((head.spans[1] - 0.8).abs() < 0.4)
-    palettes = [Palette(head.colours[None, :, area][..., None], pool=1) for area in (head.on_photo, lower_face)]
-    if max(palette.colourfulness for palette in palettes) < 1:
-        palette, changed = max(palettes, key=lambda each: each.colourfulness), (picture != head.picture).any(2)
+    mouth = Rect.around(head.on_canvas(head.points[[*UPPER_LIP[3], *LOWER_LIP[3]], :2]), head.places, _AROUND_LIPS)
+    palette = Palette(mouth.of(head.colours.permute(1, 2, 0)).permute(2, 0, 1)[None])
+    if palette.colourfulness < 1 and Palette(head.colours[None]).spread < _TONED:
+        changed = (picture != head.picture).any(2)
         picture[changed] = to_uint8(palette.limit(picture[changed].T[None, ..., None] / 255) * 255)[0, :, 0]
     return picture
 

@@ -21,6 +21,8 @@ _HEAD_SPANS, _ABOVE_CENTRE = 3.6, 0.2  # the crop's side, and how far it sits ab
 
 @dataclass(frozen=True)
 class Framing:
+    """A source's crop, size and background."""
+
     crop: bool = False
     size: int | tuple[int, int] | None = None  # the longer side, or a width and height to fit inside
     background: AnyPath | None = None
@@ -31,7 +33,7 @@ class Framing:
         return (self.size, self.size) if isinstance(self.size, int) else self.size
 
     def read_background(self) -> Tensor | None:
-        """A picture, of one pixel for a colour."""
+        """Return the new background as a picture, which has one pixel for a colour, or None."""
         if self.background is None or is_transparent(self.background):
             return None
         if isinstance(self.background, str) and (colour := media.read_colour(self.background)) is not None:
@@ -48,6 +50,7 @@ class Framing:
         return resize_with_points(picture, faces, self.fitted(picture.shape[1], picture.shape[0]))
 
     def fitted(self, width: int, height: int) -> tuple[int, int]:
+        """Return the width and height that a picture of this size is scaled to."""
         if self._box is None:
             return width, height
         zoom = min(self._box[0] / width, self._box[1] / height)
@@ -60,6 +63,7 @@ def is_transparent(background: AnyPath | None) -> bool:
 
 
 def video_size(width: int, height: int, name: str) -> tuple[int, int]:
+    """Return this size, or a smaller one if it has more pixels than 4K video, with a warning."""
     zoom = math.sqrt(_MOST_VIDEO_PIXELS / (width * height))
     if zoom >= 1:
         return width, height
@@ -69,16 +73,18 @@ def video_size(width: int, height: int, name: str) -> tuple[int, int]:
 
 
 def size_of(picture: Tensor) -> Tensor:
+    """Return a picture's width and height, as a tensor."""
     return torch.tensor([picture.shape[1], picture.shape[0]])
 
 
 def resize_with_points(picture: Tensor, points: Tensor, size: tuple[int, int]) -> tuple[Tensor, Tensor]:
+    """Scale a picture and its (..., 3) landmarks to a width and height."""
     across, down = size[0] / picture.shape[1], size[1] / picture.shape[0]
     return resize(picture, *size), points * torch.tensor([across, down, across])
 
 
 def head_box(faces: Tensor, room: Tensor) -> tuple[Tensor, Tensor]:
-    """The centre and the even size of a crop around (count, 478, 3) faces. It is square for one, where that fits."""
+    """Return the centre and even size of a crop around (count, 478, 3) faces: a square for one, if that fits."""
     spans = faces[:, EYE_CORNERS].diff(dim=1)[:, 0].norm(dim=1, keepdim=True)
     centres = faces[..., :2].mean(1) - spans * torch.tensor([0, _ABOVE_CENTRE])
     low, high = (centres - spans * _HEAD_SPANS / 2).amin(0), (centres + spans * _HEAD_SPANS / 2).amax(0)
@@ -87,13 +93,14 @@ def head_box(faces: Tensor, room: Tensor) -> tuple[Tensor, Tensor]:
 
 
 def crop_with_points(picture: Tensor, points: Tensor, centre: Tensor, size: Tensor) -> tuple[Tensor, Tensor]:
+    """Cut a rectangle around `centre` out of a picture, kept inside it, and shift its landmarks to match."""
     room = size_of(picture) - size
     left, top = (centre - size / 2).round().long().minimum(room).clamp(min=0).tolist()
     return picture[top : top + size[1], left : left + size[0]].contiguous(), points - torch.tensor([left, top, 0])
 
 
 def resize_to_cover(background: Tensor, width: int, height: int) -> Tensor:
-    """Its middle, scaled to fill the frame."""
+    """Crop and scale a picture's middle to fill this size."""
     own = size_of(background)
     size = (torch.tensor([width, height]) * (own / torch.tensor([width, height])).min()).round().long().clamp(min=1)
     return resize(crop_with_points(background, torch.zeros(3), own / 2, size)[0], width, height)

@@ -1,4 +1,4 @@
-"""What a user gives as the source, to a prepared one."""
+"""Turns what a user names as the source into a prepared one."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -35,6 +35,7 @@ def open_source(
     frame: Framing,
     remixing: RemixStage | None,
 ) -> Source:
+    """Read a photo, an array or a video, find its faces and apply any remix."""
     tracking = tracking.with_face(None if face == "all" else face)
     if isinstance(source, np.ndarray):
         name, picture, profile = "The source", as_tensor(source), None
@@ -77,7 +78,7 @@ def _found_again(picture: Tensor, faces: Tensor, tracking: TrackerSetup) -> Tens
 
 
 def is_video(path: Path) -> bool:
-    """A file that is neither counts as a photo, unless it is named as a video: that decides the message."""
+    """Whether to read a source as a video. For a file that is neither, its suffix decides which error it gets."""
     if media.is_photo(path):
         return False
     try:
@@ -90,6 +91,7 @@ def is_video(path: Path) -> bool:
 
 
 def as_tensor(picture: Picture) -> Tensor:
+    """Check a caller's array, and copy it to a tensor."""
     picture = np.asarray(picture)
     if picture.dtype != np.uint8 or picture.ndim != 3 or picture.shape[2] not in (3, 4) or not picture.size:
         raise ValueError(

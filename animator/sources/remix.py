@@ -47,6 +47,8 @@ class TrackedFrame(NamedTuple):
 
 
 class RemixStage:
+    """Gives photos and videos the donors' parts."""
+
     @torch.no_grad()
     def __init__(
         self, parts: Donors, texture: TextureOwner, tracking: TrackerSetup, weights: Sequence[Path] = ()
@@ -73,6 +75,7 @@ class RemixStage:
         return donor_of(self.head(picture, self._tracking.locate(picture, path)), str(path), self.networks)
 
     def head(self, picture: Tensor, points: Tensor, before: ParsedHead | None = None) -> ParsedHead:
+        """Parse the head with these (478, 3) landmarks. `before` is that of the last frame, in a video."""
         return parse_head(remove_alpha(picture), points, self.networks, before)
 
     def _receive(self, head: ParsedHead, name: str) -> Drafter:
@@ -81,6 +84,7 @@ class RemixStage:
         return Drafter(head, name, self._texture, self.networks, self._opened)
 
     def _opened(self, head: ParsedHead) -> ParsedHead:
+        """Return the head with its mouth opened by the renderer, for when no photo shows teeth."""
         compute, face = self._tracking.compute, FaceFit.from_points(head.points)
         networks = replace(load_render_networks("hybrid", compute.device, compute.dtype), skin=None)
         renderer = Renderer(head.picture, face, compute.device, networks, background="none", reused=False)
@@ -92,7 +96,7 @@ class RemixStage:
 
     @torch.no_grad()
     def morph(self, picture: Tensor, points: Tensor, name: str, shares: Iterable[float]) -> Iterator[Tensor]:
-        """The photo at each share of the way to the remix."""
+        """Yield the photo at each share, from 0 to 1, of the way to the remix."""
         head = self.head(picture, points)
         drafter = self._receive(head, name)
         for share in shares:
@@ -103,7 +107,7 @@ class RemixStage:
 
     @torch.no_grad()
     def photo(self, picture: Tensor, points: Tensor, name: str, painted: tuple[Tensor, str] | None = None) -> Tensor:
-        """`painted` is a label map's colours and its name. Donors' parts go on after its shapes."""
+        """Return a remixed photo. `painted` is a label map's colours and name; donors' parts go on after it."""
         if painted is not None:
             head = self.head(picture, points)
             picture = self._finish(
@@ -118,7 +122,7 @@ class RemixStage:
     def video(
         self, moments: Iterable[TrackedFrame], key: TrackedFrame, name: str, pipeline: Pipeline
     ) -> Iterator[Frames]:
-        """Every frame changes as the `key` frame does. One without a face stays as it is."""
+        """Start the stages that change every frame as the `key` frame changes. One without a face stays as it is."""
         receptor = self.head(key[0], key[1][0])
         drafter, target = self._receive(receptor, name), GeneMix(receptor, self._transfers, self.networks, moves=True)
 
