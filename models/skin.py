@@ -15,9 +15,13 @@ from animator.models.blocks import ScaledResidual
 from animator.ops.curves import soft_clamp
 
 SIZE = 128  # of the atlas
+BLACK = 0.04  # added to a brightness before its logarithm is taken
 STATE_SIZE = 33
 _USUAL_CHANGE, _USUAL_TURN = 2.0, 0.7  # of a state, whose last three are the angles
 _LIMITS, _LIMITS_WITHOUT_OWN_TINT = (-0.7, 0.6), (-0.6, 0.27)  # a lightened shadow turns orange unless it is tinted
+_JAW, _SUBTLE = [0, 27], slice(2, 27)  # in a state: the jaw and the lips' gap; all expression but those and the smile
+_SPEECH, _WIDEST = 1.2, 2.0  # of those two; few of the faces that it learned from open wider
+_UNFAMILIAR = 4.0  # the length of a subtle change that it is shown half of; a usual one has about 2.5
 _SLIDE_SIZE = 16
 _MAPS = 16
 _WIDTHS, _DEPTHS, _WHOLE_WIDTH = (32, 48, 64), (1, 2, 2), 128
@@ -48,7 +52,16 @@ def blurred(planes: Tensor, reach: int) -> Tensor:
 
 def log_brightness(atlases: Tensor) -> Tensor:
     """Return the logarithm of colours from 0 to 1, in which a fold is the same on any skin."""
-    return (atlases + 0.04).log()
+    return (atlases + BLACK).log()
+
+
+def familiar(source: Tensor, targets: Tensor) -> Tensor:
+    """Return (count, STATE_SIZE) targets without what the network has never seen, and would answer with blotches."""
+    change = targets - source
+    change[:, _JAW] = soft_clamp(targets[:, _JAW], _SPEECH, _WIDEST) - soft_clamp(source[:, _JAW], _SPEECH, _WIDEST)
+    change[:, _SUBTLE] /= 1 + (change[:, _SUBTLE].norm(dim=1, keepdim=True) / _UNFAMILIAR) ** 4
+    change[:, -3:] = soft_clamp(change[:, -3:], _USUAL_TURN / 2, _USUAL_TURN)
+    return source + change
 
 
 class SkinNetwork(nn.Module):

@@ -13,7 +13,7 @@ from animator.core.state import PosedShape
 from animator.face import openness
 from animator.face.fit import FaceFit
 from animator.face.mesh import face_triangles, face_vertices
-from animator.face.topology import LOWER_LIDS, LOWER_LIP, MESH_POINT_COUNT, OVAL, UPPER_LIDS, UPPER_LIP, outline
+from animator.face.topology import BROWS, LOWER_LIDS, LOWER_LIP, MESH_POINT_COUNT, OVAL, UPPER_LIDS, UPPER_LIP, outline
 from animator.models.face import load_face_model
 from animator.models.skin import SIZE
 from animator.ops.affine import perpendicular, pixel_centres
@@ -23,6 +23,7 @@ from animator.ops.sampling import remap
 
 BROAD_FADE = 34  # pixels from the face's edge, for the mask that the skin network is given
 _NOSE = [197, 129, 98, 2, 327, 358]
+_NOSTRILS = [48, 115, 220, 4, 440, 344, 278, 327, 2, 98]
 _MARGIN = 2  # pixels
 _LIP_GAP = 0.04  # keeps each lip's pixels its own
 
@@ -100,6 +101,15 @@ def cheeks_mask() -> Tensor:
     """Return a (SIZE, SIZE) mask of the skin below the eyes, without the lips and the nose."""
     below_eyes = smoothstep(pixel_centres(SIZE, SIZE)[..., 1] - flat_vertices()[_NOSE[0], 1], 0, 6)
     return around_lips() * below_eyes * _outside([_NOSE])
+
+
+@functools.cache
+def folds_mask() -> Tensor:
+    """Return a (SIZE, SIZE) mask of the bare skin that folds: not the lids, brows, nostrils or lips."""
+    lids = [outline(upper[2], lower[1]) for upper, lower in zip(UPPER_LIDS, LOWER_LIDS, strict=True)]
+    brows = [brow[:5] + brow[:4:-1] for brow in BROWS]
+    features = _filled([*lids, _NOSTRILS, outline(UPPER_LIP[3], LOWER_LIP[3])]) | _filled(brows)
+    return inside(12) * smoothstep(torch.from_numpy(cv2.distanceTransform(1 - features, cv2.DIST_L2, 3)), 0.5, 3)
 
 
 @functools.cache

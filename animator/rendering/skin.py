@@ -9,12 +9,11 @@ from torch.nn import functional
 from animator.core.batches import POINT_COUNT
 from animator.core.state import PosedShape
 from animator.face.fit import FaceFit
-from animator.face.openness import smile
 from animator.face.topology import MESH_POINT_COUNT
-from animator.models.skin import SIZE, SkinNetwork, log_brightness
+from animator.models.skin import BLACK, SIZE, SkinNetwork, blurred, familiar, log_brightness
 from animator.ops.affine import pixel_centres
 from animator.ops.compositing import Rect, masked_blur, multiply_by_gains
-from animator.ops.curves import smoothstep, soft_clamp
+from animator.ops.curves import smoothstep
 from animator.ops.palette import Palette
 from animator.ops.sampling import sample
 from animator.ops.tensors import channels_last, to_device
@@ -22,8 +21,9 @@ from animator.rendering import atlas
 from animator.rendering.lines import Lines
 
 _CREASE_REACH, _FINER_THAN_ATLAS = 0.012, 90  # in eye spans; an eye span in pixels
-_USUAL_CHANGE, _MOST_CHANGE = 0.04, 0.07  # root mean square over the atlas; a real smile has 0.04 to 0.07
-_MOST_TINT, _MOST_ON_LIDS = 0.45, 0.08
+_MOST_TINT = 0.22  # of a fold's darkening, by which one colour may differ from the others
+_SHEEN = 0.1  # the share of the way to white by which skin may become lighter than the skin around it
+_ROOM_ON_FEATURES = 0.08  # by which lips and lids may lighten; the eyes' painter has moved the dark lashes already
 
 
 class SkinPainter:
@@ -39,22 +39,18 @@ class SkinPainter:
         on_forehead = smoothstep(pixel_centres(SIZE, SIZE)[..., 1], SIZE * 0.2, SIZE * 0.12)
         learned = learned * atlas.shading_mask() * (1 - covered) * (1 - on_forehead * (1 - 0.5 * bare))
         self._maps = torch.cat([learned[0], self._lines.maps * bare * (1 - covered)]).flatten(1).to(device)
-        self._overlaps = learned[0].flatten(1) @ learned[0].flatten(1).T / SIZE**2
-        # Skin that is light already would burn out.
-        headroom = -0.8 * functional.avg_pool2d(flat.mean(1), 3, 1, 1).clamp(min=0.01).log().flatten()
-        # So would a lowered lid, whose dark lashes the eyes' painter has moved already.
-        lightest = torch.tensor(_MOST_ON_LIDS).lerp(network.limits[1], atlas.outside_lids().flatten())
-        self._limits = network.limits[0].to(device), headroom.minimum(lightest).to(device)
+        self._darkest, self._room = float(network.limits[0]), _room_to_lighten(flat[0], bare).to(device)
+        self._most_lightening = self._room.mean(2, keepdim=True)
         colourfulness = Palette(flat[..., SIZE // 2 : -SIZE // 6, SIZE // 4 : -SIZE // 4]).colourfulness
-        tints = (colours[0] - 1).clamp(-_MOST_TINT, _MOST_TINT) * colourfulness * atlas.outside_lids()
-        self._colours, self._flat = 1 + tints.permute(1, 2, 0).to(device), atlas.flat_vertices().to(device)
+        tints = ((colours[0] - 1) / 2).clamp(-_MOST_TINT, _MOST_TINT) * colourfulness * atlas.outside_lids()
+        self._colours, self._flat = 1 + tints.permute(1, 2, 0).contiguous().to(device), atlas.flat_vertices().to(device)
         span = float(face.head.scale)
         self._reach = round(span * _CREASE_REACH) if span > _FINER_THAN_ATLAS else 0
         if self._reach:
             creases = functional.max_pool2d(-_ridges(log_brightness(flat).mean(1, keepdim=True)), 3, 1, 1)
             cheeks = functional.avg_pool2d(atlas.cheeks_mask()[None], 2)
             self._ridges = (_ridges(learned) * cheeks * smoothstep(creases, 0.02, 0.05))[0].flatten(1).to(device)
-        self._state, self._smile = atlas.skin_states(face), smile(face.frontal)
+        self._state = atlas.skin_states(face)
 
     def slid(self, face: FaceFit) -> PosedShape:
         """Return where the skin goes, as landmarks slip over it when the face moves."""
@@ -68,21 +64,34 @@ class SkinPainter:
 
     def draw(self, frames: Tensor, face: FaceFit, vertices: Tensor, frown: Tensor) -> None:
         """`vertices` are the face mesh's, as it was drawn. `frown` is what the driver's lines showed."""
-        shares = self._network.shares(self._state, atlas.skin_states(face))
-        # Beyond the expressions that it was trained on, the network overshoots, and the face turns harsh.
-        size = ((shares @ self._overlaps) * shares).sum(1, keepdim=True).clamp(min=1e-12).sqrt()
-        room = 1 + 0.9 * smoothstep(self._smile - smile(face.frontal), 0.03, 0.18)[:, None]  # filling folds takes more
-        shares = shares * soft_clamp(size, _USUAL_CHANGE * room, _MOST_CHANGE * room) / size
+        shares = self._network.shares(self._state, familiar(self._state, atlas.skin_states(face)))
         change = to_device(torch.cat([shares, self._lines.shares(face, frown)], 1), frames.device) @ self._maps
-        change = change.clamp(*self._limits)
         window = Rect.around(vertices[..., :2], frames)
         vertices = vertices - functional.pad(window.corner, (0, 1))
         places = atlas.rasterise_face_values(vertices, self._flat, window.height, window.width)[0]
-        multiply_by_gains(window.of(frames), (change.view(-1, SIZE, SIZE, 1) * self._colours).exp(), places)
+        multiply_by_gains(window.of(frames), self._gains(change.view(-1, SIZE, SIZE, 1)), places)
         if self._reach:
             # A fold that is lightened away leaves its crease, which is too fine for the atlas.
             ridges = (to_device(shares, frames.device) @ self._ridges).view(-1, SIZE // 2, SIZE // 2)
             masked_blur(window.of(frames), smoothstep(ridges, 0.012, 0.045), places / 2, self._reach)
+
+    def _gains(self, change: Tensor) -> Tensor:
+        """Return each colour's gain. A new fold is tinted, and one that goes takes the colour of the skin around it."""
+        lightened = (change / self._most_lightening).clamp_(0, 1)
+        return (change.clamp(self._darkest, 0) * self._colours).addcmul_(lightened, self._room).exp_()
+
+
+def _room_to_lighten(flat: Tensor, bare: Tensor) -> Tensor:
+    """Return (SIZE, SIZE, 3): by how much each colour's logarithm can rise before the place is a pale patch."""
+    light = log_brightness(flat)
+    coarse, weights = (functional.avg_pool2d(each, 4) for each in (light, atlas.folds_mask() * bare[None] + 1e-6))
+    for _ in range(2):  # the second time, shadows hardly count
+        around = blurred(coarse * weights, 2) / blurred(weights, 2)
+        weights = weights * ((coarse - around).mean(0) * 5).clamp(-3, 0.5).exp()
+    around = around.exp().lerp(torch.tensor(1 + BLACK), _SHEEN).log()
+    room = functional.interpolate(around[None], SIZE, mode="bilinear")[0] - functional.avg_pool2d(light, 3, 1, 1)
+    room = torch.tensor(_ROOM_ON_FEATURES).lerp(room.clamp(min=0.01), atlas.around_lips() * atlas.outside_lids())
+    return room.permute(1, 2, 0).contiguous()
 
 
 def _ridges(planes: Tensor) -> Tensor:
