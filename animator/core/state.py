@@ -51,6 +51,7 @@ class FaceState(PosedShape):
 
     cues: Tensor  # (frames, cues.COUNT)
     times: Tensor  # (frames,) float64 seconds
+    shoulders: Tensor  # (frames, 3) their shift right and down in the source's eye spans, and their roll in radians
 
     @classmethod
     def of(cls, head: PosedShape, cues: Tensor | None = None, times: Tensor | None = None) -> Self:
@@ -58,7 +59,7 @@ class FaceState(PosedShape):
         count = len(head)
         pose = (each.expand(count, *each.shape[1:]) for each in (head.angles, head.position, head.scale))
         times = torch.zeros(count, dtype=torch.float64) if times is None else times
-        return cls(*[head.shape, *pose, unknown(count) if cues is None else cues, times])
+        return cls(*[head.shape, *pose, unknown(count) if cues is None else cues, times, torch.zeros(count, 3)])
 
 
 @dataclass(frozen=True)

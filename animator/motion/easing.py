@@ -40,7 +40,8 @@ class Easing:
             rows.append(self._shown)
             cues.append(self._cues if self._holds else self._cues * self._presence)
         _, shape, angles, position, scale = torch.stack(rows).split(_SIZES, 1)
-        return FaceState(shape.unflatten(1, (-1, 3)), angles, position, scale[:, 0], torch.stack(cues), frames.times)
+        head = PosedShape(shape.unflatten(1, (-1, 3)), angles, position, scale[:, 0])
+        return FaceState.of(head, torch.stack(cues), frames.times)
 
 
 def _rows(head: PosedShape) -> Tensor:

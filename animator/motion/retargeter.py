@@ -13,6 +13,7 @@ from animator.face.rest import estimate_rest
 from animator.motion.cueing import Cueing, emphasised_cues
 from animator.motion.easing import Easing
 from animator.motion.performance import Performance
+from animator.motion.shoulders import Shoulders
 from animator.motion.sliders import apply_sliders
 from animator.motion.smoothing import REACH, smooth
 from animator.motion.strength import scale_motion
@@ -33,6 +34,7 @@ class Retargeter:
     def __init__(self, faces: Sequence[FaceFit], options: RetargetOptions, look_ahead: int = REST_FRAMES) -> None:
         self.faces, self.options, self._look_ahead = faces, options, look_ahead
         self._easings: dict[FaceFit, Easing] = {}
+        self._shoulders: dict[FaceFit, Shoulders] = {}
         self.reset()
 
     def reset(self) -> None:
@@ -41,7 +43,20 @@ class Retargeter:
         self._mappings: dict[int, dict[FaceFit, _Mapping]] = {}
 
     def __call__(self, driver: BatchStream[Performance]) -> Iterator[GroupState]:
-        """Yield the faces' states for every frame of the driver."""
+        """Yield the faces' states for every frame of the driver. In a single picture, the shoulders stay."""
+        states = self._heads(driver)
+        return (
+            states
+            if driver.is_still
+            else (GroupState(list(map(self._with_shoulders, self.faces, each.faces))) for each in states)
+        )
+
+    def _with_shoulders(self, face: FaceFit, state: FaceState) -> FaceState:
+        if face not in self._shoulders:
+            self._shoulders[face] = Shoulders(face.head)
+        return replace(state, shoulders=self._shoulders[face](state))
+
+    def _heads(self, driver: BatchStream[Performance]) -> Iterator[GroupState]:
         for person, batches in by_person(smooth(driver.batches, min(self._look_ahead, REACH))):
             waiting: list[Performance] = []
             for batch in batches:

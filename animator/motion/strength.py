@@ -29,6 +29,6 @@ def scale_motion(source: FaceFit, targets: PosedShape, strengths: Mapping[Region
     gaze = soft_clamp((target.gaze - source.gaze) * eyes, MOST_GAZE, 1.2 * MOST_GAZE)
     offsets = model.offsets(scaled.clamp(-most, most))
     shape = source.shape(angles, offsets, source.lip_gaps.lerp(target.lip_gaps, mouth), heights, gaze)
-    moved = min(pose, 1)  # the shoulders do not follow
+    moved = min(pose, 1)  # the body stays seated
     position, scale = source.head.position.lerp(target.head.position, moved), source.head.scale
     return PosedShape(shape, angles, position, scale.lerp(target.head.scale, moved))

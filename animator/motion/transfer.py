@@ -16,7 +16,7 @@ from animator.face.topology import EYE_CORNERS
 from animator.motion.cueing import Cueing
 from animator.ops.curves import smoothstep, soft_clamp
 
-_FREE_SHIFT, _MOST_SHIFT = 0.06, 0.2  # of the neck, in eye spans; the shoulders do not follow it
+_FREE_SHIFT, _MOST_SHIFT = 0.06, 0.2  # of the neck, in eye spans; the body stays seated
 _FREE_SHIFT_ABSOLUTE, _MOST_SHIFT_ABSOLUTE = 1.5, 2.5
 _ZOOM, _ZOOM_ABSOLUTE = (0.02, 0.06), (0.2, 0.4)  # changes in log scale: followed exactly, and never passed
 _FORGET_SECONDS = 1.5  # a driver who has moved over, or nearer, soon counts as being at rest there

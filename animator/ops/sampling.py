@@ -29,21 +29,22 @@ def sample(planes: Tensor, coordinates: Tensor, *, cubic: bool = False) -> Tenso
 
 
 class Texture:
-    """A uint8 (H, W, channels) picture to resample."""
+    """A uint8 (H, W, channels) picture to resample. Its coordinates start inside a `margin` of so many pixels."""
 
-    def __init__(self, picture: Tensor, *, reused: bool) -> None:
-        self._picture = picture
+    def __init__(self, picture: Tensor, *, reused: bool, margin: int = 0) -> None:
+        self._picture, self._margin = picture, margin
+        size = picture[margin : len(picture) - margin, margin : picture.shape[1] - margin].numel()
         # Bilinear samples of a bicubic enlargement are as sharp as bicubic ones, at a fifth of the cost.
         # An odd factor keeps every original pixel.
         self._enlarged = None
-        if reused and picture.is_cpu and picture.shape[2] <= 4 and picture.numel() <= _MOST_BYTES_TO_ENLARGE:
+        if reused and picture.is_cpu and picture.shape[2] <= 4 and size <= _MOST_BYTES_TO_ENLARGE:
             self._enlarged = cv2.resize(picture.numpy(), None, fx=3, fy=3, interpolation=cv2.INTER_CUBIC)
 
     def at(self, coordinates: Tensor) -> Tensor:
         """Sample it at (count, h, w, 2) pixel coordinates, as uint8 (count, h, w, channels)."""
         if self._enlarged is None:
-            return remap(self._picture, coordinates)
-        return _remap_array(self._enlarged, coordinates, 3, cv2.INTER_LINEAR)
+            return remap(self._picture, coordinates + self._margin if self._margin else coordinates)
+        return _remap_array(self._enlarged, coordinates, 3, cv2.INTER_LINEAR, self._margin)
 
 
 def remap(picture: Tensor, coordinates: Tensor) -> Tensor:
@@ -58,10 +59,10 @@ def remap_opencv(picture: Tensor, coordinates: Tensor) -> Tensor:
     return _remap_array(picture.numpy(), coordinates, 1, cv2.INTER_CUBIC)
 
 
-def _remap_array(picture: NDArray[Any], coordinates: Tensor, zoom: int, interpolation: int) -> Tensor:
+def _remap_array(picture: NDArray[Any], coordinates: Tensor, zoom: int, interpolation: int, margin: int = 0) -> Tensor:
     result = torch.empty((*coordinates.shape[:3], picture.shape[2]), dtype=torch.uint8)
     for places, frame in zip(coordinates.numpy(), result.numpy(), strict=True):
-        indices = cv2.addWeighted(places, zoom, places, 0, -0.5)
+        indices = cv2.addWeighted(places, zoom, places, 0, zoom * margin - 0.5)
         cv2.remap(picture, indices, None, interpolation, frame, cv2.BORDER_REPLICATE)
     return result
 

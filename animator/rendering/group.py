@@ -1,28 +1,50 @@
 """Several faces in one picture."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
+import cv2
+import numpy as np
 import torch
 from torch import Tensor
+from torch.nn import functional
 
 from animator.core.batches import Frames
 from animator.core.state import GroupState
-from animator.face.topology import EYE_CORNERS
+from animator.face.pose import fit_pose
+from animator.face.topology import MESH_POINT_COUNT, OVAL
 from animator.ops.curves import smoothstep
+from animator.ops.raster import rasterise
+from animator.ops.tensors import frames_at_once
 from animator.rendering.renderer import PosedMesh, Renderer
+from animator.rendering.rig import Rig
+
+_HANDOVER, _CROSSFADE = 0.35, 0.05  # of the way between two faces, either side of its middle: for movement and pixels
+_MOVABLE = slice(-len(OVAL))  # the vertices that a neighbour may move; the last ring holds still
+_OVERLAP = 0.05  # eye spans
+_NEAREST = 4  # of a neighbour's vertices, which give its movement at any place
 
 
 class GroupRenderer:
-    """Draws each face in its own state. Where heads are close, each pixel moves with the nearest."""
+    """Draws each face in its own state. Between two faces, one's movement gives way to the other's, so neither bends.
+
+    `faces` are the (count, 478, 3) landmarks of all in the picture: first the renderers', then any that hold still.
+    """
 
     def __init__(self, renderers: Sequence[Renderer], faces: Tensor, device: torch.device) -> None:
-        self._renderers, self._shares = renderers, []
-        centres, spans = faces[..., :2].mean(1), faces[:, EYE_CORNERS].diff(dim=1)[:, 0].norm(dim=1)
-        for index, renderer in enumerate(renderers[1:], 1):
-            window = renderer.window
-            distances = torch.cdist(window.centres(centres.device), centres[: index + 1]) / spans[: index + 1]
-            share = smoothstep(distances[:, :-1].amin(1) - distances[:, -1], -0.15, 0.15)
-            self._shares.append(share.view(window.height, window.width, 1).to(device))
+        self._renderers, rigs = renderers, [renderer.rig for renderer in renderers]
+        self._rests = torch.stack([rig.rest for rig in rigs])
+        self._pulls: list[tuple[Tensor, Tensor]] = []
+        self._shares: list[Tensor] = []
+        for index, rig in enumerate(rigs if len(faces) > 1 else []):
+            distances = _distances(rig, faces)
+            own = torch.where(rig.distances > 0, rig.distances, distances[:, index])
+            distances[:, index] = torch.inf
+            self._pulls.append(self._pull(index, own, distances))
+            if index:
+                share = _share(own, distances[:, :index].amin(1), _CROSSFADE)
+                # Negated, since the rasteriser gives the pixels outside the mesh their own coordinates.
+                self._shares.append(-share[:, None].repeat(1, 2).to(device))
 
     def __call__(self, states: GroupState) -> Frames:
         """Return the frames, on the device."""
@@ -30,12 +52,15 @@ class GroupRenderer:
 
     def warp(self, states: GroupState) -> tuple[Frames, list[PosedMesh]]:
         """Return the warped frames, with the meshes that `paint` needs."""
-        first, *others = posed = list(map(Renderer.pose, self._renderers, states.faces))
+        first, *others = posed = self._joined(list(map(Renderer.pose, self._renderers, states.faces)))
         frames = self._renderers[0].warp(first)
-        for renderer, share, own in zip(self._renderers[1:], self._shares, others, strict=True):
-            region = renderer.window.of(frames)
+        for renderer, shares, own in zip(self._renderers[1:], self._shares, others, strict=True):
+            window, region = renderer.window, renderer.window.of(frames)
             renderer.warp_into(warped := region.new_empty(region.shape), own)
-            region[:] = region.float().lerp(warped.float(), share).round()
+            parts = region, warped, own.vertices - functional.pad(window.corner, (0, 1))
+            for below, above, mesh in zip(*(part.split(frames_at_once(region)) for part in parts), strict=True):
+                share = -rasterise(mesh, shares, renderer.rig.triangles, window.height, window.width)[..., :1]
+                below[:] = below.float().lerp(above.float(), share.clamp(0, 1)).round()
         return Frames(frames, states.faces[0].times), posed
 
     def paint(self, warped: tuple[Frames, list[PosedMesh]]) -> Frames:
@@ -44,3 +69,47 @@ class GroupRenderer:
         for renderer, own in zip(self._renderers, posed, strict=True):
             renderer.paint(frames.pixels, own)
         return frames
+
+    def _pull(self, index: int, own: Tensor, distances: Tensor) -> tuple[Tensor, Tensor]:
+        """Return, for each vertex of one rig, the vertices of all rigs that move it, and their weights."""
+        (count, size), (other, neighbour) = self._rests.shape[:2], distances[_MOVABLE].min(1)
+        share, moving = _share(own[_MOVABLE], other, _HANDOVER)[:, None], neighbour.clamp(max=count - 1)[:, None]
+        gaps = (self._rests[moving[:, 0]] - self._rests[index, _MOVABLE, None]).norm(dim=2)
+        gaps, nearest = gaps.topk(_NEAREST, largest=False)
+        weights = functional.normalize(1 / (gaps + 1e-3), 1) * (1 - share) * (neighbour[:, None] < count)
+        itself = torch.arange(size)[_MOVABLE, None] + index * size
+        return torch.cat([itself, nearest + moving * size], 1), torch.cat([share, weights], 1)[..., None]
+
+    def _joined(self, posed: list[PosedMesh]) -> list[PosedMesh]:
+        """Return the meshes with each vertex moving as the nearest faces do."""
+        if not self._pulls:
+            return posed
+        moves = (torch.stack([each.vertices[..., :2] for each in posed], 1) - self._rests).flatten(1, 2)
+        joined = [replace(each, vertices=each.vertices.clone()) for each in posed]
+        for each, rest, (movers, weights) in zip(joined, self._rests, self._pulls, strict=True):
+            each.vertices[:, _MOVABLE, :2] = rest[_MOVABLE] + (moves[:, movers] * weights).sum(2)
+        return joined
+
+
+def _share(own: Tensor, other: Tensor, width: float) -> Tensor:
+    """Return how much each vertex belongs to its own face, from its signed distances to that and to another."""
+    between = smoothstep(own / (own + other.clamp(min=0)).clamp(min=1e-6), 0.5 + width, 0.5 - width)
+    # Where one face hides a little of another, their outlines overlap. A vertex goes with the one that it is deeper in.
+    between[:MESH_POINT_COUNT] = smoothstep(own - other, _OVERLAP, 0)[:MESH_POINT_COUNT]
+    return between
+
+
+def _distances(rig: Rig, faces: Tensor) -> Tensor:
+    """Return the (vertices, faces) distances in each face's eye spans, negative inside it.
+
+    The whole of a ring's triangle that touches a face counts as touching it.
+    """
+    corners, columns = rig.rest[rig.triangles].numpy(), []
+    for face in faces[:, :MESH_POINT_COUNT, :2].contiguous().numpy():
+        hull, boxed = cv2.convexHull(face), (corners.max(1) > face.min(0)) & (corners.min(1) < face.max(0))
+        column = -torch.tensor([cv2.pointPolygonTest(hull, vertex, True) for vertex in rig.rest.tolist()])
+        near = np.flatnonzero(boxed.all(1))
+        touching = rig.triangles[[each for each in near if cv2.intersectConvexConvex(corners[each], hull)[0] > 0]]
+        column[touching[touching >= MESH_POINT_COUNT]] = 0
+        columns.append(column)
+    return torch.stack(columns, 1) / fit_pose(faces).scale

@@ -43,6 +43,7 @@ class Renderer:
 
     The `background` holds still: the picture's own, filled in behind the head, or another, which shows through the
     picture's alpha. With none, the whole picture bends, which suits a cut-out or a head that will not move.
+    `people` are the (count, 478, 3) landmarks of all in a group, none of whom is background.
     """
 
     def __init__(
@@ -54,8 +55,9 @@ class Renderer:
         *,
         background: Background = "own",
         reused: bool = True,
+        people: Tensor | None = None,
     ) -> None:
-        self._device, self._networks = device, networks
+        self._device, self._networks, self._people = device, networks, face.head.points if people is None else people
         self._glasses: Glasses | None = None
         self._mouth: MouthPainter | None = None
         self._open_eyes: dict[int, EyePainter] = {}
@@ -78,21 +80,25 @@ class Renderer:
 
     def _load(self, picture: Tensor, face: FaceFit, background: Background, reused: bool) -> None:
         device, networks, points = self._device, self._networks, face.points
-        self._source, self._rig = face, Rig(face.head)
-        self.window = Rect.around(self._rig.rest, picture)
+        self._source, self.rig = face, Rig(face.head, reaches_shoulders=reused)
+        self.window = Rect.around(self.rig.rest, picture)
         self._corner = torch.nn.functional.pad(self.window.corner, (0, 1))
         region, behind = self.window.of(picture), None
         if isinstance(background, Tensor):
             picture, behind = alpha_composite(picture[None], background)[0], self.window.of(background)
         elif background == "own":
             head = replace(face.head, position=face.head.position - self._corner)
-            matte, behind = layers.split_layers(region, head, load_mediapipe(picture.device).matte)
+            network = load_mediapipe(picture.device).matte
+            matte, behind = layers.split_layers(region, head, network, self._people - self._corner)
             region = torch.cat([region, matte[..., None]], 2)
+        margin = 0
+        if reused and region.shape[2] > 3:
+            region, margin = layers.extend_layer(region, behind, float(face.head.scale))
 
         self._picture = picture.to(device)
         self._background = None if behind is None else behind.contiguous().to(device)
-        self._person = Texture(region.contiguous().to(device), reused=reused)
-        self._origins = (self._rig.rest - self.window.corner).to(device)
+        self._person = Texture(region.contiguous().to(device), reused=reused, margin=margin)
+        self._origins = (self.rig.rest - self.window.corner).to(device)
         self._skin = None
         if networks.skin is not None:
             flat = atlas.flatten(picture, face.head)[None, :3] / 255
@@ -114,7 +120,7 @@ class Renderer:
         """Work out where the mesh's vertices go."""
         face = FaceFit(state)
         head = self._skin.slid(face) if self._skin else state
-        vertices = self._rig.pose(self._glasses.steady(head, self._source) if self._glasses else head)
+        vertices = self.rig.pose(self._glasses.steady(head, self._source) if self._glasses else head, state.shoulders)
         return PosedMesh(face, state.cues, vertices)
 
     def warp(self, posed: PosedMesh) -> Tensor:
@@ -129,7 +135,7 @@ class Renderer:
         """Write the warped pixels of this face's `window` into (frames, height, width, channels) `windows`."""
         count, vertices = frames_at_once(windows), posed.vertices - self._corner
         for meshes, window in zip(vertices.split(count), windows.split(count), strict=True):
-            places = rasterise(meshes, self._origins, self._rig.triangles, self.window.height, self.window.width)
+            places = rasterise(meshes, self._origins, self.rig.triangles, self.window.height, self.window.width)
             person, behind = self._person.at(places), self._background
             window.flatten(2)[:] = (person if behind is None else alpha_composite(person, behind)).flatten(2)
 

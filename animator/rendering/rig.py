@@ -1,4 +1,4 @@
-"""The mesh that carries the photo: the face, and rings around it for skull, hair, ears and neck."""
+"""The mesh that carries the photo: the face, and rings around it for skull, hair, ears, neck and shoulders."""
 
 import functools
 from itertools import pairwise
@@ -20,6 +20,8 @@ from animator.ops.curves import smoothstep, soft_clamp
 _RINGS = (0.07, 0.16, 0.27, 0.4, 0.55, 0.75, 1.0, 1.3, 1.65, 2.0)  # outside the face's outline; the last holds still
 _SKULL_CENTRE = (0, -0.8, -0.05)  # in the head's frame
 _HAIR_REACH, _NECK_REACH = 1.0, 0.7  # how far out the outline's own movement is felt
+_BODY_STRETCH = 0.9  # rings beyond the hair's reach lie this much further apart over the shoulders
+_BODY_PIVOT = 0.2  # below the chin
 _LIP_AND_BELOW = torch.tensor([topology.LOWER_LIP[3], *topology.BELOW_LIPS])[:, 1:-1]
 _FREE_REVEAL, _FREE_AT_JAW, _LEAST_REVEAL = torch.tensor([24.0, 14, 8]).deg2rad()  # turns that a side follows fully
 _LEVELLING, _SIDE_HIDDEN_AT = 0.06, 0.35  # radians: beyond those, and of the source's own turn
@@ -30,32 +32,36 @@ _LEAST_ROOM = 0.6  # between the rows of _LIP_AND_BELOW, as a share of the sourc
 class Rig:
     """Poses the face mesh, and rings that move flat with the skull and follow the face's outline only near it."""
 
-    def __init__(self, head: PosedShape) -> None:
+    def __init__(self, head: PosedShape, *, reaches_shoulders: bool = True) -> None:
         self._template, self._source = load_face_model().mean, head
         self._silhouette, self._yaw = face_silhouette(), head.angles[0, 0]
         points = self._silhouette.unfold(head.points, head.angles[:, 2])[0]
         span, oval = head.scale[0], points[OVAL, :2]
         distances = torch.tensor(_RINGS)[:, None]
         outwards = functional.normalize(oval - oval.mean(0), dim=1)
-        self._points, self._rings = points, oval + distances[..., None] * outwards * span
         frame = self._skull_frame(head)[0]
+        down = perpendicular(frame[:, 0]) / span
+        stretch = _BODY_STRETCH * reaches_shoulders * smoothstep(outwards @ down, 0.1, 0.55)
+        stretched = distances + (distances - _HAIR_REACH).clamp(min=0) * stretch
+        self._points, self._rings = points, oval + stretched[..., None] * outwards * span
         self._rings_on_skull = (self._rings - frame[:, 2]) @ frame[:, :2] / span**2
 
-        down = perpendicular(frame[:, 0]) / span
         room = points[_LIP_AND_BELOW, :2].diff(dim=0) @ down
         self._room_below_lip = room.minimum(room * _LEAST_ROOM)
         below_chin = (self._rings - points[topology.CHIN, :2]) @ down / span
         self._on_head = smoothstep(below_chin, 0.3, -0.75) * smoothstep(distances, _RINGS[-1], 1.0)
+        self._on_body = smoothstep(below_chin, -0.75, 0.3) * smoothstep(distances, _RINGS[-1], 1.0)
+        self._pivot = points[topology.CHIN, :2] + _BODY_PIVOT * span * down
         reach = torch.tensor(_HAIR_REACH).lerp(torch.tensor(_NECK_REACH), smoothstep(outwards @ down, -0.2, 0.6))
         self._on_outline = (1 - distances / reach).clamp(min=0) ** 1.5
         self._outline_on_skull = (oval - frame[:, 2]) @ frame[:, :2] / span**2
-        self._depths = distances.expand(-1, len(OVAL)).flatten()
 
         self.rest = torch.cat([points[:, :2], self._rings.flatten(0, 1)])
+        self.distances = functional.pad(stretched.flatten(), (MESH_POINT_COUNT, 0))  # of each vertex from the face
         self.triangles = _triangles()
 
-    def pose(self, head: PosedShape) -> Tensor:
-        """Return the mesh's (frames, vertices, 3) places in the picture."""
+    def pose(self, head: PosedShape, shoulders: Tensor | None = None) -> Tensor:
+        """Return the mesh's (frames, vertices, 3) places in the picture. `shoulders` are as in `FaceState`."""
         head = with_real_chin(head, self._source)
         points = self._silhouette.unfold(self._limit_disocclusion(head), head.angles[:, 2])
         frame = self._skull_frame(head)
@@ -64,9 +70,16 @@ class Rig:
         outline_with_skull = transform(frame, self._outline_on_skull) - self._points[OVAL, :2]
         on_head = self._on_head[..., None]
         extra = (points[:, OVAL, :2] - self._points[OVAL, :2])[:, None] - outline_with_skull[:, None] * on_head
-        rings = (self._rings + rings * on_head + extra * self._on_outline[..., None]).flatten(1, 2)
-        behind = points[..., 2].amax(1, keepdim=True) + self._depths * head.scale[:, None]
+        rings = self._rings + rings * on_head + extra * self._on_outline[..., None]
+        rings = (rings if shoulders is None else rings + self._body_movement(shoulders)).flatten(1, 2)
+        behind = points[..., 2].amax(1, keepdim=True) + self.distances[MESH_POINT_COUNT:] * head.scale[:, None]
         return torch.cat([points, torch.cat([rings, behind[..., None]], 2)], 1)
+
+    def _body_movement(self, shoulders: Tensor) -> Tensor:
+        """Return how far the shoulders move the rings. It fades towards the face's outline, which they do not move."""
+        shift, lean = shoulders[:, None, None].split([2, 1], 3)
+        movement: Tensor = shift * self._source.scale + lean * perpendicular(self._rings - self._pivot)
+        return movement * (self._on_body * (1 - self._on_outline))[..., None]
 
     def _limit_disocclusion(self, head: PosedShape) -> Tensor:
         """Return landmarks in which a side that the photo shows edge on comes round only part of the way."""

@@ -43,10 +43,10 @@ class Framing:
             raise AnimatorError(f"The background {path} is neither a colour nor a file. {remedy}.")
         return media.read_photo(path)[..., :3]
 
-    def apply(self, picture: Tensor, faces: Tensor) -> tuple[Tensor, Tensor]:
-        """Crop and scale a picture, and the (count, 478, 3) landmarks in it."""
+    def apply(self, picture: Tensor, faces: Tensor, shown: int | None = None) -> tuple[Tensor, Tensor]:
+        """Crop and scale a picture, and the (count, 478, 3) landmarks in it. A crop holds the first `shown`, or all."""
         if self.crop:
-            picture, faces = crop_with_points(picture, faces, *head_box(faces, size_of(picture)))
+            picture, faces = crop_with_points(picture, faces, *head_box(faces[:shown], size_of(picture)))
         return resize_with_points(picture, faces, self.fitted(picture.shape[1], picture.shape[0]))
 
     def fitted(self, width: int, height: int) -> tuple[int, int]:

@@ -65,7 +65,9 @@ def open_source(
         for points in faces:
             picture = remixing.photo(picture, points, name)
         faces = faces if landmarks is not None else _found_again(picture, faces, tracking)
-    return PhotoSource(picture, faces, name, tracking.compute, networks, frame, profile)
+    others = faces[:0] if face == "all" or landmarks is not None else tracking.locate_others(picture, faces[0])
+    people = torch.cat([faces, others])
+    return PhotoSource(picture, people, name, tracking.compute, networks, frame, profile, bystanders=len(others))
 
 
 @torch.no_grad()

@@ -28,7 +28,10 @@ from animator.sources.framing import Framing
 
 
 class PhotoSource(Source):
-    """A uint8 (H, W, channels) picture, whose faces all do the same. `points` are their (faces, 478, 3) landmarks."""
+    """A uint8 (H, W, channels) picture, whose faces all do the same.
+
+    `points` are their (faces, 478, 3) landmarks, followed by those of any `bystanders`, who hold still.
+    """
 
     is_still = True
 
@@ -41,9 +44,12 @@ class PhotoSource(Source):
         networks: RenderNetworks,
         frame: Framing,
         profile: ColourProfile | None = None,
+        bystanders: int = 0,
     ) -> None:
-        self.picture, self.points = frame.apply(picture, points)
-        self.profile = profile and replace(profile, pixels=frame.apply(profile.pixels, points)[0])
+        moving = len(points) - bystanders
+        self.picture, self._people = frame.apply(picture, points, moving)
+        self.points, self._bystanders = self._people[:moving], bystanders
+        self.profile = profile and replace(profile, pixels=frame.apply(profile.pixels, points, moving)[0])
         self.faces = [FaceFit.from_points(face) for face in self.points]
         self._name, self._compute, self._networks, self._frame = name, compute, networks, frame
         self._background = frame.read_background()
@@ -71,9 +77,11 @@ class PhotoSource(Source):
     def _at(self, size: tuple[int, int]) -> "PhotoSource":
         if size[::-1] == self.picture.shape[:2]:
             return self
-        picture, points = framing.resize_with_points(self.picture, self.points, size)
+        picture, points = framing.resize_with_points(self.picture, self._people, size)
         frame = replace(self._frame, crop=False, size=None)
-        return PhotoSource(picture, points, self._name, self._compute, self._networks, frame)
+        return PhotoSource(
+            picture, points, self._name, self._compute, self._networks, frame, bystanders=self._bystanders
+        )
 
     @property
     def rest(self) -> GroupState:
@@ -90,8 +98,11 @@ class PhotoSource(Source):
             picture, background = cut_out(picture, self.points, load_mediapipe(device).matte), "none"
         if self._background is not None:
             background = framing.resize_to_cover(self._background, picture.shape[1], picture.shape[0])
-        renderers = [Renderer(picture, face, device, self._networks, background=background) for face in self.faces]
-        group = GroupRenderer(renderers, self.points, device)
+        renderers = [
+            Renderer(picture, face, device, self._networks, background=background, people=self._people)
+            for face in self.faces
+        ]
+        group = GroupRenderer(renderers, self._people, device)
         group(self.rest)  # loads the kernels while the driver's first frames are tracked
         return group
 

@@ -56,6 +56,13 @@ class TrackerSetup:
             raise no_face_error(name, None, remedy)
         return faces
 
+    @torch.no_grad()
+    def locate_others(self, picture: Tensor, face: Tensor) -> Tensor:
+        """Return the (faces, 478, 3) landmarks in a uint8 photo, without those of the given face."""
+        finder, picture = self._for_photo(picture)
+        faces = finder.locate_all(picture)
+        return faces[(faces - face)[..., :2].mean(1).norm(dim=1) > face[:, 0].std()] if len(faces) else face[None][:0]
+
     def track(self, frames: Iterable[Frames], pipeline: Pipeline) -> Iterator[Observations]:
         """Start the decoding and tracking stages, and return their batches of landmarks."""
         return Transfers(self.compute).run_stages(self.build_tracker().stages(), frames, pipeline)
