@@ -87,7 +87,7 @@ def test_no_second_head_is_mirrored_beyond_the_edge():
 @pytest.fixture(scope="module")
 def couple(examples):
     """Two heads that touch, and their landmarks."""
-    half = portrait(examples / "source.jpg")[0][:300, 60:276]
+    half = portrait(examples / "source.jpg")[0][:300, 60:272]
     picture = torch.cat([half, half.flip(1)], 1)
     return picture.numpy(), Tracker(torch.device("cpu")).locate_all(picture)
 
@@ -97,7 +97,7 @@ def features(picture, points):
     return picture[cv2.fillPoly(np.zeros(picture.shape[:2], np.uint8), [outline], 1) > 0].astype(float)
 
 
-@pytest.mark.parametrize("options", [{}, {"background": "green"}, {"size": 864}])
+@pytest.mark.parametrize("options", [{}, {"background": "green"}, {"size": 848}])
 @pytest.mark.parametrize("face", [1, 2])
 def test_a_neighbour_who_holds_still_does_not_bend(couple, face, options):
     picture, faces = couple
@@ -108,7 +108,7 @@ def test_a_neighbour_who_holds_still_does_not_bend(couple, face, options):
     assert np.abs(features(after, moving) - features(before, moving)).mean() > 10
 
 
-@pytest.mark.parametrize("roll", [-20, 20])
+@pytest.mark.parametrize("roll", [-25, 25])
 def test_faces_that_move_together_look_as_each_does_alone(couple, roll):
     picture, faces = couple
     source = animator.Animator(picture, face="all", renderer="warp")
