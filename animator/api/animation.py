@@ -181,5 +181,6 @@ def track(driver: AnyPath, output: AnyPath | None = None, **options: Unpack[Trac
     with Pipeline() as pipeline:
         stream = opened.start(pipeline)
         counter = ProgressCounter(stream.frame_count, options["progress"])
-        write_motion(output, counter.count(stream.batches), stream.frame_rate, overwrite=options["overwrite"])
+        batches = (batch if options["detail"] else batch.without_detail() for batch in stream.batches)
+        write_motion(output, counter.count(batches), stream.frame_rate, overwrite=options["overwrite"])
     return Outcome(output, counter.done, tuple(stream.frames_without_face))

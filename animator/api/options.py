@@ -117,7 +117,13 @@ class SourceOptions(_Picture, _Weights, _Tracker, ComputeOptions, total=False):
     """How a source is prepared."""
 
 
-class MotionOptions(TypedDict, total=False):
+class _Detail(TypedDict, total=False):
+    detail: Annotated[
+        bool, Option(True, "Take teeth and folds from the driver's pixels too.", flag="--detail/--no-detail")
+    ]
+
+
+class MotionOptions(_Detail, total=False):
     """How the source follows its driver."""
 
     motion: Annotated[MotionMode, Option(RetargetOptions.motion, "absolute takes the driver's face shape too.")]
@@ -150,7 +156,7 @@ class RowOptions(_Performance, _Picture, total=False):
     """What a row of a job list may set."""
 
 
-class TrackOptions(_Excerpt, _Tracker, _Progress, total=False):
+class TrackOptions(_Detail, _Excerpt, _Tracker, _Progress, total=False):
     """The options of `track`."""
 
 

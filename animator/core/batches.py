@@ -1,7 +1,7 @@
 """The typed batches that stages hand to each other."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from itertools import groupby
 from typing import Self, TypeVar
 
@@ -11,6 +11,8 @@ from torch import Tensor
 from animator.core.cues import unknown
 
 POINT_COUNT = 478  # landmarks of a face
+MOUTH_MAP_SHAPE = 2, 40, 56  # `face.mouth_map` says what it holds
+_DETAIL = "cues", "mouth"  # the fields of `Observations` that are read from pixels
 
 
 @dataclass(frozen=True)
@@ -52,6 +54,11 @@ def single_frame(picture: Tensor, seconds: float = 0) -> Frames:
     return Frames(picture[None], torch.tensor([seconds], dtype=torch.float64))
 
 
+def unknown_mouths(count: int) -> Tensor:
+    """Return the zeros that stand for unknown mouth maps."""
+    return torch.zeros(count, *MOUTH_MAP_SHAPE, dtype=torch.uint8)
+
+
 @dataclass(frozen=True)
 class Observations(Batch):
     """One tracked face's landmarks and cues in each frame."""
@@ -62,8 +69,15 @@ class Observations(Batch):
     cues: Tensor = field(default_factory=lambda: unknown(0))  # (frames, cues.COUNT); unknown if left out
     # (frames,) int64: whose face it is, from 0 in order of first appearance; all 0 if left out
     people: Tensor = field(default_factory=lambda: torch.zeros(0, dtype=torch.int64))
+    mouth: Tensor = field(default_factory=lambda: unknown_mouths(0))  # (frames, *MOUTH_MAP_SHAPE); unknown if left out
+
+    def without_detail(self) -> Self:
+        """Return a copy with the landmarks alone, and nothing else of the driver's pixels."""
+        return replace(self, **{name: torch.zeros_like(getattr(self, name)) for name in _DETAIL})
 
     def __post_init__(self) -> None:
+        if not len(self.mouth):
+            object.__setattr__(self, "mouth", unknown_mouths(len(self.points)))
         if not len(self.cues):
             object.__setattr__(self, "cues", unknown(len(self.points)))
         if not len(self.people):

@@ -48,6 +48,7 @@ class RetargetOptions:
     motion: MotionMode = "relative"
     strength: float = 1.0
     regions: Collection[Region] = REGIONS
+    detail: bool = True  # False follows the landmarks alone
 
     @property
     def strengths(self) -> dict[Region, float]:

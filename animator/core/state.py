@@ -8,7 +8,7 @@ from typing import Self
 import torch
 from torch import Tensor
 
-from animator.core.batches import Batch
+from animator.core.batches import Batch, unknown_mouths
 from animator.core.cues import unknown
 
 
@@ -50,6 +50,7 @@ class FaceState(PosedShape):
     """All that the renderer needs to draw one of the source's faces in each frame."""
 
     cues: Tensor  # (frames, cues.COUNT)
+    mouth: Tensor  # (frames, *MOUTH_MAP_SHAPE) uint8: the driver's mouth maps, or zeros
     times: Tensor  # (frames,) float64 seconds
     shoulders: Tensor  # (frames, 3) their shift right and down in the source's eye spans, and their roll in radians
 
@@ -59,7 +60,8 @@ class FaceState(PosedShape):
         count = len(head)
         pose = (each.expand(count, *each.shape[1:]) for each in (head.angles, head.position, head.scale))
         times = torch.zeros(count, dtype=torch.float64) if times is None else times
-        return cls(*[head.shape, *pose, unknown(count) if cues is None else cues, times, torch.zeros(count, 3)])
+        detail = unknown(count) if cues is None else cues, unknown_mouths(count)
+        return cls(*[head.shape, *pose, *detail, times, torch.zeros(count, 3)])
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""The motion file: a driver's times, raw landmarks, cues and people, in a NumPy archive that is streamed both ways."""
+"""The motion file: a driver's times, raw landmarks, cues, detail maps and people, in a streamed NumPy archive."""
 
 import math
 import shutil
@@ -8,21 +8,26 @@ from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from fractions import Fraction
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
 from numpy.lib import format as npy
 from torch import Tensor
 
-from animator.core.batches import POINT_COUNT, Observations
+from animator.core.batches import MOUTH_MAP_SHAPE, POINT_COUNT, Observations
 from animator.core.cues import GAP, TRACKED_COUNT, TRUST
 from animator.core.errors import AnimatorError
 from animator.core.limits import MOST_MOTION_FRAMES
 from animator.formats.files import ARCHIVE_ERRORS, atomic_output
 
-VERSION = 1
-_POINTS, _CUES = "points.npy", "cues.npy"
-_SHAPES = {_POINTS: (POINT_COUNT, 3), _CUES: (TRACKED_COUNT,)}  # of a frame
+VERSION = 2
+# The fields of `Observations` that are streamed, with a frame's shape and type. All but the points may be missing.
+_ARRAYS: dict[str, tuple[tuple[int, ...], np.dtype[Any]]] = {
+    "points": ((POINT_COUNT, 3), np.dtype("<f4")),
+    "cues": ((TRACKED_COUNT,), np.dtype("<f4")),
+    "mouth": (MOUTH_MAP_SHAPE, np.dtype("u1")),
+}
 _CUE_LIMIT = 10  # cues from a file are clamped to plus or minus this
 
 
@@ -33,20 +38,20 @@ def write_motion(path: Path, batches: Iterable[Observations], frame_rate: Fracti
     people: list[int] = []
     # An array's header holds the frame count, so the values wait on disk until that is known.
     with atomic_output(path, overwrite=overwrite) as temporary, ExitStack() as files:
-        waiting = {name: files.enter_context(tempfile.TemporaryFile(dir=temporary.parent)) for name in _SHAPES}
+        waiting = {name: files.enter_context(tempfile.TemporaryFile(dir=temporary.parent)) for name in _ARRAYS}
         for batch in batches:
-            for name, values in ((_POINTS, batch.points), (_CUES, batch.cues[:, :TRACKED_COUNT])):
-                waiting[name].write(values.numpy().astype("<f4").tobytes())
+            for name, (shape, dtype) in _ARRAYS.items():
+                waiting[name].write(getattr(batch, name)[:, : shape[0]].numpy().astype(dtype).tobytes())
             times += batch.times.tolist()
             found += batch.found.tolist()
             people += batch.people.tolist()
         with temporary.open("wb") as file:
             rate = frame_rate.as_integer_ratio()
             np.savez(file, motion_version=VERSION, frame_rate=rate, times=times, found=found, people=people)
-        with zipfile.ZipFile(temporary, "a") as archive:
-            for name, shape in _SHAPES.items():
-                with archive.open(name, "w", force_zip64=True) as member:
-                    header = {"descr": "<f4", "fortran_order": False, "shape": (len(times), *shape)}
+        with zipfile.ZipFile(temporary, "a", zipfile.ZIP_DEFLATED) as archive:
+            for name, (shape, dtype) in _ARRAYS.items():
+                with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                    header = {"descr": dtype.str, "fortran_order": False, "shape": (len(times), *shape)}
                     npy.write_array_header_1_0(member, header)
                     waiting[name].seek(0)
                     shutil.copyfileobj(waiting[name], member)
@@ -60,7 +65,9 @@ class MotionFile:
         with self._explained(), path.open("rb") as file, np.load(file, allow_pickle=False) as arrays:
             if "motion_version" not in arrays:
                 raise AnimatorError(f"{path} is not a motion file. Make one with `animate track`.")
-            sizes = [each.file_size for each in arrays.zip.infolist() if each.filename not in _SHAPES]
+            sizes = [
+                each.file_size for each in arrays.zip.infolist() if each.filename.removesuffix(".npy") not in _ARRAYS
+            ]
             if any(size > 8 * MOST_MOTION_FRAMES for size in sizes):  # 8 bytes a frame
                 raise AnimatorError(f"{path} has more than {MOST_MOTION_FRAMES:,} frames. Track the driver in parts.")
             if (version := int(arrays["motion_version"])) > VERSION:
@@ -82,27 +89,35 @@ class MotionFile:
     def batches(self, size: int) -> Iterator[Observations]:
         """Yield the frames, `size` at a time."""
         with self._explained(), zipfile.ZipFile(self._path) as archive:
-            cues = self._read(archive, _CUES, size) if _CUES in archive.namelist() else None
-            parts = self._read(archive, _POINTS, size), self._found.split(size), self._times.split(size)
-            for points, found, times, people in zip(*parts, self._people.split(size), strict=True):
+            names = [name for name in _ARRAYS if name == "points" or f"{name}.npy" in archive.namelist()]
+            parts = self._found.split(size), self._times.split(size), self._people.split(size)
+            arrays = (self._read(archive, name, size) for name in names)
+            for found, times, people, points, *detail in zip(*parts, *arrays, strict=True):
                 if not (points[found].var(1).sum(1) > 0).all():
                     raise ValueError("a frame that is marked as found holds no face")
                 batch = Observations(points.nan_to_num(), found, times, people=people)
-                if cues:
-                    batch.cues[:, :TRACKED_COUNT] = next(cues).nan_to_num(0).clamp(-_CUE_LIMIT, _CUE_LIMIT)
-                    batch.cues[:, GAP].clamp_(min=0)
-                    batch.cues[:, TRUST].clamp_(0, 1)
+                for name, values in zip(names[1:], detail, strict=True):
+                    getattr(batch, name)[:, : values.shape[1]] = values
+                batch.cues.nan_to_num_(0).clamp_(-_CUE_LIMIT, _CUE_LIMIT)
+                batch.cues[:, GAP].clamp_(min=0)
+                batch.cues[:, TRUST].clamp_(0, 1)
                 yield batch
 
     def _read(self, archive: zipfile.ZipFile, name: str, size: int) -> Iterator[Tensor]:
-        with archive.open(name) as member:
+        frame_shape, kept = _ARRAYS[name]
+        with archive.open(f"{name}.npy") as member:
             npy.read_magic(member)
             shape, is_fortran, dtype = npy.read_array_header_1_0(member)
-            if shape != (wanted := (len(self), *_SHAPES[name])) or is_fortran or dtype.kind != "f":
-                raise ValueError(f"its {Path(name).stem} are not {' x '.join(map(str, wanted))} floats")
+            if shape != (wanted := (len(self), *frame_shape)) or is_fortran or dtype.kind != kept.kind:
+                sizes = " x ".join(map(str, wanted))
+                raise ValueError(
+                    f"its {name} are not {sizes} floats"
+                    if kept.kind == "f"
+                    else f"its {name} maps are not {sizes} bytes"
+                )
             for times in self._times.split(size):
-                values = np.frombuffer(member.read(len(times) * math.prod(shape[1:]) * dtype.itemsize), dtype)
-                yield torch.from_numpy(values.astype(np.float32).reshape(len(times), *shape[1:]))
+                values = np.frombuffer(member.read(len(times) * math.prod(frame_shape) * dtype.itemsize), dtype)
+                yield torch.from_numpy(values.astype(kept.type).reshape(len(times), *frame_shape))
 
     @contextmanager
     def _explained(self) -> Iterator[None]:

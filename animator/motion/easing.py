@@ -1,13 +1,15 @@
 """Steadies a face, and carries it over the frames in which the driver's is lost."""
 
+from dataclasses import replace
+
 import torch
 from torch import Tensor
 
-from animator.core.batches import POINT_COUNT, Observations
+from animator.core.batches import POINT_COUNT, Observations, unknown_mouths
 from animator.core.cues import unknown
 from animator.core.state import FaceState, PosedShape
 from animator.motion.cueing import steadied_cues
-from animator.motion.smoothing import dead_band
+from animator.motion.smoothing import dead_band, steadied_mouth
 
 _EASE_SECONDS = 0.3  # quick enough to catch up with speech, and slow enough not to read as a cut
 _SIZES = [3 * POINT_COUNT, 3 * POINT_COUNT, 3, 3, 1]  # in a row: the points, shape, angles, position and scale
@@ -21,6 +23,7 @@ class Easing:
         self._anchor = self._target = self._shown = _rows(source)[0]
         self._cues = unknown(1)[0]
         self._time: float | None = None
+        self._mouth = unknown_mouths(1)[0]
 
     def __call__(self, frames: Observations, targets: FaceState | None) -> FaceState:
         """Return a state for every frame. `targets` are for those in which the face was found."""
@@ -41,7 +44,15 @@ class Easing:
             cues.append(self._cues if self._holds else self._cues * self._presence)
         _, shape, angles, position, scale = torch.stack(rows).split(_SIZES, 1)
         head = PosedShape(shape.unflatten(1, (-1, 3)), angles, position, scale[:, 0])
-        return FaceState.of(head, torch.stack(cues), frames.times)
+        return replace(FaceState.of(head, torch.stack(cues), frames.times), mouth=self._mouths(frames))
+
+    def _mouths(self, frames: Observations) -> Tensor:
+        """A lost face keeps its last map. The painter stops following that as the lips relax away from it."""
+        shown = []
+        for found, mouth in zip(frames.found.tolist(), frames.mouth, strict=True):
+            self._mouth = steadied_mouth(self._mouth, mouth) if found else self._mouth
+            shown.append(self._mouth)
+        return torch.stack(shown)
 
 
 def _rows(head: PosedShape) -> Tensor:

@@ -20,7 +20,7 @@ class Performance(Observations):
     @classmethod
     def of_face(cls, seen: Observations) -> Self:
         """Imitate a tracked face."""
-        return cls(seen.points, seen.found, seen.times, seen.cues, seen.people, slider_table({}, len(seen)))
+        return cls(*[*seen.tensors(), slider_table({}, len(seen))])
 
     @classmethod
     def of_sliders(cls, sliders: Mapping[str, Tensor | float], times: Tensor) -> Self:

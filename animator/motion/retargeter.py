@@ -57,7 +57,8 @@ class Retargeter:
         return replace(state, shoulders=self._shoulders[face](state))
 
     def _heads(self, driver: BatchStream[Performance]) -> Iterator[GroupState]:
-        for person, batches in by_person(smooth(driver.batches, min(self._look_ahead, REACH))):
+        given = (batch if self.options.detail else batch.without_detail() for batch in driver.batches)
+        for person, batches in by_person(smooth(given, min(self._look_ahead, REACH))):
             waiting: list[Performance] = []
             for batch in batches:
                 waiting.append(batch)
@@ -84,6 +85,7 @@ class Retargeter:
             self._mappings[person] = {}
 
     def _states(self, person: int, batch: Performance, copies_pose: bool) -> GroupState:
+        batch = replace(batch, mouth=batch.mouth * (self.options.strengths["mouth"] > 0))
         seen, states = _found_states(batch), []
         for face in self.faces:
             targets, mappings = None, self._mappings[person]
@@ -95,7 +97,8 @@ class Retargeter:
                 self._easings[face] = Easing(face.head, holds=self._look_ahead > 0)
             state = self._easings[face](batch if targets else replace(batch, found=batch.found & False), targets)
             if batch.sliders.any():
-                state = FaceState.of(apply_sliders(FaceFit(state), batch.sliders), state.cues, state.times)
+                head = apply_sliders(FaceFit(state), batch.sliders)
+                state = replace(state, shape=head.shape, angles=head.angles)
             states.append(state)
         return GroupState(states)
 

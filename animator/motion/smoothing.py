@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import torch
 from torch import Tensor
+from torch.nn import functional
 
 from animator.core.batches import AnyObservations
 from animator.core.cues import FROWN, TONES
@@ -15,6 +16,7 @@ from animator.models.face import load_face_model
 
 REACH = 4  # frames, either way
 _JITTER = 0.007  # in eye spans; twice as much is followed exactly
+_MAP_JITTER, _MAP_CHANGE = 1.5, 6  # in a mouth map's bytes: what is ignored, and what is still averaged over time
 
 _MOUTH = sorted({point for row in topology.UPPER_LIP + topology.LOWER_LIP for point in row})
 _EYES = [
@@ -41,6 +43,13 @@ def dead_band(shown: Tensor, target: Tensor) -> float:
     span = (shown[topology.EYE_CORNERS[0]] - shown[topology.EYE_CORNERS[1]]).norm()
     moved = float((target - shown)[:, :2].norm(dim=1).max() / span)
     return min(max(moved / _JITTER - 1, 0), 1) ** 2
+
+
+def steadied_mouth(shown: Tensor, target: Tensor) -> Tensor:
+    """Return the next mouth map to show, which stays put until the driver's has clearly changed."""
+    change = target.float() - shown
+    moved = float(functional.avg_pool2d(change, 4).square().mean().sqrt())
+    return (shown + change * min(max(moved / _MAP_JITTER - 1, 0), 1) ** 2).round().byte()
 
 
 def bilateral_filter(window: AnyObservations, look_ahead: int) -> AnyObservations:
@@ -73,4 +82,5 @@ def bilateral_filter(window: AnyObservations, look_ahead: int) -> AnyObservation
     steady = PosedShape(shape - eyes, angles, place, scale)
     cues = window.cues.clone()
     cues[:, TONES], cues[:, FROWN] = filtered(cues[:, TONES], 0.035, 0.1), filtered(cues[:, FROWN], 0.08, 0.2)
-    return replace(window, points=steady.points * window.found[:, None, None], cues=cues)
+    mouth = filtered(window.mouth.float(), 0.035, _MAP_CHANGE).round().byte()
+    return replace(window, points=steady.points * window.found[:, None, None], cues=cues, mouth=mouth)

@@ -4,13 +4,13 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from animator.face.openings import Opening
 from animator.face.topology import IRISES, LOWER_LIDS, UPPER_LIDS, outline
 from animator.ops.affine import invert, pixel_centres, similarity, transform, transform_pixel_centres
 from animator.ops.compositing import Rect, blend_into
 from animator.ops.curves import smoothstep
 from animator.ops.sampling import sample
 from animator.ops.tensors import may_have_any, to_device
-from animator.rendering.openings import Opening
 
 # Lengths are in cells of a grid on which the flow is worked out; colours are taken at full size.
 _WIDTH, _HEIGHT = 48, 40

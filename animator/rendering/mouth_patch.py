@@ -4,11 +4,11 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from animator.face.openings import Opening
 from animator.face.topology import EYE_CORNERS, LOWER_LIP, UPPER_LIP, outline
 from animator.ops.affine import invert, perpendicular, transform
 from animator.ops.curves import smoothstep
 from animator.ops.tensors import channels_last
-from animator.rendering.openings import Opening
 
 HEIGHT, WIDTH = 64, 96
 PIXELS_PER_SPAN = WIDTH / 0.92

@@ -9,12 +9,12 @@ from torch import Tensor
 from torch.nn import functional
 
 from animator.core.cues import GAP, LIGHT, ROWS, TEETH, TONES, TRUST
+from animator.face.openings import Opening
 from animator.ops.affine import pixel_centres
 from animator.ops.curves import smoothstep
 from animator.ops.sampling import crop, sample
 from animator.rendering import mouth_patch
 from animator.rendering.mouth_patch import HEIGHT, WIDTH
-from animator.rendering.openings import Opening
 
 _SHOWN_FROM = 0.035  # the gap between the lips, in eye spans
 _MOST_ZOOM = 4

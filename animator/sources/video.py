@@ -73,7 +73,8 @@ class VideoSource(Source):
         if set(options.regions) == {"pose"}:
             cause = "is a video, and keeps its own pose. Add eyes, brows or mouth to `regions`"
             raise AnimatorError(f"{self._video.path} {cause}.")
-        groups, own = Retargeter([self._reference], RetargetOptions(options.motion))(driver), self._read(pipeline)
+        following = RetargetOptions(options.motion, detail=options.detail)
+        groups, own = Retargeter([self._reference], following)(driver), self._read(pipeline)
         targets = (group.faces[0] for group in rebatch(groups, 1))
         pairs = zip(own.batches, repeat(next(targets))) if driver.is_still else _by_time(own.batches, targets)
         drawn = pipeline.stage("render", (draw() for draw in pipeline.stage("prepare", self._prepare(pairs, options))))
@@ -131,6 +132,7 @@ class VideoSource(Source):
             renderer = renderers[person] = renderers[person].next_frame(frame.picture, face, usual_eyes)
             target = replace(target, shape=target.shape + (rests[person].head.shape - self._rest.head.shape))
             state = FaceState.of(scale_motion(face, target, strengths), emphasised_cues(target.cues, options))
+            state = replace(state, mouth=target.mouth * (strengths["mouth"] > 0))
             yield functools.partial(_draw, renderer, state, frame.time)
 
     def _finish(self, frames: Iterable[TrackedFrame], pipeline: Pipeline) -> Iterator[Frames]:

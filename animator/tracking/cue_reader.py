@@ -8,6 +8,7 @@ from torch.nn import functional
 
 from animator.core import cues
 from animator.core.batches import Observations
+from animator.face.mouth_map import read_mouths
 from animator.face.topology import ABOVE_LIPS, BELOW_LIPS, EYE_CORNERS, LOWER_LIP, UPPER_LIP
 from animator.ops.affine import pixel_centres, similarity, transform
 from animator.ops.curves import smoothstep
@@ -43,7 +44,8 @@ def with_cues(pictures: Tensor, faces: Observations) -> Observations:
     read[:, cues.GAP] = (lower - upper).mean(1).norm(dim=1) / span[:, 0]
     read[:, cues.FROWN] = _upright_lines(between.view(-1, 1, _BROW_ROWS, _BROW_COLUMNS))
     read[:, cues.TRUST] = smoothstep(span[:, 0], *_TRUSTED_SPANS)
-    return replace(faces, cues=read * faces.found[:, None])
+    mouths = read_mouths(pictures, faces.points.where(faces.found[:, None, None], faces.points[faces.found][0]))
+    return replace(faces, cues=read * faces.found[:, None], mouth=mouths * faces.found[:, None, None, None])
 
 
 def _upright_lines(brows: Tensor) -> Tensor:

@@ -7,12 +7,12 @@ from torch import Tensor
 from torch.nn import functional
 
 from animator.core.batches import Batch
+from animator.face.openings import Opening
 from animator.ops.affine import pixel_centres, transform_pixel_centres
 from animator.ops.curves import smoothstep
 from animator.ops.sampling import remap, sample
 from animator.rendering import mouth_patch
 from animator.rendering.mouth_patch import HEIGHT, PIXELS_PER_SPAN, WIDTH
-from animator.rendering.openings import Opening
 from animator.training.data.pairs import Pairs, warped_pairs
 from animator.training.data.takes import Take
 
