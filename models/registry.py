@@ -15,15 +15,20 @@ from animator.formats.files import check_input
 from animator.models import genes, store, transformer
 from animator.models.cvae import CVAE, PRESETS, CVAEConfig
 from animator.models.glasses import GlassesNetwork
+from animator.models.lids import LidNetwork
 from animator.models.parser import ParserNetwork
 from animator.models.skin import SkinNetwork
 
 REMIX_KINDS = ("parser", "genes", "transformer")
 _FOREIGN = "foreign"  # the kind of a C-VAE that takes other inputs than any job gives
-_USERS = {"cvae": '`renderer="cvae"` or `animate sample`'}
+_USERS = {
+    "cvae": '`renderer="cvae"` or `animate sample`',
+    "lids": "the tracker, in place of the shipped lids.safetensors",
+}
 _BY_KIND: dict[str, tuple[type[nn.Module], type | None]] = {  # each with the class of its configuration
     "skin": (SkinNetwork, None),
     "glasses": (GlassesNetwork, None),
+    "lids": (LidNetwork, None),
     "parser": (ParserNetwork, None),
     "genes": (genes.GeneNetwork, genes.GeneConfig),
     "transformer": (transformer.Transformer, transformer.TransformerConfig),

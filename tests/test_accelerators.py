@@ -71,6 +71,17 @@ def test_nothing_waits_for_the_card_inside_a_batch(card, source2_path, options):
     assert card.waits == []
 
 
+def test_shut_eyes_open_on_a_card_as_on_the_cpu(card, source_path):
+    shut = animator.Animator(source_path, device="cpu").edit(eyes=-1)
+    on_cpu, on_card = (animator.Animator(shut, **each) for each in ({"device": "cpu", "precision": "fp32"}, ON_CARD))
+    for options in ({"eyes": 1}, {"like": source_path}):
+        assert psnr(*(torch.from_numpy(each.edit(**options)) for each in (on_cpu, on_card))) > 40
+    card.waits.clear()
+    with torch.no_grad():
+        on_card._source.renderer(on_card._source.rest)
+    assert card.waits == []
+
+
 def test_running_out_of_memory_lowers_the_batch_and_goes_on(exact, card, source2_path, driver, caplog):
     card.largest_tensor = 20_000_000
     with caplog.at_level("INFO"):

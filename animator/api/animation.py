@@ -86,6 +86,7 @@ class Animator:
             (states,) = Retargeter(source.faces, RetargetOptions())(
                 expression_driver(options, self._tracker).start(pipeline)
             )
+        source = source.with_eyes_of(Path(options["like"]), self._tracker) if options["like"] else source
         return source.draw(states)[0].numpy()
 
     @takes_options

@@ -48,6 +48,7 @@ def edit(source: AnyPath, output: AnyPath | None = None, **options: Unpack[EditO
     destination.check(inputs=[source, *input_paths(options)], still=not keyframes, needs_alpha=alpha)
     photo = as_photo(prepare_source(source, options), source)
     photo = photo if destination.is_photo else photo.for_video()
+    photo = photo.with_eyes_of(Path(options["like"]), tracker) if options["like"] else photo
     with Pipeline() as pipeline:
         frames = photo.animate(driver.start(pipeline), RetargetOptions(), pipeline)
         return deliver(frames, destination, options["progress"], photo.profile)

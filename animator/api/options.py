@@ -187,7 +187,10 @@ class ExpressionOptions(Sliders, total=False):
             None, "An action unit from 0 to 1, as 12=0.8.", "UNIT=X", None, unit_sliders, parsing.action_units, True
         ),
     ]
-    like: Annotated[AnyPath | None, Option(None, "Start from this photo's expression and pose.", "PHOTO")]
+    like: Annotated[
+        AnyPath | None,
+        Option(None, "Start from this photo's expression and pose. Shut eyes open as its eyes.", "PHOTO"),
+    ]
 
 
 class EditOptions(ExpressionOptions, SourceOptions, _Encoding, _Progress, total=False):

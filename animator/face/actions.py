@@ -35,7 +35,7 @@ ACTIONS = {
     "AU01": Action({_INNER_BROW: (0, 0.07), _OUTER_BROW: (0, 0.005)}),
     "AU02": Action({_INNER_BROW: (0, 0.015), _MID_BROW: (0.003, 0.06), _OUTER_BROW: (0.005, 0.055)}),
     "AU04": Action({_INNER_BROW: (-0.03, -0.055), _OUTER_BROW: (-0.01, -0.015)}, eyes=-0.12),
-    "AU05": Action(eyes=0.3),
+    "AU05": Action(eyes=0.5),
     "AU06": Action({_CHEEK: (0.01, 0.04), _CORNER: (0.01, 0.012)}, eyes=-0.25),
     "AU07": Action(eyes=-0.4),
     "AU09": Action({_NOSE_WING: (0.005, 0.04), _INNER_BROW: (-0.015, -0.03), _UPPER_LIP: (0, 0.025)}, 0.02, -0.2),

@@ -12,7 +12,10 @@ from animator.face.pose import fit_pose
 from animator.models.face import load_face_model
 from animator.ops.curves import smoothstep, soft_clamp
 
-WIDEST_EYE = 1.3  # times its height in the photo, which holds no more of an eye than it shows
+WIDEST_EYE = 1.5  # times its height in the photo; enough to bare the white above most irises
+OPEN_EYE = 0.09  # the usual height, in eye spans
+_BLINK = 0.75  # of an eye's usual height
+_SHUT_EYE, _SLIT = 0.02, 0.05  # heights below which a photo shows nothing of the eyeball, and little
 MOST_GAZE = torch.tensor([0.06, 0.025])  # how far the irises move across and down, in eye spans
 
 # Yaw, pitch and roll away from the source's own: followed exactly, and never passed.
@@ -40,6 +43,16 @@ class FaceFit:
         """The first frame's (478, 3) landmarks."""
         return self.head.points[0]
 
+    @property
+    def shut_eyes(self) -> Tensor:
+        """Whether each of the first frame's two eyes is shut, or nearly so beside one that is."""
+        heights = self.eye_heights[0]
+        return (heights < _SLIT) & (heights.min() < _SHUT_EYE)
+
+    def blinking(self, usual_heights: Tensor) -> Tensor:
+        """Return whether each of the first frame's two eyes is well below its usual height."""
+        return self.eye_heights[0] < _BLINK * usual_heights
+
     def turned(self, turn: Tensor) -> Tensor:
         """Return the angles after a (frames, 3) turn in radians, which saturates where the photo shows no more."""
         wrapped = (turn + torch.pi) % (2 * torch.pi) - torch.pi
@@ -62,5 +75,10 @@ class FaceFit:
         return openness.with_gaze(shape, self.gaze + gaze_shift)
 
     def within_photo(self, eye_heights: Tensor) -> Tensor:
-        """Limit (frames, 2) eye heights to the most that the photo's eyes can be stretched to."""
-        return eye_heights.minimum(self.eye_heights.clamp(min=0) * WIDEST_EYE)
+        """Limit (frames, 2) eye heights to the most that the photo's eyes can be opened to."""
+        return eye_heights.minimum(widest_eyes(torch.where(self.shut_eyes, OPEN_EYE, self.eye_heights)))
+
+
+def widest_eyes(heights: Tensor) -> Tensor:
+    """Return the most that eyes of these heights can be opened to. Large ones gain no more than usual ones."""
+    return heights.clamp(min=0) + heights.clamp(0, OPEN_EYE) * (WIDEST_EYE - 1)

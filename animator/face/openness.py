@@ -19,6 +19,7 @@ _JAW_SHARE = 0.75  # of a change in the lip gap; the lips make the rest
 # The usual gaps along an opening, over its height.
 LIP_PROFILE = torch.tensor([0.42, 0.7, 0.88, 0.97, 1, 0.97, 0.88, 0.7, 0.42])
 LID_PROFILE = torch.tensor([0.4, 0.75, 0.97, 1.05, 0.97, 0.75, 0.4])
+IRIS_RIM = torch.tensor([[0.0, 0], [1, 0], [0, -1], [-1, 0], [0, 1]])  # the five landmarks of an iris of radius 1
 
 
 def lid_gaps(shapes: Tensor) -> Tensor:
@@ -29,6 +30,16 @@ def lid_gaps(shapes: Tensor) -> Tensor:
 def eye_heights(shapes: Tensor) -> Tensor:
     """Return the (count, 2) gaps between the lids at the middle of each eye, in eye spans."""
     return lid_gaps(shapes)[..., 2:5].mean(2)
+
+
+def white_above_iris(shapes: Tensor) -> Tensor:
+    """Return the (count, 2) room between the upper lids and the irises, negative where a lid covers its iris."""
+    return shapes[:, _IRIS_POINTS, 1].amin(2) - shapes[:, _UPPER_LIDS[:, 0], 1].amin(2)
+
+
+def heights_baring(shapes: Tensor, white: Tensor | float) -> Tensor:
+    """Return the (count, 2) eye heights at which this much white would show above the irises."""
+    return eye_heights(shapes) + (white - white_above_iris(shapes)) / _UPPER_LID_SHARES[0]
 
 
 def lip_gaps(shapes: Tensor) -> Tensor:

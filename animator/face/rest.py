@@ -12,6 +12,7 @@ from animator.ops.curves import smoothstep
 
 _NARROWEST_OPEN_EYE = 0.06  # in eye spans; anything less is read as lowered lids, not as the person's own eyes
 _CALM_SHARE = 0.3  # of the frames: those with the least expression are averaged
+_LEAST_EASING = 1.08  # eyes open this far once their smile is gone, but further only up to the iris's top
 _SMILE_SQUINT = 0.6  # the share of an eye's height that is lost to a unit of smile
 
 
@@ -33,7 +34,9 @@ def estimate_rest(heads: PosedShape, model: FaceModel) -> RestFace:
     shape = (shapes - expressions)[calmest].mean(0, keepdim=True)
     shape = openness.with_lip_gaps(shape, openness.lip_gaps(model.mean[None]), model.jaw)
     narrowed = 1 - _SMILE_SQUINT * openness.smile(expressions).clamp(0, 0.25)[:, None]
-    heights = _open_eyes(openness.eye_heights(shapes) / narrowed, openness.eye_heights(model.mean[None])[0])
+    seen = openness.eye_heights(shapes)
+    unsmiling = (seen / narrowed).minimum(openness.heights_baring(shapes, 0).maximum(seen * _LEAST_EASING))
+    heights = _open_eyes(unsmiling, openness.eye_heights(model.mean[None])[0])
     pose = (values.median(0, keepdim=True).values for values in (heads.angles, heads.position, heads.scale))
     yaws = heads.angles[:, 0].quantile(torch.tensor([0.15, 0.85]))
     return RestFace(PosedShape(shape, *pose), heights, openness.gaze(shapes).median(0).values, yaws)

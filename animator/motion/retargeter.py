@@ -97,7 +97,7 @@ class Retargeter:
                 self._easings[face] = Easing(face.head, holds=self._look_ahead > 0)
             state = self._easings[face](batch if targets else replace(batch, found=batch.found & False), targets)
             if batch.sliders.any():
-                head = apply_sliders(FaceFit(state), batch.sliders)
+                head = apply_sliders(FaceFit(state), batch.sliders, face)
                 state = replace(state, shape=head.shape, angles=head.angles)
             states.append(state)
         return GroupState(states)

@@ -8,7 +8,7 @@ from torch import Tensor
 from animator.core.state import PosedShape
 from animator.face import openness
 from animator.face.actions import ACTIONS, skin_offsets
-from animator.face.fit import MOST_GAZE, WIDEST_EYE, FaceFit
+from animator.face.fit import MOST_GAZE, OPEN_EYE, WIDEST_EYE, FaceFit, widest_eyes
 from animator.face.sliders import SLIDER_RANGES
 from animator.ops.curves import soft_clamp
 
@@ -22,8 +22,11 @@ def slider_table(sliders: Mapping[str, Tensor | float], count: int = 1) -> Tenso
     return torch.stack([torch.zeros(count) + sliders.get(name, 0) for name in SLIDER_RANGES], 1)
 
 
-def apply_sliders(face: FaceFit, sliders: Tensor) -> PosedShape:
-    """Change a face's expression and pose by each row of a `slider_table`."""
+def apply_sliders(face: FaceFit, sliders: Tensor, source: FaceFit | None = None) -> PosedShape:
+    """Change a face's expression and pose by each row of a `slider_table`.
+
+    Give the `source` if the face has already been moved: only the eyes that are shut there can be opened.
+    """
     values = dict(zip(SLIDER_RANGES, sliders.T, strict=True))
     smile, sad, brows = values["smile"].clamp(min=0), (-values["smile"]).clamp(min=0), values["brows"]
     own = _own_smile(face)
@@ -44,10 +47,12 @@ def apply_sliders(face: FaceFit, sliders: Tensor) -> PosedShape:
 
     lids = values["eyes"][:, None] + torch.stack([values["left_eye"], values["right_eye"]], 1)
     opened = (1 + eyes[:, None]).clamp(min=0) * (1 + torch.where(lids > 0, lids * (WIDEST_EYE - 1), lids))
+    heights = (face.eye_heights * opened).minimum(widest_eyes(face.eye_heights))
+    heights = heights.maximum((source or face).shut_eyes * lids.clamp(0, 1) * OPEN_EYE)
     angles = face.turned(torch.stack([-values["yaw"], -values["pitch"], values["roll"]], 1).deg2rad())
     offsets = (amounts @ skin_offsets().flatten(1)).unflatten(1, (-1, 3))
     gaze = torch.stack([values["gaze_x"], -values["gaze_y"]], 1) * MOST_GAZE
-    shape = face.shape(angles, offsets, gaps, face.within_photo(face.eye_heights * opened), gaze)
+    shape = face.shape(angles, offsets, gaps, heights, gaze)
     return face.head.lerp(PosedShape(shape, angles, face.head.position, face.head.scale), sliders.any(1).float())
 
 

@@ -6,7 +6,7 @@ import torch
 
 from animator.core.options import REGIONS, Region
 from animator.core.state import PosedShape
-from animator.face.fit import MOST_GAZE, WIDEST_EYE, FaceFit
+from animator.face.fit import MOST_GAZE, FaceFit, widest_eyes
 from animator.models.face import BROW_COMPONENTS
 from animator.ops.curves import soft_clamp
 
@@ -25,7 +25,7 @@ def scale_motion(source: FaceFit, targets: PosedShape, strengths: Mapping[Region
     turn = (target.head.angles - source.head.angles + torch.pi) % (2 * torch.pi) - torch.pi
     angles = source.head.angles + turn * pose if pose <= 1 else source.turned(turn * pose)
     heights = source.eye_heights.lerp(target.eye_heights, min(eyes / _WHOLE_BLINKS_FROM, max(eyes, 1)))
-    heights = heights.minimum(target.eye_heights.maximum(source.eye_heights * WIDEST_EYE))
+    heights = heights.minimum(target.eye_heights.maximum(widest_eyes(source.eye_heights)))
     gaze = soft_clamp((target.gaze - source.gaze) * eyes, MOST_GAZE, 1.2 * MOST_GAZE)
     offsets = model.offsets(scaled.clamp(-most, most))
     shape = source.shape(angles, offsets, source.lip_gaps.lerp(target.lip_gaps, mouth), heights, gaze)

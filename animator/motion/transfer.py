@@ -10,7 +10,7 @@ from animator.core.cues import FROWN
 from animator.core.state import FaceState, PosedShape
 from animator.face import openness
 from animator.face.actions import ACTIONS, skin_offsets
-from animator.face.fit import MOST_GAZE, WIDEST_EYE, FaceFit
+from animator.face.fit import MOST_GAZE, FaceFit
 from animator.face.rest import RestFace, estimate_rest
 from animator.face.topology import EYE_CORNERS
 from animator.motion.cueing import Cueing
@@ -21,6 +21,11 @@ _FREE_SHIFT_ABSOLUTE, _MOST_SHIFT_ABSOLUTE = 1.5, 2.5
 _ZOOM, _ZOOM_ABSOLUTE = (0.02, 0.06), (0.2, 0.4)  # changes in log scale: followed exactly, and never passed
 _FORGET_SECONDS = 1.5  # a driver who has moved over, or nearer, soon counts as being at rest there
 _SHUT, _AJAR = 0.28, 0.65  # of an open eye's height; the tracker leaves a gap between shut lids
+_WIDEST_CALM = 1.3  # times an eye's usual height, unless the driver stares
+# Where a stare starts, and is whole. Nine portraits in ten are well short of the white, in eye spans.
+_STARE_WHITE, _STARE_HEIGHT = (-0.008, 0.002), (0.105, 0.125)
+_LID_SHADOW = 0.007  # white that the source's lashes and their shadow hide, in eye spans
+_LEAST_WIDENING = 1.08  # that a calm driver can give eyes whose lids are at the iris's top already
 _NOISE = 0.006  # in eye spans: where no point moves further, nothing has moved
 
 
@@ -45,7 +50,7 @@ class MotionTransfer(ABC):
 def _remap_openness(opened: Tensor, gain: Tensor | float = 1) -> Tensor:
     """Map measured eye openness (1 at rest) to the one to show. `gain` scales small changes; shut stays shut."""
     near_rest = 1 + gain * (opened.clamp(min=_AJAR) - 1)
-    return soft_clamp(near_rest * ((opened - _SHUT) / (_AJAR - _SHUT)).clamp(0, 1), 1.1, WIDEST_EYE)
+    return soft_clamp(near_rest * ((opened - _SHUT) / (_AJAR - _SHUT)).clamp(0, 1), 1.1, _WIDEST_CALM)
 
 
 def _couple_lids(opened: Tensor, yaw: Tensor) -> Tensor:
@@ -98,12 +103,21 @@ class RelativeTransfer(MotionTransfer):
         # A narrow-eyed driver's flutter is not enlarged on wide eyes.
         gain = (rest.eye_heights / self.source_rest.eye_heights).mean().clamp(max=1.3)
         opened = _remap_openness(_couple_lids(openness.eye_heights(seen) / rest.eye_heights, heads.angles[:, :1]), gain)
-        heights = self.face.within_photo(opened * self.source_rest.eye_heights)
-
         gaze_shift = soft_clamp(openness.gaze(seen) - rest.gaze, 0.6 * MOST_GAZE, MOST_GAZE)
         # Irises cannot be seen under lowered lids.
         trust = smoothstep(opened.mean(1, keepdim=True), 0.2, 0.7)
+        heights = self._staring(opened * self.source_rest.eye_heights, seen, gaze_shift)
         return self.face.shape(angles, offsets, openness.lip_gaps(heads.shape), heights, gaze_shift * trust)
+
+    def _staring(self, heights: Tensor, seen: Tensor, gaze_shift: Tensor) -> Tensor:
+        """Raise the lids until they bare as much white as the driver's, and no more, whatever the rest face."""
+        white = openness.white_above_iris(seen).mean(1, keepdim=True)
+        stare = smoothstep(white, *_STARE_WHITE)
+        stare = stare * smoothstep(openness.eye_heights(seen).amin(1, keepdim=True), *_STARE_HEIGHT)
+        wanted = openness.heights_baring(self.face.frontal, white + stare * _LID_SHADOW - gaze_shift[:, 1:])
+        most = openness.heights_baring(self.face.frontal, -gaze_shift[:, 1:]).maximum(wanted)
+        heights = heights.minimum(most.maximum(self.source_rest.eye_heights * _LEAST_WIDENING))
+        return self.face.within_photo(heights + (wanted - heights).clamp(min=0) * stare)
 
 
 def _placement(heads: PosedShape) -> Tensor:

@@ -1,98 +1,149 @@
 """Eyeballs that slide under the lids, and lids that close over them, where the mesh alone would squash and smear."""
 
+from functools import cached_property
+
 import torch
 from torch import Tensor
 from torch.nn import functional
 
 from animator.face.openings import Opening
-from animator.face.topology import IRISES, LOWER_LIDS, UPPER_LIDS, outline
-from animator.ops.affine import invert, pixel_centres, similarity, transform, transform_pixel_centres
+from animator.ops.affine import invert, pixel_centres, transform, transform_pixel_centres
 from animator.ops.compositing import Rect, blend_into
 from animator.ops.curves import smoothstep
 from animator.ops.sampling import sample
 from animator.ops.tensors import may_have_any, to_device
+from animator.rendering.eye_grid import HEIGHT, WIDTH, EyeGrid, eye_landmarks
 
-# Lengths are in cells of a grid on which the flow is worked out; colours are taken at full size.
-_WIDTH, _HEIGHT = 48, 40
-_EYE_WIDTH, _EYE_ROW = 40, 26  # from corner to corner, and the corners' row
 _INSET = 0.8  # keeps the lids' own colour off the eyeball
 _LASHES = 2.4  # the strip above the opening that comes down unstretched
-_GRID_CORNERS = torch.tensor([[0.0, 0], [_WIDTH, 0], [0, _HEIGHT], [_WIDTH, _HEIGHT]])
+_RINGS = 16  # of equal colour around the pupil, a tenth of the iris's radius apart
+_WIDEST_IRIS = 1.3  # times its tracked radius
 
 
 class EyePainter:
-    """Redraws one eye (`side` 0 is the picture's left) from the source's own pixels."""
+    """Redraws one eye (`side` 0 is the picture's left) from a picture's pixels, given its (21, 2) `eye_landmarks`."""
 
-    def __init__(self, side: int, picture: Tensor, points: Tensor) -> None:
-        self._outline, self._iris = outline(UPPER_LIDS[side][0], LOWER_LIDS[side][0]), IRISES[side]
-        self._corners = UPPER_LIDS[side][0][0], UPPER_LIDS[side][0][-1]
-        matrix, self._lids, self._gaze = self._measure(points[None], picture.device)
-        self._opening = Opening.of(self._lids, _WIDTH)
-        window = _window(matrix, picture)
+    def __init__(self, side: int, picture: Tensor, eye: Tensor) -> None:
+        self._landmarks, self._own = eye_landmarks(side), EyeGrid.of(eye[None], picture.device)
+        window, matrix = self._own.window(picture), self._own.matrices
         self._colours = window.of(picture)[None, ..., :3].permute(0, 3, 1, 2).float()
-        self._matrix = torch.cat([matrix[..., :2], matrix[..., 2:] - window.corner[:, None]], 2).to(picture.device)
-        self._skin = self._lid_skin()
-        self.is_borrowed = False  # from another frame of a video, so the warp never shows it
-
-    def _measure(self, points: Tensor, device: torch.device) -> tuple[Tensor, Tensor, Tensor]:
-        """Return the matrices from grid to picture and, on the device, the lids and the iris on the grid."""
-        left, right = (points[:, corner, :2] for corner in self._corners)
-        matrix = similarity((left + right) / 2, (right - left) / _EYE_WIDTH)
-        matrix[..., 2] = transform(matrix, -matrix.new_tensor([[_WIDTH / 2, _EYE_ROW]]))[:, 0]
-        on_grid = to_device(transform(invert(matrix), points[:, [*self._outline, self._iris], :2]), device)
-        return matrix, on_grid[:, :-1], on_grid[:, -1]
-
-    def _lid_skin(self) -> Tensor:
-        """Return the (1, 3, 1, columns) skin colour around the eye, with dark lashes and creases discounted."""
-        colours = sample(self._colours, transform_pixel_centres(self._matrix, _HEIGHT, _WIDTH))
-        below_top, above_bottom = self._opening.depths(_HEIGHT)
-        near = (-(((below_top + 6) / 3) ** 2)).exp() + 0.4 * (-(((above_bottom + 5) / 2) ** 2)).exp()
-        weights = near * (colours.mean(1, keepdim=True) + 1) ** 2
-        columns = torch.cat([colours * weights, weights], 1).sum(2, keepdim=True)
-        for _ in range(2):
-            columns = functional.avg_pool2d(columns, (1, 9), 1, (0, 4))
-        return columns[:, :3] / columns[:, 3:]
+        matrix = torch.cat([matrix[..., :2], matrix[..., 2:] - window.corner[:, None]], 2)
+        self._matrix = to_device(matrix, picture.device)
+        self._cells = sample(self._colours, transform_pixel_centres(self._matrix, HEIGHT, WIDTH))
 
     def draw(self, frames: Tensor, points: Tensor) -> None:
-        """Draw the eyeball and lid for (count, 478, 3) landmarks into uint8 warped frames, in place."""
-        matrix, lids, iris = self._measure(points, frames.device)
-        opening, gaze_shift = Opening.of(lids, _WIDTH), iris - self._gaze
-        changed = torch.maximum((lids - self._lids).norm(dim=2).amax(1), gaze_shift.norm(dim=1))
-        ball, lid = self._eyeball(opening, gaze_shift), self._lid(opening)
-        ball[:, 2] *= 1 if self.is_borrowed else smoothstep(changed, 0.3, 1.2)[:, None, None]
+        """Paint the eye at (frames, 478, 3) landmarks, into frames that were warped from its own picture."""
+        eye = EyeGrid.of(points[:, self._landmarks, :2], frames.device)
+        moved = torch.cat([eye.lids - self._own.lids, (eye.iris - self._own.iris)[:, :1]], 1).norm(dim=2).amax(1)
+        self._draw(frames, eye, points, smoothstep(moved, 0.3, 1.2)[:, None, None, None], 1)
 
-        def spread(planes: Tensor, window: Rect) -> tuple[Tensor, Tensor]:
-            return window.of(frames), sample(planes, window.through(invert(matrix), frames.device))
+    def draw_over(self, frames: Tensor, points: Tensor, shut: "EyePainter") -> None:
+        """Paint the eye, in their light, into frames whose own eye is `shut` further than the landmarks ask."""
+        eye = EyeGrid.of(points[:, self._landmarks, :2], frames.device)
+        needed = smoothstep(eye.heights - shut._own.heights, 0.5, 2.5)
+        if not may_have_any(needed):
+            return
+        gain = shut._tone / self._tone
+        # A shut eye has its lashes where the lower lid belongs, and no fold above them.
+        lids = self._surroundings(eye.opening)
+        lids[:, 2:] *= needed * smoothstep(shut._own.heights / self._own.heights, 0.65, 0.4)
+        pixels, lids = _spread(lids, eye, eye.window(frames), frames)
+        blend_into(pixels, self._photo_at(lids[:, :2]) * gain, lids[:, 2:])
+        self._draw(frames, eye, points, needed, gain, needed)
 
-        if may_have_any(lid[:, 2]):
-            pixels, lid = spread(lid, _window(matrix, frames))
-            blend_into(pixels, self._photo_at(lid[:, :2]).lerp(lid[:, 4:], lid[:, 3:4]), lid[:, 2:3])
-        pixels, ball = spread(ball, Rect.around(points[:, self._outline, :2], frames, margin=1))
-        blend_into(pixels, self._photo_at(ball[:, :2]) * ball[:, 3:], ball[:, 2:3])
+    def _draw(
+        self,
+        frames: Tensor,
+        eye: EyeGrid,
+        points: Tensor,
+        opacity: Tensor,
+        gain: Tensor | int,
+        of_lid: Tensor | int = 1,
+    ) -> None:
+        if may_have_any(self._drop(eye.opening) > 1):
+            pixels, lid = _spread(self._lid(eye), eye, eye.window(frames), frames)
+            blend_into(pixels, self._photo_at(lid[:, :2]).lerp(lid[:, 4:], lid[:, 3:4]) * gain, lid[:, 2:3] * of_lid)
+        window = Rect.around(points[:, self._landmarks[:-5], :2], frames, margin=1)
+        pixels, ball = _spread(self._eyeball(eye), eye, window, frames)
+        blend_into(pixels, (self._photo_at(ball[:, :2]) * ball[:, 3:4] + ball[:, 4:]) * gain, ball[:, 2:3] * opacity)
 
     def _photo_at(self, cells: Tensor) -> Tensor:
         return sample(self._colours, transform(self._matrix[:, None], cells.permute(0, 2, 3, 1)), cubic=True)
 
-    def _eyeball(self, opening: Opening, gaze_shift: Tensor) -> Tensor:
-        """Return planes of source x and y, opacity and light. The iris moves as one piece, and the white stretches."""
-        grid = pixel_centres(_HEIGHT, _WIDTH, gaze_shift.device)
-        x = grid[0, :, 0] - gaze_shift[:, :1] * smoothstep(-opening.beside[:, 0, 0], 0, 9)
-        shown = Opening.at_columns(self._lids, x)
-        middle = (shown.top + shown.bottom) / 2
-        y = grid[..., 1] - gaze_shift[:, 1, None, None, None]
-        y = y.clamp((shown.top + _INSET).minimum(middle), (shown.bottom - _INSET).maximum(middle))
-        # The upper lid's shadow comes down with it.
-        lowered = smoothstep(opening.top - self._opening.top, 0, 4)
-        light = 1 - 0.5 * lowered * smoothstep(opening.depths(_HEIGHT)[0], 4, 0)
-        return torch.cat([x[:, None, None].expand_as(y), y, smoothstep(opening.inside(_HEIGHT), 0, 1.5), light], 1)
+    @cached_property
+    def _skin(self) -> Tensor:
+        """(1, 3, 1, columns) colours of the skin around the eye, discounting dark lashes and creases."""
+        below_top, above_bottom = self._own.opening.depths(HEIGHT)
+        near = _bell((below_top + 6) / 3) + 0.4 * _bell((above_bottom + 5) / 2)
+        return _column_colours(self._cells, near * (self._cells.mean(1, keepdim=True) + 1) ** 2)
 
-    def _lid(self, opening: Opening) -> Tensor:
+    @cached_property
+    def _tone(self) -> Tensor:
+        """The (1, 3, 1, 1) colour of the cheek, which no lid covers, open or shut."""
+        return self._cells[:, :, -10:].mean((2, 3), keepdim=True) + 1
+
+    @cached_property
+    def _whole_eyeball(self) -> Tensor:
+        """(1, 4, rows, columns): the eyeball with no lids on it, and where the photo shows lashes or shadow instead.
+
+        Each ring of the iris has the colour that is seen of it.
+        """
+        centre, rim = self._own.iris[0, 0], self._own.iris[0, 1:]
+        radii = ((rim - centre).abs().amax(0) * 0.5 + (rim - centre).norm(dim=1).mean() * 0.5).clamp(min=1)
+        radius = ((pixel_centres(HEIGHT, WIDTH, rim.device) - centre) / radii).norm(dim=2)
+        below_top, above_bottom = self._own.opening.depths(HEIGHT)
+        seen = smoothstep(below_top, 0, 2.5) * smoothstep(above_bottom, 0, 1.5) * (self._own.opening.beside < 0) + 1e-8
+        light = (self._cells.mean(1, keepdim=True) + 5) / 128
+        white = _column_colours(self._cells, seen * smoothstep(radius, 1, 1.2).clamp(min=1e-4) * light**6, reach=9)
+        # Highlights lie at one angle only, so light cells count less inside the iris.
+        rings = _bell((radius * 10).flatten() - torch.arange(_RINGS, device=rim.device)[:, None], 0.6) + 1e-12
+        weights = rings * (seen * light ** (6 * smoothstep(radius, 0.8, 1.15) - 2)).flatten()
+        colours = self._cells[0].flatten(1) @ weights.T / weights.sum(1)
+        iris = (colours @ rings / rings.sum(0)).view_as(self._cells)
+        ball = iris.lerp(white, smoothstep(radius, 0.95, _WIDEST_IRIS))
+        x, y = pixel_centres(HEIGHT, WIDTH, rim.device).unbind(2)
+        y = _within(y, self._own.opening)
+        shown = sample(self._cells, torch.stack([x.expand_as(y), y], 4)[0])
+        excess = ((shown.mean(1, keepdim=True) + 5) / (ball.mean(1, keepdim=True) + 5)).log()
+        is_off = smoothstep(excess.abs(), 0.01, 0.08) * smoothstep(below_top, 3, 1)
+        is_lash = smoothstep(excess, -0.1, -0.35) * smoothstep(below_top, 7, 4)
+        curving = 1 - 0.3 * smoothstep(self._own.opening.beside, -12, 0)
+        return torch.cat([ball * curving, is_off.maximum(is_lash)], 1)
+
+    def _eyeball(self, eye: EyeGrid) -> Tensor:
+        """Return planes of source x and y, opacity, the photo's share, and a colour to add where the photo has none.
+
+        The iris moves as one piece, and the white stretches.
+        """
+        opening, looked = eye.opening, (eye.iris - self._own.iris)[:, 0]
+        grid = pixel_centres(HEIGHT, WIDTH, looked.device)
+        x = grid[0, :, 0] - looked[:, :1] * smoothstep(-opening.beside[:, 0, 0], 0, 9)
+        shown = Opening.at_columns(self._own.lids, x)
+        y = grid[..., 1] - looked[:, 1, None, None, None]
+        x, (below_top, above_bottom) = x[:, None, None].expand_as(y), opening.depths(HEIGHT)
+        # The upper lid's shadow moves with it.
+        shade = smoothstep(below_top, 4, 0)
+        light = 1 - 0.5 * shade * smoothstep(opening.top - self._own.opening.top, 0, 4)
+        planes = [x, _within(y, shown), smoothstep(opening.inside(HEIGHT), 0, 1.5)]
+        # What lay under a lid or in its shadow, and has come clear of it, is not in the photo.
+        lifted = smoothstep(shown.top + looked[:, 1, None, None, None] - opening.top, 0.6, 2.2)
+        lowered = smoothstep(above_bottom - (shown.bottom - y), 1.5, 3) * smoothstep(shown.bottom - y, 1.5, 0.3)
+        if not may_have_any(lifted + lowered):
+            return torch.cat([*planes, light, torch.zeros_like(light)], 1)
+        whole, shaded = sample(self._whole_eyeball, torch.cat([x, y], 1).permute(0, 2, 3, 1)).split(3, 1)
+        bared = (shaded * lifted + lowered).clamp(max=1)
+        return torch.cat([*planes, light * (1 - bared), whole * (1 - 0.45 * shade**2) * bared], 1)
+
+    def _drop(self, opening: Opening) -> Tensor:
+        """Return how much further the lid has come down than the lower lid, which a glance down also moves."""
+        own = self._own.opening
+        return (opening.top - own.top - (opening.bottom - own.bottom).clamp(min=0)).clamp(min=0)
+
+    def _lid(self, eye: EyeGrid) -> Tensor:
         """Return planes of source x and y, opacity, the share of plain skin, and that skin's colour."""
-        grid = pixel_centres(_HEIGHT, _WIDTH, opening.top.device)
-        # How much further the lid has come down than the lower lid, which a glance down also moves.
-        drop = (opening.top - self._opening.top - (opening.bottom - self._opening.bottom).clamp(min=0)).clamp(min=0)
-        height = -opening.depths(_HEIGHT)[0]
-        y = self._opening.top - height.clamp(min=0.6)
+        opening, drop = eye.opening, self._drop(eye.opening)
+        grid, height = pixel_centres(HEIGHT, WIDTH, drop.device), -opening.depths(HEIGHT)[0]
+        y = self._own.opening.top - height.clamp(min=0.6)
         opacity = smoothstep(drop, 1, 4) * smoothstep(height, -2.1, -0.4) * smoothstep(height - drop, 5, 0)
         opacity = opacity * smoothstep(opening.beside, 0, -3)
         # The lid lies on a ball: it is darkest at the lashes.
@@ -103,6 +154,33 @@ class EyePainter:
         skin = skin.lerp(self._skin * 0.2, lashes * (1 - plain) / (plain + lashes * (1 - plain)).clamp(min=1e-3))
         return torch.cat([grid[..., 0].expand_as(y), y, opacity, plain + lashes * (1 - plain), skin], 1)
 
+    def _surroundings(self, opening: Opening) -> Tensor:
+        """Return planes of source x and y and opacity, which bend the lids and their folds to an opening."""
+        own, (below_top, above_bottom) = self._own.opening, opening.depths(HEIGHT)
+        x, y = pixel_centres(HEIGHT, WIDTH, below_top.device).unbind(2)
+        lower = smoothstep(below_top - above_bottom, -1, 1)
+        y = y + ((own.top - opening.top) * smoothstep(below_top, -20, 0)).lerp(own.bottom - opening.bottom, lower)
+        opacity = smoothstep(below_top, -11, -5) * smoothstep(above_bottom, -13, -8) * smoothstep(opening.beside, 4, 0)
+        return torch.cat([x.expand_as(y), y, opacity], 1)
 
-def _window(matrices: Tensor, pictures: Tensor) -> Rect:
-    return Rect.around(transform(matrices, _GRID_CORNERS), pictures)
+
+def _spread(planes: Tensor, eye: EyeGrid, window: Rect, frames: Tensor) -> tuple[Tensor, Tensor]:
+    """Return a window of the frames, and the grid's planes at its pixels."""
+    return window.of(frames), sample(planes, window.through(invert(eye.matrices), frames.device))
+
+
+def _within(y: Tensor, opening: Opening) -> Tensor:
+    middle = (opening.top + opening.bottom) / 2
+    return y.clamp((opening.top + _INSET).minimum(middle), (opening.bottom - _INSET).maximum(middle))
+
+
+def _bell(values: Tensor, width: float = 1) -> Tensor:
+    return (-(values / width).square().clamp(max=30)).exp()
+
+
+def _column_colours(colours: Tensor, weights: Tensor, reach: int = 4) -> Tensor:
+    """Return (1, 3, 1, columns) weighted means of each column and its neighbours."""
+    columns = torch.cat([colours * weights, weights], 1).sum(2, keepdim=True)
+    for _ in range(2):
+        columns = functional.avg_pool2d(columns, (1, 2 * reach + 1), 1, (0, reach))
+    return columns[:, :3] / columns[:, 3:]

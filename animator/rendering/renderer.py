@@ -18,7 +18,7 @@ from animator.ops.raster import rasterise
 from animator.ops.sampling import Texture
 from animator.ops.tensors import frames_at_once
 from animator.rendering import atlas, layers
-from animator.rendering.eyes import EyePainter
+from animator.rendering.eye_pair import EyePair
 from animator.rendering.generated import GeneratedFace
 from animator.rendering.glasses import Glasses
 from animator.rendering.mouth import MouthPainter
@@ -26,7 +26,6 @@ from animator.rendering.rig import Rig
 from animator.rendering.skin import SkinPainter
 
 Background = Tensor | Literal["own", "none"]
-_OPEN_EYE = 0.75  # of its usual height; below that, a video's frame is taken to blink
 
 
 @dataclass(frozen=True)
@@ -60,8 +59,8 @@ class Renderer:
         self._device, self._networks, self._people = device, networks, face.head.points if people is None else people
         self._glasses: Glasses | None = None
         self._mouth: MouthPainter | None = None
-        self._open_eyes: dict[int, EyePainter] = {}
-        self._load(picture, face, background, reused)
+        self._eyes: EyePair | None = None
+        self._load(picture, face, background, reused, face.shut_eyes)
 
     def next_frame(self, picture: Tensor, face: FaceFit, usual_eye_heights: Tensor | None) -> Self:
         """Return a copy that draws on a video's next frame, and keeps what is known of the person.
@@ -69,16 +68,18 @@ class Renderer:
         Given the (2,) heights of the open eyes, an eye that blinks there is the last one that was seen open.
         """
         renderer = copy(self)
-        renderer._load(picture, face, "none", reused=False)
-        for side, usual in enumerate(() if usual_eye_heights is None or not renderer._eyes else usual_eye_heights):
-            if face.eye_heights[0, side] > _OPEN_EYE * usual:
-                self._open_eyes[side] = copy(renderer._eyes[side])
-                self._open_eyes[side].is_borrowed = True
-            else:
-                renderer._eyes[side] = self._open_eyes.get(side, renderer._eyes[side])
+        shut = face.shut_eyes if usual_eye_heights is None else face.blinking(usual_eye_heights)
+        renderer._load(picture, face, "none", False, shut)
         return renderer
 
-    def _load(self, picture: Tensor, face: FaceFit, background: Background, reused: bool) -> None:
+    def with_eyes_of(self, picture: Tensor, face: FaceFit) -> Self:
+        """Return a copy that opens shut eyes as another picture of the person shows them."""
+        renderer = copy(self)
+        if self._eyes:
+            renderer._eyes = self._eyes.opening_like(EyePair.of(picture.to(self._device), face, face.shut_eyes))
+        return renderer
+
+    def _load(self, picture: Tensor, face: FaceFit, background: Background, reused: bool, shut: Tensor) -> None:
         device, networks, points = self._device, self._networks, face.points
         self._source, self.rig = face, Rig(face.head, reaches_shoulders=reused)
         self.window = Rect.around(self.rig.rest, picture)
@@ -105,7 +106,7 @@ class Renderer:
             self._glasses = self._glasses or (Glasses(networks.glasses, flat) if networks.glasses else None)
             self._skin = SkinPainter(networks.skin, flat, face, self._glasses.cover if self._glasses else 0, device)
         self._face = None if networks.face is None else GeneratedFace(networks.face, self._picture, points)
-        self._eyes = [] if self._face else [EyePainter(side, self._picture, points) for side in (0, 1)]
+        self._eyes = None if self._face else EyePair.of(self._picture, face, shut, self._eyes)
         if self._mouth:
             self._mouth = self._mouth.next_frame(self._picture, points)
         elif networks.mouth:
@@ -141,10 +142,12 @@ class Renderer:
 
     def paint(self, frames: Tensor, posed: PosedMesh) -> Tensor:
         """Paint the eyes, skin and mouth of warped frames in place, and return the frames."""
-        for eye in self._eyes:
-            eye.draw(frames, posed.face.head.points)
+        if self._eyes:
+            self._eyes.draw(frames, posed.face.head.points)
         if self._skin is not None:
             self._skin.draw(frames, posed.face, posed.vertices[:, :MESH_POINT_COUNT], posed.cues[:, FROWN])
+        if self._eyes:  # after the skin, whose shading is meant for the picture's own lids
+            self._eyes.draw_stand_ins(frames, posed.face.head.points)
         if self._mouth:
             self._mouth.draw(frames, posed.face.head.points, posed.cues)
         elif self._face:

@@ -14,6 +14,7 @@ from animator.core.errors import AnimatorError
 from animator.core.limits import MOST_FACES
 from animator.core.options import AnyPath
 from animator.face.densify import face_from_file
+from animator.face.drawn_eyes import fit_drawn_eyes
 from animator.formats.landmarks import read_landmarks
 from animator.models.registry import RenderNetworks
 from animator.sources.base import Source
@@ -51,6 +52,7 @@ def open_source(
         faces = face_from_file(given)[None]
         if given.names:  # a cartoon or an animal, of which the models of people's skin and outline know nothing
             networks, frame = replace(networks, skin=None, glasses=None), replace(frame, shows_person=False)
+            faces = fit_drawn_eyes(picture, faces[0])[None]
     else:
         faces = (
             tracking.locate_all(picture, name, MARK_BY_HAND)

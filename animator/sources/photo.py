@@ -1,11 +1,14 @@
 """A photo as the source."""
 
 import functools
+from copy import copy
 from dataclasses import replace
+from pathlib import Path
 
 import torch
 from torch import Tensor
 
+from animator import media
 from animator.core.batches import Frames, rebatch
 from animator.core.options import RetargetOptions
 from animator.core.state import FaceState, GroupState
@@ -25,6 +28,7 @@ from animator.runtime.transfers import Transfers
 from animator.sources import framing
 from animator.sources.base import Source
 from animator.sources.framing import Framing
+from animator.tracking.setup import TrackerSetup
 
 
 class PhotoSource(Source):
@@ -53,6 +57,7 @@ class PhotoSource(Source):
         self.faces = [FaceFit.from_points(face) for face in self.points]
         self._name, self._compute, self._networks, self._frame = name, compute, networks, frame
         self._background = frame.read_background()
+        self._open_eyes: tuple[Tensor, FaceFit] | None = None
 
     def animate(
         self, driver: BatchStream[Performance], options: RetargetOptions, pipeline: Pipeline
@@ -68,6 +73,15 @@ class PhotoSource(Source):
     def _video_copy(self) -> "PhotoSource":
         height, width = self.picture.shape[:2]
         return self._at(framing.video_size(width, height, self._name))
+
+    def with_eyes_of(self, other: Path, tracker: TrackerSetup) -> "PhotoSource":
+        """Return itself or, if it shows one face and that has a shut eye, a copy that opens it as another photo's."""
+        if len(self.faces) > 1 or not self.faces[0].shut_eyes.any():
+            return self
+        source, picture = copy(self), media.read_photo(other)
+        source._open_eyes = picture, FaceFit.from_points(tracker.locate(picture, other))
+        vars(source).pop("renderer", None)
+        return source
 
     def within(self, side: int) -> "PhotoSource":
         """Return itself, or a smaller copy if a side is longer than this many pixels."""
@@ -102,6 +116,8 @@ class PhotoSource(Source):
             Renderer(picture, face, device, self._networks, background=background, people=self._people)
             for face in self.faces
         ]
+        if self._open_eyes:
+            renderers = [renderers[0].with_eyes_of(*self._open_eyes)]
         group = GroupRenderer(renderers, self._people, device)
         group(self.rest)  # loads the kernels while the driver's first frames are tracked
         return group

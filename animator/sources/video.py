@@ -57,14 +57,15 @@ class VideoSource(Source):
         faces = FaceFit.from_points(points)
         self._rest = estimate_rest(faces.head, faces.model)
         unusual = (faces.eye_heights / self._rest.eye_heights - 1).abs().sum(1) + faces.head.angles[:, :2].norm(dim=1)
-        calmest = int(unusual.argmin())  # among the frames that have a face
-        self._reference = FaceFit.from_points(points[calmest])
+        self._calmest = int(unusual.argmin())  # among the frames that have a face
+        self._reference = FaceFit.from_points(points[self._calmest])
         self._crop_size = framing.head_box(self._reference.head.points, size)[1] if frame.crop else size
-        if remix is not None:
-            with Pipeline() as pipeline:
-                self._key = next(
-                    islice((each for each in self._read(pipeline).batches if len(each.faces)), calmest, None)
-                )
+
+    @functools.cached_property
+    def _key(self) -> TrackedFrame:
+        """The calmest early frame."""
+        with Pipeline() as pipeline:
+            return next(islice((each for each in self._read(pipeline).batches if len(each.faces)), self._calmest, None))
 
     def animate(
         self, driver: BatchStream[Performance], options: RetargetOptions, pipeline: Pipeline
@@ -128,6 +129,8 @@ class VideoSource(Source):
                 renderers = {
                     person: Renderer(frame.picture, face, self._device, self._networks, background="none", reused=False)
                 }
+                if person == 0 and face.blinking(self._rest.eye_heights).any():  # no open eye has been seen yet
+                    renderers[0] = renderers[0].with_eyes_of(self._key.picture, FaceFit.from_points(self._key.faces))
             usual_eyes = rests[person].eye_heights if strengths["eyes"] else None
             renderer = renderers[person] = renderers[person].next_frame(frame.picture, face, usual_eyes)
             target = replace(target, shape=target.shape + (rests[person].head.shape - self._rest.head.shape))

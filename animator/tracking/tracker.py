@@ -16,6 +16,7 @@ from animator.ops.affine import pixel_centres
 from animator.tracking.base import BaseTracker, Follower, left_to_right
 from animator.tracking.cue_reader import with_cues
 from animator.tracking.detection import region_around, region_distance
+from animator.tracking.lids import with_corrected_lids
 from animator.tracking.mesh import MeshEstimator
 from animator.tracking.planner import GROUP, CropPlanner
 from animator.tracking.search import NO_FACES, FaceSearch
@@ -77,7 +78,8 @@ class Tracker(BaseTracker):
         region = region_around(points)
         shifts = functional.pad(pixel_centres(3, 3).view(-1, 2) - 1.5, (0, 2))
         regions = region + shifts * region[:, 2:].norm() * _CROP_JITTER
-        return self._mesh(picture.expand(len(regions), -1, -1, -1), regions)[0].mean(0)
+        points = self._mesh(picture.expand(len(regions), -1, -1, -1), regions)[0].mean(0, keepdim=True)
+        return with_corrected_lids(picture[None], points)[0]
 
     def locate_centred(self, pictures: Tensor) -> Observations:
         """Fit faces that roughly fill their (count, side, side, 3) uint8 pictures, with no detection."""
@@ -120,4 +122,6 @@ class Tracker(BaseTracker):
         for _ in range(2):
             own = region_around(points)
             used = attempt(found & (region_distance(used, own) > _WELL_FRAMED), own)
+        if found.any():
+            points[found] = with_corrected_lids(pictures if found.all() else pictures[found], points[found])
         return Observations(points * found[:, None, None], found, times)

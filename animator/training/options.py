@@ -2,7 +2,9 @@
 
 from typing import Literal
 
-ModelName = Literal["face", "skin", "glasses", "mouth", "cvae", "action-units", "parser", "genes", "transformer"]
+ModelName = Literal[
+    "face", "skin", "glasses", "lids", "mouth", "cvae", "action-units", "parser", "genes", "transformer"
+]
 Preset = Literal["small", "paper", "tiny"]
 
 WITH_PRESETS = ("cvae", "genes", "transformer")

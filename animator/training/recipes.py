@@ -14,6 +14,7 @@ from animator.formats.files import atomic_output, check_input, explain_write_err
 from animator.models import genes, store, transformer
 from animator.models.cvae import CVAE, PRESETS
 from animator.models.glasses import GlassesNetwork
+from animator.models.lids import LidNetwork
 from animator.models.parser import ParserNetwork
 from animator.models.registry import kind_of, read_model
 from animator.models.skin import SkinNetwork
@@ -27,14 +28,21 @@ from animator.training.distributed import init_distributed, local_device
 from animator.training.loop import Task, train
 from animator.training.losses import PerceptualLoss, download_resnet
 from animator.training.options import SHIPPED, WITH_PRESETS, ModelName, Preset
-from animator.training.tasks import action_unit_task, cvae_task, gene_task, glasses_task, skin_task
+from animator.training.tasks import action_unit_task, cvae_task, gene_task, glasses_task, lids_task, skin_task
 from animator.training.tasks.face_fit import fit_face_model
 from animator.training.tasks.line_fit import fit_lines
 from animator.training.tasks.mouth_task import MouthTask
 from animator.training.tasks.parser_task import ParserTask
 from animator.training.tasks.transformer_task import TransformerTask
 
-_STEPS = {"skin": 16000, "glasses": 1000, "mouth": 16000, "cvae": 23000, "action-units": action_unit_task.STEPS}
+_STEPS = {
+    "skin": 16000,
+    "glasses": 1000,
+    "lids": 4000,
+    "mouth": 16000,
+    "cvae": 23000,
+    "action-units": action_unit_task.STEPS,
+}
 _STEPS |= {"parser": 18000, "genes": 8000, "transformer": 12000}  # the models for remixing
 _FINE_TUNING_STEPS = 1000
 _LEAST_PORTRAITS = 200  # a discriminator would learn fewer by heart
@@ -108,7 +116,7 @@ class _Recipe:
         if started and kind_of(started) != model:
             raise AnimatorError(f"{self.start} holds a {kind_of(started)} model. Start from a {model} model.")
         makers = {"skin": self._skin, "glasses": self._glasses, "mouth": self._mouth, "cvae": self._cvae}
-        makers |= {"parser": self._parser, "genes": self._genes, "transformer": self._transformer}
+        makers |= {"parser": self._parser, "genes": self._genes, "transformer": self._transformer, "lids": self._lids}
         return makers[model](started)
 
     def takes(self) -> tuple[list[Take], list[Take]]:
@@ -134,6 +142,10 @@ class _Recipe:
     def _glasses(self, started: Any) -> Task:
         training, development = (glasses_task.gather(self.data, takes) for takes in self.takes())
         return glasses_task.GlassesTask(started or GlassesNetwork(), training, development, self.device)
+
+    def _lids(self, started: Any) -> Task:
+        training, development = (lids_task.gather(self.data, takes) for takes in self.takes())
+        return lids_task.LidsTask(started or LidNetwork(), training, development, self.device)
 
     def _mouth(self, started: Any) -> Task:
         training, development = map(mouth_data.gather, self.takes())

@@ -1,0 +1,52 @@
+"""Whether an eye is open, shut or hidden."""
+
+import functools
+from enum import IntEnum
+
+import torch
+from torch import Tensor, nn
+
+from animator.models import store
+from animator.models.blocks import convolution
+
+HEIGHT, WIDTH = 32, 40  # of an eye's patch
+_FLAT = 0.03  # a patch with less contrast than this is not amplified
+
+
+class EyeClass(IntEnum):
+    """What the network tells apart."""
+
+    OPEN = 0
+    SHUT = 1
+    HIDDEN = 2
+
+
+class LidNetwork(nn.Module):
+    """Classifies one eye at a time, so that the other eye cannot sway it in a wink."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.layers = nn.Sequential(
+            convolution(3, 16, 2),
+            convolution(16, 32, 2),
+            convolution(32, 32),
+            convolution(32, 48, 2),
+            convolution(48, 48),
+            nn.Flatten(),
+            nn.Dropout(0.2),
+            nn.Linear(48 * (HEIGHT // 8) * (WIDTH // 8), len(EyeClass)),
+        )
+
+    def forward(self, patches: Tensor) -> Tensor:
+        """Return (..., classes) logits for (..., 3, HEIGHT, WIDTH) patches from 0 to 1."""
+        centred = (patches - patches.mean((-2, -1), keepdim=True)).flatten(0, -4)
+        contrast = centred.square().mean((1, 2, 3), keepdim=True).sqrt()
+        logits: Tensor = self.layers(centred / (contrast + _FLAT))
+        return logits.float().view(*patches.shape[:-3], -1)
+
+
+@functools.cache
+def load_lid_network(device: torch.device) -> LidNetwork:
+    """Return the shipped network."""
+    network = store.read_network(store.SHIPPED / "lids.safetensors", "model of the lids", lambda _: LidNetwork())
+    return store.for_inference(network, device)
