@@ -6,9 +6,11 @@ from torch.nn import functional
 
 from animator.models.blocks import convolution
 from animator.models.skin import SIZE
+from animator.ops.curves import smoothstep
 
 ROWS = 80  # of the atlas, from its top
 CELL = 4  # pixels a side, of an output cell
+_LEAST_SHARE = 0.03  # of the answer's cells, for glasses to count as worn
 _WIDTH = 40
 
 
@@ -31,3 +33,10 @@ class GlassesNetwork(nn.Module):
         around = self.around(planes)
         around = around + self.anywhere(functional.adaptive_max_pool2d(around, 1))
         return self.answer(planes + functional.interpolate(around, scale_factor=2)).float()
+
+    def cover(self, atlas: Tensor) -> Tensor:
+        """Return (SIZE, SIZE): 1 under any glasses in a (1, 3, SIZE, SIZE) atlas, and 0 all over if none are worn."""
+        probability = self(atlas).sigmoid()
+        are_worn = (probability > 0.5).float().mean() > _LEAST_SHARE
+        probability = functional.pad(probability * are_worn, (0, 0, 0, (SIZE - ROWS) // CELL))
+        return smoothstep(functional.interpolate(probability, SIZE, mode="bilinear")[0, 0], 0.1, 0.5)

@@ -9,7 +9,11 @@ import torch
 from faces import in_batches, performance, portrait, retargeted, write_video
 
 import animator
-from animator.face import mouth_map, mouth_patch
+from animator import media
+from animator.core.skin import FOLDS_SIDE, SkinMaps
+from animator.face import atlas, mouth_map, mouth_patch
+from animator.face.mesh import face_vertices
+from animator.face.pose import fit_pose
 from animator.formats.motion import MotionFile, write_motion
 from animator.tracking.cue_reader import with_cues
 from benchmarks import judge
@@ -87,4 +91,20 @@ def test_dlib_matches_nothing_in_a_motion_file_to_the_driver(smiling_video, sour
     drawn = placed.copy()
     drawn[tuple(stored.points[0, :, [1, 0]].long().T.numpy())] = 0
     for decoded in (placed, drawn):
+        assert np.linalg.norm(judge.embed(decoded, face) - judge.embed(picture, face)) > 0.6
+
+
+def test_dlib_matches_no_skin_map_to_the_driver(driver_path, tmp_path):
+    """The maps that hold the most are stretched in contrast, and put back on the driver's own landmarks."""
+    animator.track(driver_path, tmp_path / "take.npz", end=3)
+    (stored,) = MotionFile(tmp_path / "take.npz").batches(200)
+    with media.VideoReader(driver_path) as reader:
+        picture = next(iter(reader.batches(1))).pixels[0, ..., :3].contiguous().numpy()
+    face, (shading, _, trust) = judge.find_face(picture), SkinMaps.unpack(stored.skin.numpy())
+    vertices, most = face_vertices(fit_pose(stored.points[0])), shading.std((1, 2)).argmax()
+    places = atlas.rasterise_face_values(vertices, atlas.flat_vertices(), *picture.shape[:2])[0][0].numpy()
+    # The mean's negative is the first frame's own valleys, as far as they ever move.
+    for plane in (shading[most], -shading[most], -shading.mean(0), trust.mean(0) - 1):
+        grey = np.clip(140 + 25 * cv2.resize(plane, (FOLDS_SIDE,) * 2) / plane.std(), 0, 255).astype(np.uint8)
+        decoded = cv2.remap(np.dstack([grey] * 3), places, None, cv2.INTER_LINEAR, borderValue=(140,) * 3)
         assert np.linalg.norm(judge.embed(decoded, face) - judge.embed(picture, face)) > 0.6

@@ -9,10 +9,11 @@ import torch
 from torch import Tensor
 
 from animator.core.cues import unknown
+from animator.core.skin import BYTE_COUNT
 
 POINT_COUNT = 478  # landmarks of a face
 MOUTH_MAP_SHAPE = 2, 40, 56  # `face.mouth_map` says what it holds
-_DETAIL = "cues", "mouth"  # the fields of `Observations` that are read from pixels
+_DETAIL = "cues", "mouth", "skin"  # the fields of `Observations` that are read from pixels
 
 
 @dataclass(frozen=True)
@@ -70,12 +71,15 @@ class Observations(Batch):
     # (frames,) int64: whose face it is, from 0 in order of first appearance; all 0 if left out
     people: Tensor = field(default_factory=lambda: torch.zeros(0, dtype=torch.int64))
     mouth: Tensor = field(default_factory=lambda: unknown_mouths(0))  # (frames, *MOUTH_MAP_SHAPE); unknown if left out
+    skin: Tensor = field(default_factory=lambda: torch.zeros(0))  # (frames, bytes) packed `SkinMaps`; likewise
 
     def without_detail(self) -> Self:
         """Return a copy with the landmarks alone, and nothing else of the driver's pixels."""
         return replace(self, **{name: torch.zeros_like(getattr(self, name)) for name in _DETAIL})
 
     def __post_init__(self) -> None:
+        if not len(self.skin):
+            object.__setattr__(self, "skin", torch.zeros(len(self.points), BYTE_COUNT, dtype=torch.int8))
         if not len(self.mouth):
             object.__setattr__(self, "mouth", unknown_mouths(len(self.points)))
         if not len(self.cues):

@@ -10,6 +10,7 @@ from torch import Tensor
 
 from animator.core.batches import Batch, unknown_mouths
 from animator.core.cues import unknown
+from animator.core.skin import FOLDS_SIDE
 
 
 @dataclass(frozen=True)
@@ -51,6 +52,7 @@ class FaceState(PosedShape):
 
     cues: Tensor  # (frames, cues.COUNT)
     mouth: Tensor  # (frames, *MOUTH_MAP_SHAPE) uint8: the driver's mouth maps, or zeros
+    folds: Tensor  # (frames, FOLDS_SIDE, FOLDS_SIDE) the driver's, as a change in the flat face's log brightness
     times: Tensor  # (frames,) float64 seconds
     shoulders: Tensor  # (frames, 3) their shift right and down in the source's eye spans, and their roll in radians
 
@@ -61,7 +63,8 @@ class FaceState(PosedShape):
         pose = (each.expand(count, *each.shape[1:]) for each in (head.angles, head.position, head.scale))
         times = torch.zeros(count, dtype=torch.float64) if times is None else times
         detail = unknown(count) if cues is None else cues, unknown_mouths(count)
-        return cls(*[head.shape, *pose, *detail, times, torch.zeros(count, 3)])
+        folds = torch.zeros(()).expand(count, FOLDS_SIDE, FOLDS_SIDE)
+        return cls(*[head.shape, *pose, *detail, folds, times, torch.zeros(count, 3)])
 
 
 @dataclass(frozen=True)

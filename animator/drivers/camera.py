@@ -10,6 +10,7 @@ from animator.drivers.frames import FrameDriver
 from animator.motion.performance import Performance
 from animator.runtime.pipeline import Pipeline
 from animator.tracking.cue_reader import with_cues
+from animator.tracking.skin_reader import SkinReader
 
 
 class CameraDriver(FrameDriver):
@@ -20,8 +21,9 @@ class CameraDriver(FrameDriver):
 
     def _follow(self) -> Iterator[Performance]:
         follower = self.tracker.build_tracker().follower()
+        with_skin = SkinReader()
         for frame in self.frames:
             face = follower(frame.pixels[0].to(self.tracker.compute.device))
             points, found = torch.zeros(POINT_COUNT, 3) if face is None else face, torch.tensor([face is not None])
             seen = Observations(points[None], found, frame.times, people=torch.tensor([follower.person()]))
-            yield Performance.of_face(with_cues(frame.pixels, seen))
+            yield Performance.of_face(with_skin(frame.pixels, with_cues(frame.pixels, seen)))

@@ -19,6 +19,7 @@ from animator.core.batches import MOUTH_MAP_SHAPE, POINT_COUNT, Observations
 from animator.core.cues import GAP, TRACKED_COUNT, TRUST
 from animator.core.errors import AnimatorError
 from animator.core.limits import MOST_MOTION_FRAMES
+from animator.core.skin import BYTE_COUNT
 from animator.formats.files import ARCHIVE_ERRORS, atomic_output
 
 VERSION = 2
@@ -27,6 +28,7 @@ _ARRAYS: dict[str, tuple[tuple[int, ...], np.dtype[Any]]] = {
     "points": ((POINT_COUNT, 3), np.dtype("<f4")),
     "cues": ((TRACKED_COUNT,), np.dtype("<f4")),
     "mouth": (MOUTH_MAP_SHAPE, np.dtype("u1")),
+    "skin": ((BYTE_COUNT,), np.dtype("i1")),
 }
 _CUE_LIMIT = 10  # cues from a file are clamped to plus or minus this
 

@@ -3,6 +3,8 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from torch import Tensor
+
 from animator.core.batches import Observations, by_person
 from animator.core.options import MotionMode, RetargetOptions
 from animator.core.state import FaceState, GroupState
@@ -14,6 +16,7 @@ from animator.motion.cueing import Cueing, emphasised_cues
 from animator.motion.easing import Easing
 from animator.motion.performance import Performance
 from animator.motion.shoulders import Shoulders
+from animator.motion.skin import SkinTransfer, emphasised_folds
 from animator.motion.sliders import apply_sliders
 from animator.motion.smoothing import REACH, smooth
 from animator.motion.strength import scale_motion
@@ -90,9 +93,9 @@ class Retargeter:
         for face in self.faces:
             targets, mappings = None, self._mappings[person]
             if seen and self.options.strength:
-                if face not in mappings and (sample := _found_states(self._samples[person])):
-                    mappings[face] = _Mapping(face, sample, self.options.motion, copies_pose)
-                targets = mappings[face](seen, self.options)
+                if face not in mappings and (sample := _found_states(first := self._samples[person])):
+                    mappings[face] = _Mapping(face, sample, first.skin[first.found], self.options.motion, copies_pose)
+                targets = mappings[face](seen, batch.skin[batch.found], self.options)
             if face not in self._easings or not self.options.strength:
                 self._easings[face] = Easing(face.head, holds=self._look_ahead > 0)
             state = self._easings[face](batch if targets else replace(batch, found=batch.found & False), targets)
@@ -111,14 +114,19 @@ def _found_states(frames: Observations) -> FaceState | None:
 class _Mapping:
     """Retargets one person to one of the source's faces, levelling both first if their pictures are turned."""
 
-    def __init__(self, face: FaceFit, sample: FaceState, mode: MotionMode, copies_pose: bool) -> None:
+    def __init__(self, face: FaceFit, sample: FaceState, skin: Tensor, mode: MotionMode, copies_pose: bool) -> None:
+        self._skin = SkinTransfer(sample, skin, mode) if skin.any() else None
         self._source_roll, self._driver_roll = picture_roll(face.head), picture_roll(sample)
         face, sample = FaceFit(face.head.rolled(-self._source_roll)), sample.rolled(-self._driver_roll)
         parts = face, estimate_rest(sample, face.model), Cueing(sample.cues, mode)
         absolute, first = mode == "absolute", sample[:1]
         self._transfer = AbsoluteTransfer(*parts, first) if absolute else RelativeTransfer(*parts, still=copies_pose)
 
-    def __call__(self, seen: FaceState, options: RetargetOptions) -> FaceState:
-        head = scale_motion(self._transfer.face, self._transfer(seen.rolled(-self._driver_roll)), options.strengths)
+    def __call__(self, seen: FaceState, skin: Tensor, options: RetargetOptions) -> FaceState:
+        head, folds = self._transfer(seen.rolled(-self._driver_roll)), seen.folds
+        if self._skin:
+            offsets, folds = self._skin(seen, skin)
+            head, folds = replace(head, shape=head.shape + offsets), emphasised_folds(folds, options.strengths)
+        head = scale_motion(self._transfer.face, head, options.strengths)
         cues = emphasised_cues(self._transfer.cueing(seen.cues), options)
-        return FaceState.of(head.rolled(self._source_roll), cues, seen.times)
+        return replace(FaceState.of(head.rolled(self._source_roll), cues, seen.times), folds=folds)

@@ -8,15 +8,13 @@ from torch.nn import functional
 
 from animator.core.batches import POINT_COUNT
 from animator.core.state import PosedShape
+from animator.face import atlas
 from animator.face.fit import FaceFit
 from animator.face.topology import LOWER_LIDS, MESH_POINT_COUNT, UPPER_LIDS
-from animator.models.glasses import CELL, ROWS, GlassesNetwork
-from animator.models.skin import SIZE
+from animator.models.glasses import GlassesNetwork
 from animator.ops.curves import smoothstep
 from animator.ops.sampling import sample
-from animator.rendering import atlas
 
-_LEAST_SHARE = 0.03  # of the network's output cells, for glasses to count as worn
 _LID_FREEDOM = torch.tensor([1, 0.6, 0])  # by row, from the opening outwards
 
 
@@ -24,10 +22,8 @@ class Glasses:
     """Finds any glasses in the source's (1, 3, SIZE, SIZE) atlas, from 0 to 1, and holds the mesh under them."""
 
     def __init__(self, network: GlassesNetwork, flat: Tensor) -> None:
-        probability = network(flat).sigmoid()
-        self.are_worn = bool((probability > 0.5).float().mean() > _LEAST_SHARE)
-        probability = functional.pad(probability * self.are_worn, (0, 0, 0, (SIZE - ROWS) // CELL))
-        self.cover = smoothstep(functional.interpolate(probability, SIZE, mode="bilinear")[0, 0], 0.1, 0.5)
+        self.cover = network.cover(flat)
+        self.are_worn = bool(self.cover.any())
         # A rim lies between vertices, so those just outside it hold too.
         near = functional.avg_pool2d(functional.max_pool2d(self.cover[None, None], 5, 1, 2), 7, 1, 3, False, False)
         held = smoothstep(sample(near, atlas.flat_vertices()[None, None]).flatten(), 0.05, 0.6)

@@ -1,32 +1,19 @@
 """Forehead and frown lines: the source's own, and typical ones that are lent to a smooth face."""
 
-import functools
-
 import torch
 from torch import Tensor
 from torch.nn import functional
 
+from animator.face import atlas
 from animator.face.fit import FaceFit
-from animator.models.skin import SIZE, log_brightness
-from animator.ops.affine import pixel_centres
+from animator.models.skin import log_brightness
 from animator.ops.curves import smoothstep
-from animator.rendering import atlas
 
-_MID_BROWS, _INNER_BROWS = [105, 334, 66, 296, 107, 336], [107, 336, 55, 285]
+_INNER_BROWS = [107, 336, 55, 285]
 _FULL_RAISE, _FULL_FROWN = 0.06, 0.06  # eye spans
 _SLACK = torch.tensor([0.2, 0.5])  # of those, before lines are lent; the tracker sees many frowns that are none
 _FROWN_LINES = 2.0  # of the typical lines, for a unit of the frown cue
 _OWN_LINES = 0.03  # a face whose lines are this deep gets no others
-
-
-@functools.cache
-def line_zones() -> Tensor:
-    """(2, SIZE, SIZE): the forehead, and between the brows."""
-    flat, (x, y) = atlas.flat_vertices(), pixel_centres(SIZE, SIZE).unbind(2)
-    aside, brows = (x - SIZE / 2).abs(), float(flat[_MID_BROWS, 1].mean())
-    forehead = smoothstep(y, brows - 3.5, brows - 7) * smoothstep(aside, 0.36 * SIZE, 0.2 * SIZE)
-    between = smoothstep(y, brows - 9, brows - 1) * smoothstep(y, float(flat[168, 1]) + 1, float(flat[168, 1]) - 5)
-    return torch.stack([forehead, between * smoothstep(aside, 0.09 * SIZE, 0.055 * SIZE)]) * atlas.skin_mask().sqrt()
 
 
 def lines_in(atlases: Tensor) -> Tensor:
@@ -45,8 +32,8 @@ class Lines:
 
     def __init__(self, typical: Tensor, flat: Tensor, face: FaceFit) -> None:
         """`flat` is the source's (1, 3, SIZE, SIZE) atlas, from 0 to 1."""
-        own = (lines_in(flat)[0] * line_zones()).clamp(-0.15, 0.15)
-        depth = (own.square().sum((1, 2), keepdim=True) / line_zones().square().sum((1, 2), keepdim=True)).sqrt()
+        own = (lines_in(flat)[0] * atlas.line_zones()).clamp(-0.15, 0.15)
+        depth = (own.square().sum((1, 2), keepdim=True) / atlas.line_zones().square().sum((1, 2), keepdim=True)).sqrt()
         lent = typical * smoothstep(depth, 2 * _OWN_LINES, _OWN_LINES / 2)
         self.maps, self._brows = torch.cat([lent, own]), _brows(face.frontal)
         self._rest_brows = _brows(face.frontal - face.model.offsets(face.model.guess_expression(face.frontal)))
@@ -63,4 +50,4 @@ def _brows(shapes: Tensor) -> Tensor:
     """(count, 2): how far they are raised, and how far drawn down and together."""
     inner = shapes[:, _INNER_BROWS]
     frown = inner[..., 1].mean(1) - inner[..., 0].abs().mean(1)
-    return torch.stack([-shapes[:, _MID_BROWS, 1].mean(1) / _FULL_RAISE, frown / _FULL_FROWN], 1)
+    return torch.stack([-shapes[:, atlas.MID_BROWS, 1].mean(1) / _FULL_RAISE, frown / _FULL_FROWN], 1)

@@ -9,6 +9,7 @@ from torch import Tensor
 
 from animator.core.cues import FROWN
 from animator.core.state import FaceState
+from animator.face import atlas
 from animator.face.fit import FaceFit
 from animator.face.topology import MESH_POINT_COUNT
 from animator.models.mediapipe import load_mediapipe
@@ -17,7 +18,7 @@ from animator.ops.compositing import Rect, alpha_composite
 from animator.ops.raster import rasterise
 from animator.ops.sampling import Texture
 from animator.ops.tensors import frames_at_once
-from animator.rendering import atlas, layers
+from animator.rendering import layers
 from animator.rendering.eye_pair import EyePair
 from animator.rendering.generated import GeneratedFace
 from animator.rendering.glasses import Glasses
@@ -35,6 +36,7 @@ class PosedMesh:
     face: FaceFit
     cues: Tensor
     vertices: Tensor
+    folds: Tensor
 
 
 class Renderer:
@@ -122,7 +124,7 @@ class Renderer:
         face = FaceFit(state)
         head = self._skin.slid(face) if self._skin else state
         vertices = self.rig.pose(self._glasses.steady(head, self._source) if self._glasses else head, state.shoulders)
-        return PosedMesh(face, state.cues, vertices)
+        return PosedMesh(face, state.cues, vertices, state.folds)
 
     def warp(self, posed: PosedMesh) -> Tensor:
         """Return whole frames in which the picture follows the mesh."""
@@ -145,7 +147,7 @@ class Renderer:
         if self._eyes:
             self._eyes.draw(frames, posed.face.head.points)
         if self._skin is not None:
-            self._skin.draw(frames, posed.face, posed.vertices[:, :MESH_POINT_COUNT], posed.cues[:, FROWN])
+            self._skin.draw(frames, posed.face, posed.vertices[:, :MESH_POINT_COUNT], posed.cues[:, FROWN], posed.folds)
         if self._eyes:  # after the skin, whose shading is meant for the picture's own lids
             self._eyes.draw_stand_ins(frames, posed.face.head.points)
         if self._mouth:

@@ -8,6 +8,7 @@ from torch.nn import functional
 
 from animator.core.batches import POINT_COUNT
 from animator.core.state import PosedShape
+from animator.face import atlas
 from animator.face.fit import FaceFit
 from animator.face.topology import MESH_POINT_COUNT
 from animator.models.skin import BLACK, SIZE, SkinNetwork, blurred, familiar, log_brightness
@@ -17,7 +18,6 @@ from animator.ops.curves import smoothstep
 from animator.ops.palette import Palette
 from animator.ops.sampling import sample
 from animator.ops.tensors import channels_last, to_device
-from animator.rendering import atlas
 from animator.rendering.lines import Lines
 
 _CREASE_REACH, _FINER_THAN_ATLAS = 0.012, 90  # in eye spans; an eye span in pixels
@@ -41,6 +41,9 @@ class SkinPainter:
         self._maps = torch.cat([learned[0], self._lines.maps * bare * (1 - covered)]).flatten(1).to(device)
         self._darkest, self._room = float(network.limits[0]), _room_to_lighten(flat[0], bare).to(device)
         self._most_lightening = self._room.mean(2, keepdim=True)
+        grey = log_brightness(flat).mean(1)
+        self._relief = (grey - blurred(grey, 3)).to(device)
+        self._bare = (bare.sqrt() * (1 - covered)).to(device)
         colourfulness = Palette(flat[..., SIZE // 2 : -SIZE // 6, SIZE // 4 : -SIZE // 4]).colourfulness
         tints = ((colours[0] - 1) / 2).clamp(-_MOST_TINT, _MOST_TINT) * colourfulness * atlas.outside_lids()
         self._colours, self._flat = 1 + tints.permute(1, 2, 0).contiguous().to(device), atlas.flat_vertices().to(device)
@@ -58,22 +61,28 @@ class SkinPainter:
         slides = self._network.slides(self._state, atlas.skin_states(face))
         at_vertices = sample(slides, flat.expand(len(slides), -1, -1, -1) * slides.shape[-1] / SIZE)
         at_vertices = (at_vertices * sample(atlas.skin_mask()[None, None], flat))[:, :, 0].mT
-        spans = face.model.mean[:MESH_POINT_COUNT, :2].std(0) / flat[0, 0].std(0)  # to a pixel of the atlas
-        offsets = functional.pad(-at_vertices * spans, (0, 1, 0, POINT_COUNT - MESH_POINT_COUNT))
+        offsets = functional.pad(-at_vertices * atlas.pixel_size(), (0, 1, 0, POINT_COUNT - MESH_POINT_COUNT))
         return replace(face.head, shape=face.head.shape + offsets)
 
-    def draw(self, frames: Tensor, face: FaceFit, vertices: Tensor, frown: Tensor) -> None:
-        """`vertices` are the face mesh's, as it was drawn. `frown` is what the driver's lines showed."""
+    def draw(self, frames: Tensor, face: FaceFit, vertices: Tensor, frown: Tensor, folds: Tensor) -> None:
+        """Shade frames in which the face's mesh was drawn at `vertices`. `frown` and `folds` are the driver's."""
         shares = self._network.shares(self._state, familiar(self._state, atlas.skin_states(face)))
         change = to_device(torch.cat([shares, self._lines.shares(face, frown)], 1), frames.device) @ self._maps
+        change = change.view(-1, SIZE, SIZE)
+        if folds.any():
+            change = change + self._lacking(to_device(folds, frames.device), change)
         window = Rect.around(vertices[..., :2], frames)
         vertices = vertices - functional.pad(window.corner, (0, 1))
         places = atlas.rasterise_face_values(vertices, self._flat, window.height, window.width)[0]
-        multiply_by_gains(window.of(frames), self._gains(change.view(-1, SIZE, SIZE, 1)), places)
+        multiply_by_gains(window.of(frames), self._gains(change[..., None]), places)
         if self._reach:
             # A fold that is lightened away leaves its crease, which is too fine for the atlas.
             ridges = (to_device(shares, frames.device) @ self._ridges).view(-1, SIZE // 2, SIZE // 2)
             masked_blur(window.of(frames), smoothstep(ridges, 0.012, 0.045), places / 2, self._reach)
+
+    def _lacking(self, folds: Tensor, change: Tensor) -> Tensor:
+        """Return the driver's folds, less the depth that the face has there already, and only on bare skin."""
+        return (folds - (change + self._relief).clamp(max=0).maximum(folds.clamp(max=0))) * self._bare
 
     def _gains(self, change: Tensor) -> Tensor:
         """Return each colour's gain. A new fold is tinted, and one that goes takes the colour of the skin around it."""

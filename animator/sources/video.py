@@ -23,6 +23,7 @@ from animator.models.registry import RenderNetworks
 from animator.motion.cueing import emphasised_cues
 from animator.motion.performance import Performance
 from animator.motion.retargeter import REST_FRAMES, Retargeter
+from animator.motion.skin import emphasised_folds
 from animator.motion.smoothing import smooth
 from animator.motion.strength import scale_motion
 from animator.ops.compositing import alpha_composite
@@ -136,6 +137,7 @@ class VideoSource(Source):
             target = replace(target, shape=target.shape + (rests[person].head.shape - self._rest.head.shape))
             state = FaceState.of(scale_motion(face, target, strengths), emphasised_cues(target.cues, options))
             state = replace(state, mouth=target.mouth * (strengths["mouth"] > 0))
+            state = replace(state, folds=emphasised_folds(target.folds, strengths))
             yield functools.partial(_draw, renderer, state, frame.time)
 
     def _finish(self, frames: Iterable[TrackedFrame], pipeline: Pipeline) -> Iterator[Frames]:

@@ -15,6 +15,7 @@ from animator.core.errors import AnimatorError
 from animator.face.densify import IBUG, Densifier
 from animator.tracking.base import BaseTracker, left_to_right
 from animator.tracking.cue_reader import with_cues
+from animator.tracking.skin_reader import SkinReader
 
 _LONGEST_SIDE = 640  # of the picture that its detector sees, whose memory grows with the pixels
 
@@ -42,14 +43,15 @@ class FaceAlignmentTracker(BaseTracker):
         return {"track": self._track}
 
     def _track(self, batches: Iterable[Frames]) -> Iterator[Observations]:
-        follow = self.follower()
+        follow, with_skin = self.follower(), SkinReader()
         for frames in batches:
             points, people = torch.zeros(len(frames), POINT_COUNT, 3), torch.zeros(len(frames), dtype=torch.int64)
             for index, picture in enumerate(frames.pixels):
                 if (face := follow(picture)) is not None:
                     points[index] = face
                 people[index] = follow.person()
-            yield with_cues(frames.pixels, Observations(points, points.flatten(1).any(1), frames.times, people=people))
+            faces = Observations(points, points.flatten(1).any(1), frames.times, people=people)
+            yield with_skin(frames.pixels, with_cues(frames.pixels, faces))
 
 
 @functools.cache

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any
 
 import torch
@@ -20,6 +19,7 @@ from animator.tracking.lids import with_corrected_lids
 from animator.tracking.mesh import MeshEstimator
 from animator.tracking.planner import GROUP, CropPlanner
 from animator.tracking.search import NO_FACES, FaceSearch
+from animator.tracking.skin_reader import SkinReader
 
 _WELL_FRAMED = 0.08  # a crop further than this from its own landmarks' region is done again
 _CROP_JITTER = 0.007  # in region sides, between the 3 x 3 crops that a photo's landmarks are averaged over
@@ -55,7 +55,11 @@ class Tracker(BaseTracker):
         return torch.stack([self._average_over_crops(picture, face[None]) for face in faces]) if len(faces) else faces
 
     def stages(self) -> dict[str, Callable[[Iterable[Any]], Iterator[Any]]]:
-        return {"plan": self.plan, "track": partial(map, self.track_planned)}
+        return {"plan": self.plan, "track": self._track_with_skin}
+
+    def _track_with_skin(self, batches: Iterable[FramesWithCrops]) -> Iterator[Observations]:
+        with_skin = SkinReader()
+        return (with_skin(frames.pixels, self.track_planned(frames)) for frames in batches)
 
     def follower(self) -> Follower:
         planner = CropPlanner(self._search, self._face)

@@ -7,11 +7,11 @@ from torch import Tensor
 from torch.nn import functional
 
 from animator.core.batches import Batch
+from animator.face import atlas
 from animator.face.fit import FaceFit
 from animator.face.pose import fit_pose
 from animator.models.face import BROW_COMPONENTS, load_face_model
 from animator.models.skin import log_brightness
-from animator.rendering import atlas
 from animator.training.data.takes import Take, group_by_setting
 
 _FRAMES_PER_CLIP, _TARGETS = 64, 3  # the latter for each source

@@ -7,13 +7,13 @@ from torch import Tensor
 from torch.nn import functional
 
 from animator.core.errors import AnimatorError
+from animator.face import atlas
 from animator.face.pose import fit_pose
 from animator.models.glasses import CELL, ROWS, GlassesNetwork
 from animator.ops.affine import transform_pixel_centres
 from animator.ops.sampling import sample
 from animator.ops.tensors import channels_last, make_grid
 from animator.remixing.classes import Label
-from animator.rendering import atlas
 from animator.training.data import parsing
 from animator.training.data.takes import Take
 from animator.training.loop import Task

@@ -6,11 +6,11 @@ Everyone's lie a little elsewhere, and a plain average would be smooth. So each 
 import torch
 from torch import Tensor
 
+from animator.face import atlas
 from animator.face.pose import fit_pose
 from animator.models.skin import SIZE
 from animator.ops.curves import smoothstep
-from animator.rendering import atlas
-from animator.rendering.lines import line_zones, lines_in
+from animator.rendering.lines import lines_in
 from animator.training.data.takes import Take
 
 _KINDS = ("_raised", "_frown")  # how the photos' names end
@@ -32,7 +32,7 @@ def fit_lines(takes: list[Take]) -> Tensor:
 
 
 def _typical(examples: Tensor, kind: int) -> Tensor:
-    zone, examples = line_zones()[kind], torch.cat([examples, examples.flip(2)]).clamp(-0.2, 0.2)
+    zone, examples = atlas.line_zones()[kind], torch.cat([examples, examples.flip(2)]).clamp(-0.2, 0.2)
     most, is_frown = _MOST_SHIFTS[kind], kind == 1
     if is_frown:  # one of a pair
         zone = zone * smoothstep(torch.arange(SIZE) + 0.5 - SIZE / 2, 0.5, -0.5)

@@ -9,12 +9,12 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from animator.face import atlas
 from animator.models.skin import SIZE, SkinNetwork, log_brightness
 from animator.ops.affine import pixel_centres
 from animator.ops.curves import smoothstep
 from animator.ops.sampling import sample
 from animator.ops.tensors import channels_last, make_grid
-from animator.rendering import atlas
 from animator.training.data import skin_data
 from animator.training.data.prefetch import batch_scale, endless_batches
 from animator.training.data.skin_data import Atlases, PairSampler, PortraitAtlases, SkinExamples, UnpairedExamples

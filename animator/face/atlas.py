@@ -23,6 +23,7 @@ from animator.ops.sampling import remap
 
 BROAD_FADE = 34  # pixels from the face's edge, for the mask that the skin network is given
 _NOSE = [197, 129, 98, 2, 327, 358]
+MID_BROWS = [105, 334, 66, 296, 107, 336]
 _NOSTRILS = [48, 115, 220, 4, 440, 344, 278, 327, 2, 98]
 _MARGIN = 2  # pixels
 _LIP_GAP = 0.04  # keeps each lip's pixels its own
@@ -36,6 +37,11 @@ def flat_vertices() -> Tensor:
     flat = parted[0, :MESH_POINT_COUNT, :2]
     low, high = flat.amin(0), flat.amax(0)
     return (flat - low) / (high - low) * (SIZE - 2 * _MARGIN) + _MARGIN
+
+
+def pixel_size() -> Tensor:
+    """Return the width and height of one of the atlas's pixels, in eye spans."""
+    return load_face_model().mean[:MESH_POINT_COUNT, :2].std(0) / flat_vertices().std(0)
 
 
 def flatten(picture: Tensor, head: PosedShape) -> Tensor:
@@ -108,8 +114,22 @@ def folds_mask() -> Tensor:
     """Return a (SIZE, SIZE) mask of the bare skin that folds: not the lids, brows, nostrils or lips."""
     lids = [outline(upper[2], lower[1]) for upper, lower in zip(UPPER_LIDS, LOWER_LIDS, strict=True)]
     brows = [brow[:5] + brow[:4:-1] for brow in BROWS]
-    features = _filled([*lids, _NOSTRILS, outline(UPPER_LIP[3], LOWER_LIP[3])]) | _filled(brows)
-    return inside(12) * smoothstep(torch.from_numpy(cv2.distanceTransform(1 - features, cv2.DIST_L2, 3)), 0.5, 3)
+    # Frown lines touch the brows' ends, and a lip often spills over its landmarks.
+    features = _filled([*lids, _NOSTRILS]) + cv2.erode(_filled(brows), np.ones((1, 7)))
+    features += cv2.dilate(_filled([outline(UPPER_LIP[3], LOWER_LIP[3])]), np.ones((7, 1)))
+    return inside(14) * smoothstep(
+        torch.from_numpy(cv2.distanceTransform((features == 0).view(np.uint8), cv2.DIST_L2, 3)), 0.5, 3
+    )
+
+
+@functools.cache
+def line_zones() -> Tensor:
+    """Return (2, SIZE, SIZE) masks of the forehead, and of the skin between the brows."""
+    flat, (x, y) = flat_vertices(), pixel_centres(SIZE, SIZE).unbind(2)
+    aside, brows = (x - SIZE / 2).abs(), float(flat[MID_BROWS, 1].mean())
+    forehead = smoothstep(y, brows - 3.5, brows - 7) * smoothstep(aside, 0.36 * SIZE, 0.2 * SIZE)
+    between = smoothstep(y, brows - 9, brows - 1) * smoothstep(y, float(flat[168, 1]) + 1, float(flat[168, 1]) - 5)
+    return torch.stack([forehead, between * smoothstep(aside, 0.09 * SIZE, 0.055 * SIZE)]) * skin_mask().sqrt()
 
 
 @functools.cache
