@@ -23,7 +23,7 @@ from faces import (
 from torch.nn import functional
 
 import animator
-from animator.core.skin import SkinMaps
+from animator.core.skin import FLOW_SIDE, SIDE, SkinMaps
 from animator.face import atlas, openness
 from animator.formats.motion import MotionFile, write_motion
 from animator.models.face import load_face_model
@@ -110,7 +110,7 @@ def test_a_fold_that_the_landmarks_miss_comes_from_the_driver(calm, source2_path
     driver = read([calm[0]] * 8 + [with_lines(*calm, [line])] * 4, calm[1])
     source = portrait(source2_path)[1]
     folds = (followed_live(source, driver) if live else retargeted(source, [driver])).folds
-    assert not folds[:8].any() and near(folds[-1], *line).min() < -0.08
+    assert not folds[:4].any() and near(folds[-1], *line).min() < -0.08
     assert folds[-1, :, 75:].abs().max() < 0.03
 
 
@@ -123,15 +123,23 @@ def test_the_fold_is_drawn_on_the_source(source_path, sneering):
 
 
 def test_a_driver_who_starts_with_a_fold_still_lends_it(calm, source_path):
-    driver = read([folded := with_lines(*calm, [SNEER])] * 3 + [calm[0]] * 10 + [folded] * 3, calm[1])
+    driver = read([folded := with_lines(*calm, [SNEER])] * 3 + [calm[0]] * 14 + [folded] * 3, calm[1])
     folds = retargeted(portrait(source_path)[1], [driver]).folds
-    assert near(folds[-1], *SNEER).min() < -0.08 and folds[12].abs().max() < 0.025
+    assert near(folds[-1], *SNEER).min() < -0.08 and folds[10].abs().max() < 0.025
 
 
 def test_folds_follow_their_regions_strength(source_path, sneering):
     whole = last_folds(source_path, sneering)
     assert near(last_folds(source_path, sneering, regions=["eyes", "brows"]), *SNEER).abs().max() == 0
     assert torch.allclose(last_folds(source_path, sneering, strength=0.5), whole / 2)
+
+
+def test_jitter_in_the_flow_does_not_shake_the_face(sneering, source_path):
+    rows = sneering.skin[:1].repeat(24, 1)
+    rows[::2, SIDE**2 : SIDE**2 + FLOW_SIDE**2] = 16  # the upper half jumps by a pixel of the maps
+    driver = replace(performance([sneering.points[0]] * 24), skin=rows)
+    shapes = retargeted(portrait(source_path)[1], [driver]).shape[6:-6]
+    assert shapes.diff(dim=0).abs().max() < 0.001
 
 
 def test_without_detail_no_folds_come(source_path, sneering):
@@ -141,11 +149,11 @@ def test_without_detail_no_folds_come(source_path, sneering):
 def test_a_lifted_lip_that_the_landmarks_miss_moves_the_sources(calm, source2_path):
     picture, points = calm
     span, places = float(head_of(points).scale), pixel_centres(*picture.shape[:2])
-    lift = 0.03 * span * (-((places - points[165, :2]).norm(dim=2) / (0.22 * span)).square()).exp()
+    lift = 0.045 * span * (-((places - points[165, :2]).norm(dim=2) / (0.22 * span)).square()).exp()
     lifted = remap(picture, (places + functional.pad(lift[..., None], (1, 0)))[None])[0]
     shapes = retargeted(portrait(source2_path)[1], [read([picture] * 8 + [lifted] * 6, points)]).shape
     this_side, other_side = (shapes[0] - shapes[-1])[[165, 391], 1]
-    assert 0.015 < this_side < 0.04 and other_side < this_side / 2
+    assert 0.02 < this_side < 0.055 and other_side < this_side / 2
     assert torch.allclose(*openness.lip_gaps(shapes[[0, -1]]), atol=0.003)
 
 

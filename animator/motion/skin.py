@@ -24,7 +24,7 @@ from animator.ops.sampling import sample
 
 _CALM_SHARE = 0.3  # of the first frames, which make the rest face
 _TRUSTED_TURN = 0.45, 0.2  # radians from the rest pose; further round, the light and the view change the skin too
-_FOLD_JITTER, _SHAPE_JITTER = 0.015, 0.004  # in the brightness's logarithm; in eye spans
+_FOLD_JITTER = 0.015  # in the brightness's logarithm
 _FLOW_READ = 0.8  # the share of a known frown, sneer or pout that the flow finds
 # Lengths are in eye spans.
 _LOCAL_SIZE, _LOCAL_REACH = 0.01, 0.15  # of movement that the face model lacks
@@ -42,7 +42,7 @@ class SkinTransfer:
         calm = np.zeros(1, int) if mode == "absolute" else _calmest(heads, maps)
         self._rest = SkinMaps(*(each[calm].mean(0) for each in maps))
         self._angles = heads.angles[calm, :2].mean(0)
-        self._shown: tuple[Plane, Plane] | None = None
+        self._shown: Plane | None = None
 
     def __call__(self, heads: PosedShape, rows: Tensor) -> tuple[Tensor, Tensor]:
         """Return (frames, 478, 3) offsets to a shape, and (frames, SIZE, SIZE) folds, for the driver's next frames."""
@@ -59,20 +59,15 @@ class SkinTransfer:
             folds_in(each * resized(seen, SIDE))
             for each, seen in zip(maps.shading - self._rest.shading, trust, strict=True)
         )
-        offsets, shown = zip(*map(self._steadied, moves.numpy(), folds), strict=True)
-        enlarged = [cv2.resize(each, (SIZE, SIZE), interpolation=cv2.INTER_CUBIC) for each in shown]
-        return functional.pad(torch.from_numpy(np.stack(offsets)), (0, 1)), torch.from_numpy(np.stack(enlarged))
+        return functional.pad(moves, (0, 1)), torch.from_numpy(np.stack(list(map(self._steadied, folds))))
 
-    def _steadied(self, moves: Plane, folds: Plane) -> tuple[Plane, Plane]:
-        """Return one frame's moves and folds, which follow a clear change at once and ignore noise."""
+    def _steadied(self, folds: Plane) -> Plane:
+        """Return one frame's folds at the atlas's size. They follow a clear change at once, and ignore noise."""
         if self._shown is not None:
-            last_moves, last_folds = self._shown
-            moves, folds = moves - last_moves, folds - last_folds
-            moves = last_moves + moves * min(max(float(moves.std()) / _SHAPE_JITTER, 0.25), 1)
-            change = blur(cv2.dilate(np.abs(folds), np.ones((3, 3))), 1)
-            folds = last_folds + folds * ramp(change, _FOLD_JITTER, 5 * _FOLD_JITTER)
-        self._shown = moves, folds
-        return self._shown
+            change = blur(cv2.dilate(np.abs(folds - self._shown), np.ones((3, 3))), 1)
+            folds = self._shown + (folds - self._shown) * ramp(change, _FOLD_JITTER, 4 * _FOLD_JITTER)
+        self._shown = folds
+        return cv2.resize(folds, (SIZE, SIZE), interpolation=cv2.INTER_CUBIC)
 
 
 def emphasised_folds(folds: Tensor, strengths: Mapping[Region, float]) -> Tensor:

@@ -64,10 +64,13 @@ def bilateral_filter(window: AnyObservations, look_ahead: int) -> AnyObservation
         usable = usable & usable.flip(1)
     delay = (window.times[near] - window.times[:, None]).float()
 
-    def filtered(values: Tensor, sigma_seconds: float, sigma_value: Tensor | float) -> Tensor:
+    def compared(values: Tensor, sigma_seconds: float, sigma_value: Tensor | float) -> tuple[Tensor, Tensor]:
         flat = values.reshape(len(values), -1)
         change = flat[near] - flat[:, None]
-        weights = usable * (-((delay / sigma_seconds) ** 2 + change.square().mean(2) / sigma_value**2) / 2).exp()
+        return change, usable * (-((delay / sigma_seconds) ** 2 + change.square().mean(2) / sigma_value**2) / 2).exp()
+
+    def filtered(values: Tensor, sigma_seconds: float, sigma_value: Tensor | float) -> Tensor:
+        change, weights = compared(values, sigma_seconds, sigma_value)
         return values + ((weights[:, None] @ change)[:, 0] / weights.sum(1, keepdim=True)).view_as(values)
 
     shape = filtered(heads.shape, 0.045, 0.008)
@@ -83,4 +86,7 @@ def bilateral_filter(window: AnyObservations, look_ahead: int) -> AnyObservation
     cues = window.cues.clone()
     cues[:, TONES], cues[:, FROWN] = filtered(cues[:, TONES], 0.035, 0.1), filtered(cues[:, FROWN], 0.08, 0.2)
     mouth = filtered(window.mouth.float(), 0.035, _MAP_CHANGE).round().byte()
-    return replace(window, points=steady.points * window.found[:, None, None], cues=cues, mouth=mouth)
+    # The skin's maps are large, so the face's shape says which of them are alike.
+    weights = functional.normalize(compared(heads.shape, 0.07, 0.02)[1], 1)
+    skin = (torch.zeros(len(window), len(window)).scatter_add_(1, near, weights) @ window.skin.float()).round_().char()
+    return replace(window, points=steady.points * window.found[:, None, None], cues=cues, mouth=mouth, skin=skin)
