@@ -47,7 +47,8 @@ class VideoSource(Source):
     def __init__(
         self, path: Path, tracker: TrackerSetup, networks: RenderNetworks, frame: Framing, remix: RemixStage | None
     ) -> None:
-        self._video, self._networks, self._frame, self._remix = VideoDriver(path, tracker), networks, frame, remix
+        self._video = VideoDriver(path, replace(tracker, reads_skin=False))
+        self._networks, self._frame, self._remix = networks, frame, remix
         self._background, self._device = frame.read_background(), tracker.compute.device
         with Pipeline() as pipeline:
             stretches = (batches for _, batches in by_person(self._video.start(pipeline).batches))

@@ -39,10 +39,10 @@ class FaceAlignmentTracker(BaseTracker):
         # It rounds down to whole pixels.
         return left_to_right(self._densify(torch.from_numpy(np.stack(faces)).float() + 0.5))
 
-    def stages(self) -> dict[str, Callable[[Iterable[Any]], Iterator[Any]]]:
-        return {"track": self._track}
+    def stages(self, reads_skin: bool = True) -> dict[str, Callable[[Iterable[Any]], Iterator[Any]]]:
+        return {"track": functools.partial(self._track, reads_skin=reads_skin)}
 
-    def _track(self, batches: Iterable[Frames]) -> Iterator[Observations]:
+    def _track(self, batches: Iterable[Frames], reads_skin: bool) -> Iterator[Observations]:
         follow, with_skin = self.follower(), SkinReader()
         for frames in batches:
             points, people = torch.zeros(len(frames), POINT_COUNT, 3), torch.zeros(len(frames), dtype=torch.int64)
@@ -51,7 +51,8 @@ class FaceAlignmentTracker(BaseTracker):
                     points[index] = face
                 people[index] = follow.person()
             faces = Observations(points, points.flatten(1).any(1), frames.times, people=people)
-            yield with_skin(frames.pixels, with_cues(frames.pixels, faces))
+            faces = with_cues(frames.pixels, faces)
+            yield with_skin(frames.pixels, faces) if reads_skin else faces
 
 
 @functools.cache

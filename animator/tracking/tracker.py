@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import torch
@@ -54,8 +55,8 @@ class Tracker(BaseTracker):
         faces = left_to_right(self._search.find_all(picture, small_too=True))
         return torch.stack([self._average_over_crops(picture, face[None]) for face in faces]) if len(faces) else faces
 
-    def stages(self) -> dict[str, Callable[[Iterable[Any]], Iterator[Any]]]:
-        return {"plan": self.plan, "track": self._track_with_skin}
+    def stages(self, reads_skin: bool = True) -> dict[str, Callable[[Iterable[Any]], Iterator[Any]]]:
+        return {"plan": self.plan, "track": self._track_with_skin if reads_skin else partial(map, self.track_planned)}
 
     def _track_with_skin(self, batches: Iterable[FramesWithCrops]) -> Iterator[Observations]:
         with_skin = SkinReader()
