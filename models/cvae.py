@@ -30,13 +30,14 @@ class CVAEConfig:
     compact: bool = True  # strided convolutions and residual blocks, in place of the paper's pooling
     weight_norm: bool = True
     pixel_shuffle: bool = True
+    guided: bool = False  # a mouth's: one more block, and five planes beside the colours
 
 
 PRESETS = {
     "paper": CVAEConfig([64, 128, 256, 512, 512, 512], code_size=512, size=256, grid=4, compact=False),
     "small": CVAEConfig([24, 48, 64, 96, 96], code_size=512, size=128, grid=4, local_code=True),
     "tiny": CVAEConfig([16, 32, 48, 64], code_size=64, size=64, grid=4, compact=False),
-    "mouth": CVAEConfig([32, 64, 96, 128], code_size=32, structure_channels=17, shape_size=40),
+    "mouth": CVAEConfig([32, 64, 96, 128], code_size=32, structure_channels=16, shape_size=40, guided=True),
 }
 
 
@@ -133,7 +134,8 @@ class CVAE(nn.Module):
         nn.init.constant_(self.posterior.get_parameter("bias").chunk(2)[1].detach(), -4)
         self.structure = nn.ModuleList(blocks.encoder(config.structure_channels))
         self.decoder = nn.ModuleList(blocks.up_block(2 * deep, wide) for deep, wide in pairwise(widths[::-1]))
-        self.colour = blocks.up_conv(2 * widths[0], 3)
+        self.finish = blocks.residual(2 * widths[0]) if config.guided else nn.Identity()
+        self.colour = blocks.up_conv(2 * widths[0], 8 if config.guided else 3)
         self.prior = Prior(config)
         self.register_buffer("template", torch.zeros(config.shape_size // 2, 2))
 
@@ -143,15 +145,16 @@ class CVAE(nn.Module):
         return mean, log_variance.clamp(max=2)  # its exponential must not overflow
 
     def decode(self, structure: Tensor, code: Tensor) -> Tensor:
-        """Return (count, 3, H, W) pictures from -1 to 1, for structure maps of that size and appearance codes."""
+        """Return pictures from -1 to 1, and any further planes, for structure maps and appearance codes."""
         skips = []
         for level in self.structure:
             skips.append(structure := level(structure))
         shape = len(code), -1, self.config.grid, self.config.grid
         cells = self.embedding(code.reshape(shape) if self.config.local_code else code).reshape(shape)
         planes = torch.zeros_like(structure) + cells
-        for level in [*self.decoder, self.colour]:
+        for level in self.decoder:
             planes = level(torch.cat([planes, skips.pop()], 1))
+        planes = self.colour(self.finish(torch.cat([planes, skips.pop()], 1)))
         return planes.float() / 4  # keeps an untrained network's output within range
 
     def divergence(self, mean: Tensor, log_variance: Tensor, shapes: Tensor) -> Tensor:

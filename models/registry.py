@@ -16,6 +16,7 @@ from animator.models import genes, store, transformer
 from animator.models.cvae import CVAE, PRESETS, CVAEConfig
 from animator.models.glasses import GlassesNetwork
 from animator.models.lids import LidNetwork
+from animator.models.mouth_migration import with_guide
 from animator.models.parser import ParserNetwork
 from animator.models.skin import SkinNetwork
 
@@ -84,7 +85,7 @@ def read_model(path: Path) -> nn.Module:
         network, config = _BY_KIND[settings["kind"]] if "kind" in settings else (CVAE, CVAEConfig)
         return network(config(**settings["config"])) if config else network()
 
-    return store.read_network(path, "renderer's model", build)
+    return with_guide(store.read_network(path, "renderer's model", build))
 
 
 def kind_of(network: nn.Module) -> str:

@@ -1,35 +1,22 @@
-"""Teeth and frowns, which the landmarks do not show, from the driver to the result."""
+"""Frowns, which the landmarks do not show, from the driver to the result."""
 
 from fractions import Fraction
 from pathlib import Path
 
-import cv2
 import numpy as np
 import pytest
 import torch
 from faces import edited, followed_live, in_batches, performance, portrait, retargeted, write_video
 
 import animator
-from animator import media
 from animator.core import cues
 from animator.core.state import GroupState
-from animator.face import topology
 from animator.formats.motion import MotionFile, write_motion
 from animator.tracking.cue_reader import with_cues
-
-OPENING = topology.outline(topology.UPPER_LIP[0], topology.LOWER_LIP[0])
-LOWER_HALF = slice(9, 13)
 
 
 def read(pictures, points):
     return with_cues(torch.stack(list(pictures)), performance([points] * len(pictures)))
-
-
-def with_mouth(picture, points, grey):
-    """Its lower half only."""
-    painted, line = picture.numpy().copy(), points[OPENING, :2].clone()
-    line[:, 1].clamp_(min=points[[13, 14], 1].mean())
-    return torch.from_numpy(cv2.fillPoly(painted, [line.round().int().numpy()], (grey,) * 3))
 
 
 def with_frown(picture, points):
@@ -49,25 +36,6 @@ def performed(source, driver, **following):
     prepared = animator.Animator(source)._source
     targets = retargeted(prepared.points[0], [driver], **following)
     return prepared.draw(GroupState([targets])), targets
-
-
-@pytest.mark.parametrize("name", ["source", "source2"])
-def test_lower_teeth_show_when_the_drivers_do(examples, shouting, name):
-    picture, points = shouting
-    seen = []
-    for grey in (15, 210):
-        frames, targets = performed(examples / f"{name}.jpg", read([with_mouth(picture, points, grey)], points))
-        seen.append(read(frames, targets.points[0]).cues[0, LOWER_HALF].mean())
-    assert seen[1] - seen[0] > 0.8
-
-
-def test_teeth_stand_out_more_against_darker_skin(source2_path, shouting, tmp_path):
-    media.write_photo(tmp_path / "dark.png", portrait(source2_path)[0] // 3)
-    driver, lightest = read([with_mouth(*shouting, 210)], shouting[1]), []
-    for source in (source2_path, tmp_path / "dark.png"):
-        frames, targets = performed(source, driver)
-        lightest.append(read(frames, targets.points[0]).cues[0, cues.TONES].max())
-    assert lightest[1] > lightest[0] + 0.15
 
 
 @pytest.mark.parametrize(("regions", "frowns"), [(["brows"], True), (["eyes", "mouth"], False)])
@@ -104,18 +72,17 @@ def test_a_motion_file_keeps_them(shouting, tmp_path):
     write_video(tmp_path / "driver.mp4", [shouting[0]] * 3)
     animator.track(tmp_path / "driver.mp4", tmp_path / "take.npz")
     (stored,) = MotionFile(tmp_path / "take.npz").batches(8)
-    assert (stored.cues[:, cues.TRUST] == 1).all() and stored.cues[:, cues.TONES].min() < -0.5
+    assert (stored.cues[:, cues.TRUST] == 1).all() and (stored.cues[:, cues.FROWN] > 0).all()
 
 
 def test_a_stored_motion_file_with_cues_still_opens():
     (take,) = MotionFile(Path(__file__).parent / "data" / "v1-cues.motion.npz").batches(8)
-    read = take.cues[0, [0, 9, cues.LIGHT, cues.GAP, cues.FROWN, cues.TRUST]]
-    assert read.tolist() == pytest.approx([-0.171, 0.278, -0.376, 0.121, 0.078, 1], abs=1e-3)
+    assert take.cues[0].tolist() == pytest.approx([0.078, 1], abs=1e-3) and not take.mouth.any()
 
 
-@pytest.mark.parametrize("wrong", [np.zeros((2, cues.TRACKED_COUNT)), np.zeros((1, 3))])
+@pytest.mark.parametrize("wrong", [np.zeros((2, cues.COUNT)), np.zeros((1, 3))])
 def test_cues_of_another_shape_are_refused(shouting, tmp_path, wrong):
     write_motion(tmp_path / "take.npz", [read(shouting[:1], shouting[1])], Fraction(30))
     np.savez(tmp_path / "wrong.npz", **dict(np.load(tmp_path / "take.npz")) | {"cues": wrong})
-    with pytest.raises(animator.AnimatorError, match="its cues are not 1 x 20 floats"):
+    with pytest.raises(animator.AnimatorError, match="its cues are not 1 x 2 floats"):
         list(MotionFile(tmp_path / "wrong.npz").batches(8))

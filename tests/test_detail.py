@@ -1,12 +1,13 @@
 """The detail maps' way from the driver's pixels, through a motion file, to the state that is drawn."""
 
 from fractions import Fraction
+from pathlib import Path
 
 import cv2
 import numpy as np
 import pytest
 import torch
-from faces import in_batches, performance, portrait, retargeted, write_video
+from faces import in_batches, performance, portrait, read_video, retargeted, write_video
 
 import animator
 from animator import media
@@ -68,6 +69,14 @@ def test_tracking_without_detail_stores_landmarks_alone(smiling_video, tmp_path)
     animator.track(smiling_video, tmp_path / "take.npz", detail=False)
     stored = np.load(tmp_path / "take.npz")
     assert {name for name in stored if stored[name].ndim > 1 and stored[name].any()} == {"points"}
+
+
+@pytest.mark.parametrize(("name", "has_maps"), [("v1", False), ("v1-cues", False), ("v2", True)])
+def test_stored_motion_files_of_each_version_drive(source2_path, tmp_path, name, has_maps):
+    path = Path(__file__).parent / "data" / f"{name}.motion.npz"
+    (stored,) = MotionFile(path).batches(8)
+    animator.animate(source2_path, path, tmp_path / "out.mp4")
+    assert (bool(stored.mouth.any()), len(read_video(tmp_path / "out.mp4"))) == (has_maps, len(stored))
 
 
 def test_mouth_maps_of_another_shape_are_refused(source_path, tmp_path):

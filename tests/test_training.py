@@ -116,7 +116,7 @@ def test_the_paper_preset_has_the_papers_layers():
 
 def test_folding_weight_normalisation_changes_nothing():
     network = read_model(store.SHIPPED / "mouth.safetensors")
-    structure, code = torch.rand(1, 17, 64, 96), torch.zeros(1, 32)
+    structure, code = torch.rand(1, 16, 64, 96), torch.zeros(1, 32)
     before = network.decode(structure, code)
     torch.testing.assert_close(store.for_inference(network, CPU).decode(structure, code), before, atol=1e-4, rtol=1e-4)
 

@@ -16,7 +16,7 @@ from numpy.lib import format as npy
 from torch import Tensor
 
 from animator.core.batches import MOUTH_MAP_SHAPE, POINT_COUNT, Observations
-from animator.core.cues import GAP, TRACKED_COUNT, TRUST
+from animator.core.cues import COUNT, TRUST
 from animator.core.errors import AnimatorError
 from animator.core.limits import MOST_MOTION_FRAMES
 from animator.core.skin import BYTE_COUNT
@@ -26,10 +26,11 @@ VERSION = 2
 # The fields of `Observations` that are streamed, with a frame's shape and type. All but the points may be missing.
 _ARRAYS: dict[str, tuple[tuple[int, ...], np.dtype[Any]]] = {
     "points": ((POINT_COUNT, 3), np.dtype("<f4")),
-    "cues": ((TRACKED_COUNT,), np.dtype("<f4")),
+    "cues": ((COUNT,), np.dtype("<f4")),
     "mouth": (MOUTH_MAP_SHAPE, np.dtype("u1")),
     "skin": ((BYTE_COUNT,), np.dtype("i1")),
 }
+_CUES_OF_VERSION_1 = 20  # today's are the last of them; the others held the tones of the mouth's rows
 _CUE_LIMIT = 10  # cues from a file are clamped to plus or minus this
 
 
@@ -42,8 +43,8 @@ def write_motion(path: Path, batches: Iterable[Observations], frame_rate: Fracti
     with atomic_output(path, overwrite=overwrite) as temporary, ExitStack() as files:
         waiting = {name: files.enter_context(tempfile.TemporaryFile(dir=temporary.parent)) for name in _ARRAYS}
         for batch in batches:
-            for name, (shape, dtype) in _ARRAYS.items():
-                waiting[name].write(getattr(batch, name)[:, : shape[0]].numpy().astype(dtype).tobytes())
+            for name, (_, dtype) in _ARRAYS.items():
+                waiting[name].write(getattr(batch, name).numpy().astype(dtype).tobytes())
             times += batch.times.tolist()
             found += batch.found.tolist()
             people += batch.people.tolist()
@@ -72,7 +73,8 @@ class MotionFile:
             ]
             if any(size > 8 * MOST_MOTION_FRAMES for size in sizes):  # 8 bytes a frame
                 raise AnimatorError(f"{path} has more than {MOST_MOTION_FRAMES:,} frames. Track the driver in parts.")
-            if (version := int(arrays["motion_version"])) > VERSION:
+            self._version = version = int(arrays["motion_version"])
+            if version > VERSION:
                 raise AnimatorError(f"{path} is a newer motion file (version {version}). Upgrade animator.")
             self.frame_rate = Fraction(*arrays["frame_rate"].tolist())
             self._times = torch.from_numpy(arrays["times"].astype(np.float64))
@@ -99,14 +101,15 @@ class MotionFile:
                     raise ValueError("a frame that is marked as found holds no face")
                 batch = Observations(points.nan_to_num(), found, times, people=people)
                 for name, values in zip(names[1:], detail, strict=True):
-                    getattr(batch, name)[:, : values.shape[1]] = values
+                    getattr(batch, name).copy_(values[:, -COUNT:] if name == "cues" else values)
                 batch.cues.nan_to_num_(0).clamp_(-_CUE_LIMIT, _CUE_LIMIT)
-                batch.cues[:, GAP].clamp_(min=0)
                 batch.cues[:, TRUST].clamp_(0, 1)
                 yield batch
 
     def _read(self, archive: zipfile.ZipFile, name: str, size: int) -> Iterator[Tensor]:
         frame_shape, kept = _ARRAYS[name]
+        if name == "cues" and self._version == 1:
+            frame_shape = (_CUES_OF_VERSION_1,)
         with archive.open(f"{name}.npy") as member:
             npy.read_magic(member)
             shape, is_fortran, dtype = npy.read_array_header_1_0(member)

@@ -8,7 +8,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from animator.core.batches import AnyObservations
-from animator.core.cues import FROWN, TONES
+from animator.core.cues import FROWN
 from animator.core.state import PosedShape
 from animator.face import topology
 from animator.face.pose import fit_pose
@@ -84,7 +84,7 @@ def bilateral_filter(window: AnyObservations, look_ahead: int) -> AnyObservation
     angles, scale = filtered(heads.angles, 0.05, 0.025), filtered(heads.scale, 0.1, 0.03 * size)
     steady = PosedShape(shape - eyes, angles, place, scale)
     cues = window.cues.clone()
-    cues[:, TONES], cues[:, FROWN] = filtered(cues[:, TONES], 0.035, 0.1), filtered(cues[:, FROWN], 0.08, 0.2)
+    cues[:, FROWN] = filtered(cues[:, FROWN], 0.08, 0.2)
     mouth = filtered(window.mouth.float(), 0.035, _MAP_CHANGE).round().byte()
     # The skin's maps are large, so the face's shape says which of them are alike.
     weights = functional.normalize(compared(heads.shape, 0.07, 0.02)[1], 1)

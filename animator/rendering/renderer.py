@@ -35,6 +35,7 @@ class PosedMesh:
 
     face: FaceFit
     cues: Tensor
+    mouth: Tensor
     vertices: Tensor
     folds: Tensor
 
@@ -124,7 +125,7 @@ class Renderer:
         face = FaceFit(state)
         head = self._skin.slid(face) if self._skin else state
         vertices = self.rig.pose(self._glasses.steady(head, self._source) if self._glasses else head, state.shoulders)
-        return PosedMesh(face, state.cues, vertices, state.folds)
+        return PosedMesh(face, state.cues, state.mouth, vertices, state.folds)
 
     def warp(self, posed: PosedMesh) -> Tensor:
         """Return whole frames in which the picture follows the mesh."""
@@ -151,7 +152,7 @@ class Renderer:
         if self._eyes:  # after the skin, whose shading is meant for the picture's own lids
             self._eyes.draw_stand_ins(frames, posed.face.head.points)
         if self._mouth:
-            self._mouth.draw(frames, posed.face.head.points, posed.cues)
+            self._mouth.draw(frames, posed.face.head.points, posed.mouth)
         elif self._face:
             self._face.draw(frames, posed.face.head.points)
         return frames

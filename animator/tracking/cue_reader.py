@@ -1,4 +1,4 @@
-"""Reads the cues from a few hundred places around the landmarks."""
+"""Reads the mouth map and the cues from the pixels around the landmarks."""
 
 from dataclasses import replace
 
@@ -9,12 +9,11 @@ from torch.nn import functional
 from animator.core import cues
 from animator.core.batches import Observations
 from animator.face.mouth_map import read_mouths
-from animator.face.topology import ABOVE_LIPS, BELOW_LIPS, EYE_CORNERS, LOWER_LIP, UPPER_LIP
+from animator.face.topology import EYE_CORNERS
 from animator.ops.affine import pixel_centres, similarity, transform
 from animator.ops.curves import smoothstep
 from animator.ops.tensors import to_device
 
-_AROUND_MOUTH = UPPER_LIP[3] + LOWER_LIP[3][1:-1] + LOWER_LIP[2][3:-3] + ABOVE_LIPS[0] + BELOW_LIPS[0]
 _BRIDGE = [133, 362, 168, 6]
 _BROW_ROWS, _BROW_COLUMNS = 14, 44
 _BROW_STEP, _BROW_OFFSET = torch.tensor([0.018, 0.036]), torch.tensor([0.396, 0.48])  # eye spans, from the bridge
@@ -24,24 +23,16 @@ _TRUSTED_SPANS = 20, 36  # pixels between the eye corners, over which trust rise
 
 
 def with_cues(pictures: Tensor, faces: Observations) -> Observations:
-    """Return the observations with their mouth and brow cues, measured in the uint8 frames that they came from."""
+    """Return the observations with their mouth maps and brow cues, measured in the uint8 frames that they came from."""
     if not faces.found.any():
         return faces
     points = faces.points[..., :2]
     eyes = faces.points[:, EYE_CORNERS[1]] - faces.points[:, EYE_CORNERS[0]]
     span = eyes.norm(dim=1, keepdim=True).clamp(min=1)
-    lips = (points[:, lip[0][4:7]].mT for lip in (UPPER_LIP, LOWER_LIP))
-    upper, lower = (functional.interpolate(lip, 5, mode="linear", align_corners=True).mT for lip in lips)
-    rows = upper[:, None].lerp(lower[:, None], (torch.arange(cues.ROWS)[:, None, None] + 0.5) / cues.ROWS)
     brows = transform(similarity(points[:, _BRIDGE].mean(1), functional.normalize(eyes[:, :2]) * span), _BROWS)
-    places = rows.flatten(1, 2), points[:, _AROUND_MOUTH], brows
-    inside, around, between = _green(pictures, torch.cat(places, 1)).split([each.shape[1] for each in places], 1)
+    between = _green(pictures, brows)
 
     read = cues.unknown(len(faces))
-    light = (around.mean(1, keepdim=True) + _BLACK).log()
-    read[:, cues.TONES] = (inside.view(len(faces), cues.ROWS, -1).mean(2) + _BLACK).log() - light
-    read[:, cues.LIGHT] = light[:, 0]
-    read[:, cues.GAP] = (lower - upper).mean(1).norm(dim=1) / span[:, 0]
     read[:, cues.FROWN] = _upright_lines(between.view(-1, 1, _BROW_ROWS, _BROW_COLUMNS))
     read[:, cues.TRUST] = smoothstep(span[:, 0], *_TRUSTED_SPANS)
     mouths = read_mouths(pictures, faces.points.where(faces.found[:, None, None], faces.points[faces.found][0]))
@@ -56,7 +47,7 @@ def _upright_lines(brows: Tensor) -> Tensor:
 
 
 def _green(pictures: Tensor, places: Tensor) -> Tensor:
-    """Sample the green channel bilinearly, from 0 to 1, onto the CPU. Lips are dark in green, and teeth are light."""
+    """Sample the green channel bilinearly, from 0 to 1, onto the CPU."""
     count, height, width = pictures.shape[:3]
     places = (places - 0.5).clamp(min=0).minimum(torch.tensor([width, height]) - 1.001)
     corner, share = places.long(), places.frac()

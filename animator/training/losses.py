@@ -13,21 +13,30 @@ from torch.nn.utils.parametrizations import weight_norm
 
 from animator.core.errors import AnimatorError
 
-_RESNET = "timm/resnet18.a1_in1k"
+_RESNET, _VGG = "timm/resnet18.a1_in1k", "timm/vgg16.tv_in1k"
 _PROJECTION_SIZE = 16  # channels in which a patch is compared with the condition
 
 
 def download_resnet() -> Path:
     """Return the path of ResNet-18's weights, which are fetched from Hugging Face once."""
+    return _download(_RESNET)
+
+
+def download_vgg() -> Path:
+    """Return the path of VGG-16's weights, which are fetched from Hugging Face once."""
+    return _download(_VGG)
+
+
+def _download(model: str) -> Path:
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
     try:
         from huggingface_hub import hf_hub_download
 
-        return Path(hf_hub_download(_RESNET, "model.safetensors"))
+        return Path(hf_hub_download(model, "model.safetensors"))
     except ImportError as error:
         raise AnimatorError('This model needs the train extra: pip install ".[train]".') from error
     except OSError as error:
-        raise AnimatorError(f"{_RESNET} could not be downloaded from Hugging Face. Check the network.") from error
+        raise AnimatorError(f"{model} could not be downloaded from Hugging Face. Check the network.") from error
 
 
 class PerceptualLoss(nn.Module):
@@ -73,6 +82,35 @@ class PerceptualLoss(nn.Module):
         """Return the mean L1 distance between two lists of features, relative to each real level's mean."""
         pairs = zip(fake, real, strict=True)
         return torch.stack([(ours - theirs).abs().mean() / theirs.mean() for ours, theirs in pairs]).float().mean()
+
+
+class VggLoss(nn.Module):
+    """L1 between the features of VGG-16 up to conv3_1, for pictures from -1 to 1."""
+
+    def __init__(self, weights: Path) -> None:
+        super().__init__()
+        with safetensors.safe_open(weights, "pt") as stored:
+
+            def layer(number: int) -> list[nn.Module]:
+                tensors = {name: stored.get_tensor(f"features.{number}.{name}") for name in ("weight", "bias")}
+                outputs, inputs = tensors["weight"].shape[:2]
+                convolution = nn.Conv2d(inputs, outputs, 3, padding=1)
+                convolution.load_state_dict(tensors)
+                return [convolution, nn.ReLU(inplace=True)]
+
+            levels = [*layer(0), *layer(2)], [nn.MaxPool2d(2), *layer(5), *layer(7)], [nn.MaxPool2d(2), *layer(10)]
+        self.levels = nn.ModuleList(nn.Sequential(*each) for each in levels).requires_grad_(False)
+
+    def forward(self, made: Tensor, real: Tensor) -> Tensor:
+        """Return the mean over three levels of the features' relative error."""
+        made, real, errors = made * 2.2 + 0.2, real * 2.2 + 0.2, []  # close to ImageNet's normalisation
+        for level, cell in zip(self.levels, (8, 4, 2), strict=True):
+            made, real = level(made), level(real)
+            # Averaged over a cell, features ask for lines between teeth even where their place cannot be known.
+            difference = made - real
+            error = difference.abs().mean() / 2 + functional.avg_pool2d(difference, cell).abs().mean() * 1.5
+            errors.append(error / real.mean())
+        return torch.stack(errors).float().mean()
 
 
 class PatchDiscriminator(nn.Module):

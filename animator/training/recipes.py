@@ -26,7 +26,7 @@ from animator.training.data.custom_landmarks import LABELS, read_custom_landmark
 from animator.training.data.takes import Take, load_splits, split_takes
 from animator.training.distributed import init_distributed, local_device
 from animator.training.loop import Task, train
-from animator.training.losses import PerceptualLoss, download_resnet
+from animator.training.losses import PerceptualLoss, VggLoss, download_resnet, download_vgg
 from animator.training.options import SHIPPED, WITH_PRESETS, ModelName, Preset
 from animator.training.tasks import action_unit_task, cvae_task, gene_task, glasses_task, lids_task, skin_task
 from animator.training.tasks.face_fit import fit_face_model
@@ -149,7 +149,7 @@ class _Recipe:
 
     def _mouth(self, started: Any) -> Task:
         training, development = map(mouth_data.gather, self.takes())
-        network, perceptual = started or CVAE(PRESETS["mouth"]), PerceptualLoss(download_resnet())
+        network, perceptual = started or CVAE(PRESETS["mouth"]), VggLoss(download_vgg())
         return MouthTask(network, perceptual, training, development, self.device, is_new=not started)
 
     def _cvae(self, started: Any) -> Task:

@@ -32,7 +32,7 @@ def untrained(preset: CVAEConfig, scheme: LandmarkScheme, takes: list[Take]) -> 
     return network
 
 
-class CVAETask(PainterTask):
+class CVAETask(PainterTask[PerceptualLoss]):
     """Trains the whole-picture C-VAE with L1, perceptual, KL and adversarial losses."""
 
     learning_rate = 7e-4

@@ -6,88 +6,104 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from animator.face import mouth_patch
+from animator.face.mouth_patch import WIDTH
 from animator.models.cvae import CVAE
 from animator.ops.tensors import channels_last, make_grid
-from animator.rendering import mouth_patch
-from animator.rendering.mouth_patch import HEIGHT
-from animator.training.data.mouth_data import MouthExamples, Mouths, draw
+from animator.rendering import mouth_planes
+from animator.training.data.mouth_data import CLIP, FINE, PHOTO, Lessons, Mouths, draw
 from animator.training.data.prefetch import endless_batches
-from animator.training.losses import PerceptualLoss
+from animator.training.losses import VggLoss
 from animator.training.tasks.painter_task import PainterTask
 
-_PHOTOS, _CLIP_FRAMES = 11, 5  # in a batch
-_HELD_OUT_PHOTOS, _HELD_OUT_CLIP_FRAMES = 96, 192
-_CRITIC_STARTS = 1500  # steps into a new network's training
-_WEIGHTS = {"pixels": 1.0, "perceptual": 1.5, "divergence": 0.001, "generator_loss": 0.25}
+_COUNTS = {FINE: 5, PHOTO: 3, CLIP: 2}  # in a batch
+_HELD_OUT = 48  # of each kind
+_ROWS, _COLUMNS = 40, 72  # of the windows that the loss networks see
+_GAN_START = 1500  # steps into a new network's training
+_WEIGHTS = {"pixels": 1.5, "fine": 3.0, "opacity": 3.0, "perceptual": 1.5, "divergence": 0.001, "generator_loss": 0.6}
 
 
-class MouthTask(PainterTask):
-    """Trains the mouth's C-VAE with L1, perceptual, KL and adversarial losses."""
+class MouthTask(PainterTask[VggLoss]):
+    """Restores a mouth from a stranger's poor view of it, given the lips around it."""
 
     learning_rate = 8e-4
 
     def __init__(
         self,
         network: CVAE,
-        perceptual: PerceptualLoss,
+        perceptual: VggLoss,
         training: Mouths,
         development: Mouths,
         device: torch.device,
         *,
         is_new: bool,
     ) -> None:
-        super().__init__(network, perceptual, device, _CRITIC_STARTS * is_new)
-        photos, clips = (partial(draw, training, device, from_clips=each) for each in (False, True))
-        self._supplies = (
-            endless_batches(photos, _PHOTOS * self.scale, device),
-            endless_batches(clips, _CLIP_FRAMES * self.scale, device),
-        )
-        held_out = ((_HELD_OUT_PHOTOS, False), (_HELD_OUT_CLIP_FRAMES, True))
-        self.held_out = MouthExamples.join(
-            [draw(development, device, count, from_clips=kind) for count, kind in held_out]
-        )
+        super().__init__(network, perceptual, device, _GAN_START * is_new)
+        self._supplies = [
+            endless_batches(partial(draw, training, device, kind=kind), count * self.scale, device)
+            for kind, count in _COUNTS.items()
+        ]
+        self.held_out = Lessons.join([draw(development, device, _HELD_OUT, kind=kind) for kind in _COUNTS])
         if is_new:
-            network.prior.cluster(mouth_patch.shape_vector(MouthExamples.join([photos(512), clips(512)]).lips))
+            lips = torch.cat([draw(training, device, 512, kind=kind).lips for kind in (PHOTO, CLIP)])
+            network.prior.cluster(mouth_patch.shape_vector(lips))
 
     def losses(self, step: int) -> dict[str, Tensor]:
         """Return the weighted terms for a fresh batch of photos and clip frames."""
-        examples, photos = MouthExamples.join(list(map(next, self._supplies))), _PHOTOS * self.scale
-        made, real, mask, divergence = _paint(self.network, examples, noise=1)
-        # Only the rows that hold mouths go through the loss networks. In a large batch that is all of them.
-        lowest = HEIGHT if self.scale > 1 else int(mask.amax((0, 1, 3)).nonzero().max())
-        rows = slice(4, max(lowest + 5, 36) // 8 * 8 + 4)
-        made, real, truth, mask = (
-            channels_last(each[:, :, rows]) for each in (made, real, examples.truth * 2 - 1, mask)
-        )
-        # Clips are soft, so only their broad tones count, or the network would learn to blur whatever was warped.
+        lessons = Lessons.join(list(map(next, self._supplies)))
+        fine, photos = _COUNTS[FINE] * self.scale, (_COUNTS[FINE] + _COUNTS[PHOTO]) * self.scale
+        made, real, opacity, gains, divergence = _paint(self.network, lessons, noise=1)
+        mask = lessons.opacity
+        # Clips are soft, so only their broad tones count, or the network would learn to blur.
         sharp, soft = (made - real)[:photos], functional.avg_pool2d((made - real)[photos:], 4)
+        planes = torch.cat([made, real, mask], 1)
+        large = functional.interpolate(planes[:fine], scale_factor=2, mode="bilinear")
+        made_large, real_large, mask_large = large.split(3, 1)
+        made_large = made_large * (1 + (gains[:fine] - 1) * mask_large)
+        real_large = real_large * (1 + (lessons.fine[:fine] - 1) * mask_large)
         losses = {
-            "pixels": (sharp.abs().sum() + 16 * soft.abs().sum()) / (3 * mask.sum()),
-            "perceptual": self.perceptual(made[:photos], real[:photos]),
+            "pixels": 2 * (sharp.abs().sum() + 16 * soft.abs().sum()) / (3 * mask.sum()),
+            "fine": ((gains - lessons.fine)[:fine].abs() * mask_large).sum() / mask_large.sum(),
+            "opacity": (opacity - mask).square().sum() / mask.sum(),
             "divergence": divergence,
         }
-        losses |= self.adversarial_terms(step, made[:photos], truth[:photos], mask[:photos])
+        # Some fine photos are judged close up, for their edges, and the rest whole, for their rows of teeth.
+        close = 3 * self.scale
+        windows = _windows(torch.cat([made_large, real_large, mask_large], 1)[:close]), _windows(planes[close:photos])
+        made, real, mask = torch.cat(windows).split(3, 1)
+        made, real = channels_last(made * 2 - 1), channels_last(real.detach() * 2 - 1)
+        losses |= {"perceptual": self.perceptual(made, real)} | self.adversarial_terms(step, made, real, mask.detach())
         return {name: loss * _WEIGHTS.get(name, 1) for name, loss in losses.items()}
 
     def evaluate(self, network: CVAE) -> tuple[dict[str, float], Tensor]:
-        """Return metrics on held-out mouths, and a sheet of sources, results and true pictures."""
-        made, real, mask, _ = _paint(network, self.held_out, noise=0)
-        errors = (made - real).abs().mean((1, 2, 3)) / mask.mean((1, 2, 3)) / 2
+        """Return metrics on held-out mouths, and a sheet of sources, guides, results and true pictures."""
+        made, real = _paint(network, self.held_out, noise=0)[:2]
+        errors = (made - real).abs().mean((1, 2, 3)) / self.held_out.opacity.mean((1, 2, 3))
         figures = {
-            "development_photos_l1": errors[:_HELD_OUT_PHOTOS].mean().item(),
-            "development_clips_l1": errors[_HELD_OUT_PHOTOS:].mean().item(),
-            "development_perceptual": self.perceptual(made, real).item(),
+            "development_photos_l1": errors[:-_HELD_OUT].mean().item(),
+            "development_clips_l1": errors[-_HELD_OUT:].mean().item(),
+            "development_perceptual": self.perceptual(made * 2 - 1, real * 2 - 1).item(),
         }
-        triples = torch.cat([self.held_out.source * 2 - 1, made, real], 3)[_HELD_OUT_PHOTOS - 28 :][:40]
-        return figures, make_grid(triples, 4).cpu()
+        guides = self.held_out.structure[:, -3:-2].expand_as(made).div(4).add(0.5)
+        return figures, make_grid(torch.cat([self.held_out.source, guides, made, real], 3)[::4] * 2 - 1, 3).cpu()
 
 
-def _paint(network: CVAE, examples: MouthExamples, *, noise: float) -> tuple[Tensor, Tensor, Tensor, Tensor]:
-    reference = mouth_patch.reference(examples.source, examples.visible)
-    with torch.autocast(reference.device.type, enabled=False):
-        structure, mask = mouth_patch.structure(examples.guide, examples.lips, reference, examples.tones)
-    mean, log_variance = network.encode(channels_last(mouth_patch.appearance(examples.source)))
-    painted = network.decode(structure, mean + noise * torch.randn_like(mean) * (log_variance / 2).exp())
-    guide = examples.guide * 2 - 1
-    divergence = network.divergence(mean, log_variance, mouth_patch.shape_vector(examples.lips))
-    return guide.lerp(painted, mask), guide.lerp(examples.truth * 2 - 1, mask), mask, divergence
+def _windows(planes: Tensor) -> Tensor:
+    """A part of each patch, from its upper teeth or somewhat lower. Most of a patch is never painted."""
+    zoom, parts = planes.shape[3] // WIDTH, []
+    for patch, (down, across) in zip(planes, torch.rand(len(planes), 2).tolist(), strict=True):
+        painted = patch[-1].amax(1).gt(0.5).nonzero()[:, 0].tolist() or [0]
+        top = min(max(painted[0] - 3, 0) + int(down**2 * max(len(painted) + 6 - _ROWS, 0)), patch.shape[1] - _ROWS)
+        left = (zoom * WIDTH - _COLUMNS) // 2 + int((across - 0.5) * 16 * zoom**2)
+        parts.append(patch[:, top : top + _ROWS, left : left + _COLUMNS])
+    return torch.stack(parts)
+
+
+def _paint(network: CVAE, lessons: Lessons, *, noise: float) -> tuple[Tensor, Tensor, Tensor, Tensor, Tensor]:
+    mean, log_variance = network.encode(channels_last(mouth_planes.appearance(lessons.source)))
+    output = network.decode(
+        channels_last(lessons.structure), mean + noise * torch.randn_like(mean) * (log_variance / 2).exp()
+    )
+    colours, opacity, gains = mouth_planes.unpacked(output, lessons.structure)
+    made, real = lessons.warped.lerp(colours, opacity), lessons.warped.lerp(lessons.truth, lessons.opacity)
+    return made, real, opacity, gains, network.divergence(mean, log_variance, mouth_patch.shape_vector(lessons.lips))

@@ -1,6 +1,7 @@
 """What the two C-VAEs' tasks share."""
 
 from dataclasses import asdict
+from typing import Generic, TypeVar
 
 import torch
 from torch import Tensor
@@ -9,18 +10,20 @@ from animator.models.cvae import CVAE
 from animator.ops.tensors import channels_last
 from animator.training.data.prefetch import batch_scale
 from animator.training.loop import Task
-from animator.training.losses import PatchDiscriminator, PerceptualLoss, adversarial_losses
+from animator.training.losses import PatchDiscriminator, PerceptualLoss, VggLoss, adversarial_losses
 
 _DISCRIMINATOR_WARM_UP = 200  # steps in which the discriminator learns against a generator that ignores it
+Loss = TypeVar("Loss", PerceptualLoss, VggLoss)
 
 
-class PainterTask(Task):
+class PainterTask(Task, Generic[Loss]):
     """The base of the C-VAE tasks, with a patch discriminator that joins in at a given step."""
 
     network: CVAE
+    perceptual: Loss
     discriminator: PatchDiscriminator
 
-    def __init__(self, network: CVAE, perceptual: PerceptualLoss, device: torch.device, gan_start: int) -> None:
+    def __init__(self, network: CVAE, perceptual: Loss, device: torch.device, gan_start: int) -> None:
         self.network, self.perceptual, self.scale = network, perceptual, batch_scale(device)
         self.discriminator = PatchDiscriminator(4)
         self.settings, self.device, self._gan_start = {"config": asdict(network.config)}, device, gan_start
