@@ -17,6 +17,7 @@ from animator.drivers.keyframes import read_keyframes
 from animator.drivers.layered import LayeredDriver
 from animator.drivers.opening import open_driver
 from animator.drivers.sliders import SliderDriver
+from animator.face.emotions import emotion_sliders
 from animator.face.sliders import Sliders, unit_sliders
 from animator.formats.files import check_input
 from animator.runtime.pipeline import Pipeline
@@ -54,12 +55,18 @@ def edit(source: AnyPath, output: AnyPath | None = None, **options: Unpack[EditO
         return deliver(frames, destination, options["progress"], photo.profile)
 
 
+def slider_values(options: ExpressionOptions) -> dict[str, float]:
+    """Return the sliders, action units and emotions that the options set, by their names in a `slider_table`."""
+    values = {**cast(Mapping[str, float], select(Sliders, options)), "eye_contact": options.get("eye_contact", False)}
+    values |= unit_sliders(options.get("au") or {}) | emotion_sliders(options.get("emotion") or {})
+    return {name: float(value) for name, value in values.items() if value}
+
+
 def expression_driver(
     options: ExpressionOptions, tracker: TrackerSetup, keyframes: AnyPath | None = None, rate: Fraction = Fraction(30)
 ) -> Driver:
     """Layer any keyframes, the sliders, and the photo whose expression they start from."""
-    values = cast(Mapping[str, float], select(Sliders, options))
-    sliders = {name: float(value) for name, value in values.items() if value} | unit_sliders(options["au"] or {})
+    sliders = slider_values(options)
     layers: list[Driver] = [SliderDriver(sliders, rate)]
     if keyframes:
         layers.insert(0, keys := read_keyframes(Path(keyframes), rate))

@@ -31,6 +31,7 @@ from animator.core.options import (
     TrackerName,
     checked_donors,
 )
+from animator.face.emotions import EMOTIONS, emotion_sliders
 from animator.face.sliders import Sliders, unit_sliders
 
 _COUNTED, _POSITIVE = (1, math.inf), (1e-6, math.inf)
@@ -187,6 +188,18 @@ class ExpressionOptions(Sliders, total=False):
             None, "An action unit from 0 to 1, as 12=0.8.", "UNIT=X", None, unit_sliders, parsing.action_units, True
         ),
     ]
+    emotion: Annotated[
+        Mapping[str, float] | None,
+        Option(
+            None,
+            f"From 0 to 1, as happy=0.6. Any of {', '.join(EMOTIONS)}.",
+            "NAME=X",
+            check=emotion_sliders,
+            parse=parsing.emotions,
+            repeats=True,
+        ),
+    ]
+    eye_contact: Annotated[bool, Option(False, "Turn the gaze to the camera.")]
     like: Annotated[
         AnyPath | None,
         Option(None, "Start from this photo's expression and pose. Shut eyes open as its eyes.", "PHOTO"),

@@ -63,8 +63,18 @@ def donors(texts: Iterable[str]) -> dict[Part, tuple[Path, float]]:
 
 def action_units(texts: Iterable[str]) -> dict[str, float]:
     """Read amounts by unit from UNIT=X, alone or with commas between."""
+    return _amounts(texts, "a unit and an amount from 0 to 1, as 12=0.8")
+
+
+def emotions(texts: Iterable[str]) -> dict[str, float]:
+    """Read amounts by emotion from NAME=X, alone or with commas between. A name alone is NAME=1."""
+    whole = (text if "=" in text else f"{text}=1" for text in texts)
+    return _amounts(whole, "an emotion and an amount from 0 to 1, as happy=0.6")
+
+
+def _amounts(texts: Iterable[str], wanted: str) -> dict[str, float]:
     pairs = [each.partition("=") for text in texts for each in (text.split(",") if text.count("=") > 1 else [text])]
     try:
-        return {unit: float(amount.replace(",", ".")) for unit, _, amount in pairs}
+        return {name: float(amount.replace(",", ".")) for name, _, amount in pairs}
     except ValueError as error:
-        raise ValueError(f"{error}. Give a unit and an amount from 0 to 1, as 12=0.8.") from error
+        raise ValueError(f"{error}. Give {wanted}.") from error

@@ -12,8 +12,9 @@ from animator.core.errors import AnimatorError
 from animator.core.streams import BatchStream
 from animator.drivers.base import Driver
 from animator.face.action_units import CODES
+from animator.face.emotions import EMOTION_NAMES
 from animator.face.sliders import SLIDER_RANGES, SLIDERS
-from animator.formats.tables import NOTES, NumberTable, normalise_name, parse_number, read_numbers
+from animator.formats.tables import NOTES, NumberTable, normalise_name, parse_flag, parse_number, read_numbers
 from animator.motion.performance import Performance
 from animator.ops.curves import smoothstep
 from animator.runtime.pipeline import Pipeline
@@ -21,6 +22,7 @@ from animator.runtime.pipeline import Pipeline
 _TIME_NAMES = ("time", "times", "timestamp", "seconds", "t")  # "times" is also "Time (s)"
 _NAMES = {normalise_name(name): name for name in SLIDER_RANGES} | dict.fromkeys(_TIME_NAMES, "time")
 _NAMES |= {f"au{int(code[2:])}": code for code in CODES} | {normalise_name(f"{code}_r"): code for code in CODES}
+_NAMES |= EMOTION_NAMES
 _LONGEST_SECONDS = 24 * 3600
 _BATCH = 32
 
@@ -51,14 +53,14 @@ class KeyframeDriver(Driver):
 
 def read_keyframes(path: Path, frame_rate: Fraction = Fraction(30)) -> KeyframeDriver:
     """Read a table with a column of times and one for each slider."""
-    sheet = read_numbers(path, dict.fromkeys(_NAMES, parse_number))
+    sheet = read_numbers(path, dict.fromkeys(_NAMES, parse_number) | {"eyecontact": parse_flag})
     columns = {_NAMES[name]: values for name, values in sheet.columns.items()}
     if len(columns) < len(sheet.columns):
         raise AnimatorError(f"{path} has two columns for one slider, or for the time. Remove one.")
     if "time" not in columns or not len(sheet.lines):
         raise AnimatorError(f"{path} has no keyframes. It needs a header such as time,smile,yaw, and a row for each.")
     if unknown := [name for name in sheet.other_columns if normalise_name(name) not in NOTES]:
-        choices = f"{', '.join(SLIDERS)}, an action unit such as AU12, or notes"
+        choices = f"{', '.join(SLIDERS)}, eye_contact, an emotion such as happy, an action unit such as AU12, or notes"
         raise AnimatorError(f"{path} has a column {unknown[0]!r}, which is no slider. Use {choices}.")
     times = columns.pop("time")
     _refuse_any(sheet, ~((times >= 0) & (times <= _LONGEST_SECONDS)), "the time must be in seconds, from 0 to a day.")

@@ -29,6 +29,7 @@ class Action:
     moves: dict[Handle, tuple[float, float]] = field(default_factory=dict)  # outwards, and up
     lip_gap: float = 0
     eyes: float = 0  # as a share of their height
+    one_sided: bool = False  # only the picture's right moves
 
 
 ACTIONS = {
@@ -50,6 +51,7 @@ ACTIONS = {
     "AU26": Action(lip_gap=0.22),
     "AU45": Action(eyes=-1),
     "pucker": Action({_CORNER: (-0.085, 0), _UPPER_LIP: (-0.008, 0.012), _LOWER_LIP: (-0.012, -0.012)}),
+    "smirk": Action({_CORNER: (0.06, 0.06)}, one_sided=True),
 }
 
 
@@ -64,11 +66,12 @@ def _interpolate_handles(action: Action) -> Tensor:
     model = load_face_model()
     moves = dict.fromkeys(_USUALLY_STILL, (0.0, 0.0)) | action.moves
     points = [point for handle in moves for point in handle]
-    wanted = torch.tensor([[side * out, -up] for out, up in moves.values() for side in (-1, 1)]).flatten()
+    wanted = torch.tensor([[side * out, -up] for out, up in moves.values() for side in (-1, 1)])
+    wanted[::2] *= not action.one_sided
     basis = model.basis[1:]  # the jaw belongs to the lip gap
     learned = torch.einsum("kpa,kqb->paqb", basis, basis[:, points, :2])
     kernel = (-((torch.cdist(model.mean, model.mean[points]) / _KERNEL_LENGTH) ** 2) / 2).exp()
     covariance = (learned + _KERNEL_STD**2 * torch.einsum("pq,ab->paqb", kernel, torch.eye(3, 2))).flatten(2)
     known = covariance[points, :2].flatten(0, 1)
-    offsets = covariance @ torch.linalg.solve(known + 1e-6 * torch.eye(len(known)), wanted)
+    offsets = covariance @ torch.linalg.solve(known + 1e-6 * torch.eye(len(known)), wanted.flatten())
     return with_lip_gaps(with_lid_gaps(offsets[None], torch.zeros(())), torch.zeros(()), model.jaw)[0]

@@ -7,6 +7,7 @@ from typing import Annotated, TypedDict
 from animator.core.errors import OptionError
 from animator.core.keywords import Option, check_range, declared_options
 from animator.face.action_units import CODES
+from animator.face.emotions import EMOTIONS
 
 
 def _slider(meaning: str, low: float = -1, high: float = 1) -> Option:
@@ -31,7 +32,8 @@ class Sliders(TypedDict, total=False):
 
 
 SLIDERS = declared_options(Sliders)
-SLIDER_RANGES = {name: each.bounds for name, each in SLIDERS.items() if each.bounds} | dict.fromkeys(CODES, (0, 1))
+SLIDER_RANGES = {name: each.bounds for name, each in SLIDERS.items() if each.bounds}
+SLIDER_RANGES |= dict.fromkeys([*CODES, *EMOTIONS, "eye_contact"], (0, 1))
 
 
 def unit_sliders(amounts: Mapping[int, float] | Mapping[str, float]) -> dict[str, float]:

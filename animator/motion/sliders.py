@@ -8,11 +8,14 @@ from torch import Tensor
 from animator.core.state import PosedShape
 from animator.face import openness
 from animator.face.actions import ACTIONS, skin_offsets
+from animator.face.emotions import EMOTIONS
 from animator.face.fit import MOST_GAZE, OPEN_EYE, WIDEST_EYE, FaceFit, widest_eyes
+from animator.face.gaze import shift_to_camera
 from animator.face.sliders import SLIDER_RANGES
 from animator.ops.curves import soft_clamp
 
 _SMILE = list(ACTIONS).index("AU12")
+_MIXES = torch.tensor([[mix.get(name, 0) for name in ACTIONS] for mix in EMOTIONS.values()])
 _MOST_AMOUNT = 1.2  # of an action, when several sliders add to it
 _WIDE_OPEN, _SMILE_GAP = 0.32, 0.1  # between the lips, in eye spans
 
@@ -32,7 +35,8 @@ def apply_sliders(face: FaceFit, sliders: Tensor, source: FaceFit | None = None)
     own = _own_smile(face)
     implied = {"AU12": smile, "AU06": smile * 0.6, "AU15": sad * (1 - own)}
     implied |= {"AU01": brows.clamp(min=0) * 0.9, "AU02": brows.clamp(min=0), "AU04": (-brows).clamp(min=0)}
-    amounts = torch.stack([values.get(name, 0) + implied.get(name, 0) for name in ACTIONS], 1)
+    amounts = torch.stack([values.get(name, 0 * smile) + implied.get(name, 0) for name in ACTIONS], 1)
+    amounts = amounts + torch.stack([values[name] for name in EMOTIONS], 1) @ _MIXES
     # A face that smiles already has less far to go.
     amounts[:, _SMILE] = amounts[:, _SMILE] * (1 - own).clamp(min=0.3) - sad * own
     amounts = amounts.clamp(max=_MOST_AMOUNT)
@@ -52,6 +56,7 @@ def apply_sliders(face: FaceFit, sliders: Tensor, source: FaceFit | None = None)
     angles = face.turned(torch.stack([-values["yaw"], -values["pitch"], values["roll"]], 1).deg2rad())
     offsets = (amounts @ skin_offsets().flatten(1)).unflatten(1, (-1, 3))
     gaze = torch.stack([values["gaze_x"], -values["gaze_y"]], 1) * MOST_GAZE
+    gaze = gaze + shift_to_camera(face, angles) * values["eye_contact"][:, None].clamp(max=1)
     shape = face.shape(angles, offsets, gaps, heights, gaze)
     return face.head.lerp(PosedShape(shape, angles, face.head.position, face.head.scale), sliders.any(1).float())
 
