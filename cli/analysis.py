@@ -62,8 +62,8 @@ def write_report(
 
     with progress_bar("Measuring") as progress:
         outcome = animator.report(driver, result, outputs, progress=progress, **settings)
-    lines = wording.verdict(outcome), wording.summary(outcome), *wording.faces(outcome), *wording.cautions(outcome)
-    click.echo("\n".join(lines))
+    scores = wording.verdict(outcome), *wording.actions(outcome), wording.summary(outcome)
+    click.echo("\n".join([*scores, *wording.faces(outcome), *wording.cautions(outcome)]))
     click.echo(f"Wrote {', '.join(map(str, outputs))}.", err=True)
     if fail_under is not None and outcome.consistency < fail_under:
         cause = f"has a consistency of {outcome.consistency:z.4f}, under {fail_under:g}"

@@ -91,12 +91,10 @@ def run(
     if report is None and fail_under is not None:
         raise click.UsageError("--fail-under needs --report.")
     if report is not None:
-        if unfit := [name for name in ("side_by_side", "start", "end") if settings[name]]:
-            cause = "--report compares the whole driver with the result alone"
-            raise click.UsageError(f"{cause}, so it cannot go with --{unfit[0].replace('_', '-')}.")
         from animator.api.animation import default_output  # slow to import, for --help
-        from animator.api.reports import check_report_job
+        from animator.api.reports import check_report_job, report_options
 
+        scoring = report_options(settings)
         output = output or default_output(source, driver, settings["background"], settings["codec"])
         if not output.suffix:
             raise click.UsageError("--report needs a video as the output, not a folder.")
@@ -106,11 +104,9 @@ def run(
         outcome = animator.animate(source, driver, output, progress=progress, **settings)
     announce(outcome)
     if report is not None:
-        shared = {name: settings[name] for name in ("driver_face", "device", "overwrite")}
-        # These can leave people out, which changes the faces' numbers. The report then finds the face that moves.
-        is_renumbered = settings["crop"] or settings["background"] or settings["size"]
-        face = None if is_renumbered or settings["face"] == "all" else settings["face"]
-        analysis.write_report(driver, outcome.path, [Path(report)], fail_under, face=face, **shared)
+        analysis.write_report(
+            driver, outcome.path, [Path(report)], fail_under, overwrite=settings["overwrite"], **scoring
+        )
 
 
 @commands.command()

@@ -167,6 +167,13 @@ def test_the_main_command_reports_on_its_result(source_path, laugh, tmp_path, mo
         assert (points[:, :2].mean(0) - 160).abs().max() < 60
 
 
+def test_a_trimmed_result_is_compared_with_that_part_of_the_driver(laugh, system_ffmpeg):
+    trimmed = system_ffmpeg.make("trimmed.mp4", laugh, vf="trim=1:2.5,setpts=PTS-STARTPTS", **QUICK)
+    assert animator.report(laugh, trimmed, start=1, end=2.5).consistency > 0.9
+    with pytest.raises(animator.AnimatorError, match="no frames in the time"):
+        animator.report(laugh, trimmed, start=60)
+
+
 def test_each_person_of_a_video_is_measured_against_their_own_rest_face(source_path, source2_path, tmp_path):
     shots = [[media.read_photo(path)[:512]] * 12 for path in (source_path, source2_path)]
     together = animator.action_units(write_video(tmp_path / "cut.mp4", shots[0] + shots[1]))

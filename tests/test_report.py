@@ -133,7 +133,7 @@ def test_weak_units_are_marked_only_for_the_built_in_estimator():
     measured = compare(DRIVER, table(origin="built-in"))
     weak = [unit.code for unit in UNITS if unit.weak]
     assert weak and [code for code, unit in measured.units.items() if unit.weak] == weak
-    assert render_page(measured, {}, {}).count(b">weak unit<") == len(weak)
+    assert render_page(measured, {}, {}).count(b">hard to measure<") == len(weak) + len({*weak} & {*ACTIVE})
     assert not any(unit.weak for unit in compare(DRIVER, table()).units.values())
 
 
@@ -202,6 +202,36 @@ def test_every_format_holds_the_same_figures(run):
     assert figure.count('id="axes_') == 8 and all(code in figure for code in ACTIVE)
 
 
+def test_a_report_opens_with_each_action_s_verdict_from_the_best_to_the_worst(run):
+    values = performance(TIMES)
+    values[:, CODES.index("AU06")] = 1
+    values[:, CODES.index("AU12")] *= 0.6
+    finished = run(result=table(values))
+    lines = (
+        "Carried over: parting the lips.",
+        "Partly carried over: smiling.",
+        "Did not carry over: raising the cheeks.",
+    )
+    assert tuple(finished.stdout.splitlines()[1:4]) == lines
+    words = " ".join(Page("result.report.html").text.split())
+    opening = "Parting the lips Carried over 1.00 Smiling Partly carried over 60% of the driver's movement"
+    assert 0 < words.index(opening) < words.index("Did not carry over") < words.index("consistency, with")
+
+
+def test_the_page_lists_the_settings_that_are_not_defaults_as_text(run):
+    run()
+    settings = {"strength": 1.5, "crop": False, "regions": ("eyes", "mouth"), "background": Path("me/<script>.png")}
+    animator.report("driver.csv", "result.csv", "out.html", made_with=settings)
+    page = Page("out.html")
+    assert all(each in page.text for each in ("strength 1.5", "regions eyes, mouth", "background <script>.png"))
+    assert "crop" not in page.text and "script" not in page.tags and "Settings" not in Page("result.report.html").text
+
+
+def test_a_short_clip_is_told_so():
+    short = table(times=TIMES[:100])
+    assert "too short to be sure" in cautions(compare(short, short))[0] and not cautions(compare(DRIVER, table()))
+
+
 @pytest.mark.parametrize("name", ["=1+1 <b onclick='x'>&amp; $x^{ 顔.csv", "-2;@SUM(1).csv"])
 def test_file_names_stay_text(run, name):
     assert run("-o", "out.html", "-o", "out.csv", result=table(name=name)).exit_code == 0
@@ -231,8 +261,8 @@ def only_at(frames):
         ({"driver": table(performance(TIMES) / 4, name="driver.csv")}, "driver.csv has no active action unit"),
         ({"result": table(times=TIMES + 10)}, "hardly overlap in time"),
         ({"result": table(times=TIMES + 100)}, "hardly overlap in time"),
-        ({"result": table(times=TIMES[:12])}, "hardly overlap in time"),
-        ({"result": table(times=TIMES[:1])}, "hardly overlap in time"),
+        ({"result": table(times=TIMES[:12])}, "result.csv is too short to score, at 12 frames and 0.5 s"),
+        ({"result": table(times=TIMES[:1])}, "result.csv is too short to score"),
         ({"result": table(only_at(slice(5)))}, "both show a face in only 5 of 300 frames"),
     ],
 )

@@ -29,6 +29,10 @@ def match(driver: UnitTable, result: UnitTable) -> MatchedCurves:
     for table in (driver, result):
         if (np.diff(table.times) < 0).any() or (len(table) > 1 and table.frame_seconds == 0):
             raise AnimatorError(f"{table.path} has frames whose times do not rise. Export it again at a steady rate.")
+        if not _is_enough(table, np.ones(len(table), bool), _LEAST_SECONDS):
+            length = f"{len(table)} frame{'s' * (len(table) != 1)} and {len(table) * table.frame_seconds:.1f} s"
+            remedy = f"Use a clip of at least {_LEAST_FRAMES} frames and {_LEAST_SECONDS:g} s"
+            raise AnimatorError(f"{table.path} is too short to score, at {length}. {remedy}.")
     overlap = _covers(result, driver.times)
     least = max(_LEAST_SECONDS, _LEAST_SHARE * min(np.ptp(driver.times), np.ptp(result.times)))
     if not _is_enough(driver, overlap, least):

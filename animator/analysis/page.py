@@ -30,8 +30,10 @@ class _Chart:
     result: str
 
 
-def render_page(report: Report, driver_stills: Stills, result_stills: Stills) -> bytes:
-    """Return a report as a UTF-8 HTML page, with the stills of its worst moments embedded."""
+def render_page(
+    report: Report, driver_stills: Stills, result_stills: Stills, settings: Mapping[str, str] | None = None
+) -> bytes:
+    """Return a report as a UTF-8 HTML page, with the stills of its worst moments and any settings of the result."""
     loader = jinja2.FileSystemLoader(Path(__file__).parent)
     environment = jinja2.Environment(loader=loader, autoescape=True, undefined=jinja2.StrictUndefined)
     environment.trim_blocks = environment.lstrip_blocks = True
@@ -41,6 +43,8 @@ def render_page(report: Report, driver_stills: Stills, result_stills: Stills) ->
         driver=report.matched.driver,
         result=report.matched.result,
         verdict=wording.verdict(report),
+        actions=wording.action_verdicts(report),
+        settings=settings,
         cautions=wording.cautions(report),
         charts={code: _chart(report, index) for index, code in enumerate(CODES)},
         width=_WIDTH,

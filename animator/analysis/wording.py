@@ -1,19 +1,93 @@
 """What a report says in words, on the page and in the terminal."""
 
-from animator.analysis.consistency import Report
+from dataclasses import dataclass
 
+from animator.analysis.consistency import Report, UnitScore
+
+_LEAST_SCORES = 0.8, 0.5, 0.2  # the concordance that each grade but the last needs
 _VERDICTS = (
-    (0.8, "The result makes the driver's facial actions closely."),
-    (0.5, "The result follows the driver's facial actions, with clear differences."),
-    (0.2, "The result follows the driver's facial actions only loosely."),
-    (-1.0, "The result does not make the driver's facial actions."),
+    "The result makes the driver's facial actions closely.",
+    "The result follows the driver's facial actions, with clear differences.",
+    "The result follows the driver's facial actions only loosely.",
+    "The result does not make the driver's facial actions.",
 )
+_ACTION_VERDICTS = "Carried over", "Partly carried over", "Barely carried over", "Did not carry over"
+_ACTIONS = {
+    "AU01": "Raising the inner brows",
+    "AU02": "Raising the outer brows",
+    "AU04": "Frowning",
+    "AU05": "Widening the eyes",
+    "AU06": "Raising the cheeks",
+    "AU07": "Narrowing the eyes",
+    "AU09": "Wrinkling the nose",
+    "AU10": "Raising the upper lip",
+    "AU12": "Smiling",
+    "AU14": "Dimpling",
+    "AU15": "Turning the mouth down",
+    "AU17": "Pushing up the chin",
+    "AU20": "Stretching the lips",
+    "AU23": "Tightening the lips",
+    "AU25": "Parting the lips",
+    "AU26": "Dropping the jaw",
+    "AU45": "Blinking",
+}
+_NOTABLE_RATIO = 1.5  # of the two faces' amplitudes, either way
+_SURE_SECONDS = 5  # a shorter clip shows most actions only once
 _WELL_MEASURED, _NOTABLE_LAG_SECONDS = 0.9, 0.05  # a smaller share of frames scored, or a longer lag, gets a caution
+
+
+@dataclass(frozen=True)
+class ActionVerdict:
+    """Whether one of the driver's actions carried over, in plain words."""
+
+    code: str
+    action: str
+    concordance: float
+    grade: int  # from 0, the best, to 3
+    verdict: str
+    reason: str  # empty for the best grade
+
+
+def _grade(concordance: float) -> int:
+    return sum(round(concordance, 2) < least for least in _LEAST_SCORES)
 
 
 def verdict(report: Report) -> str:
     """Return a sentence that says how well the result follows the driver."""
-    return next(words for least, words in _VERDICTS if round(report.consistency, 2) >= least)
+    return _VERDICTS[_grade(report.consistency)]
+
+
+def action_verdicts(report: Report) -> list[ActionVerdict]:
+    """Return a verdict for each action that the driver makes, from the best to the worst."""
+    verdicts = []
+    for code, unit in report.units.items():
+        if unit.concordance is not None:
+            grade = _grade(unit.concordance)
+            reason = _reason(unit) if grade else ""
+            verdicts.append(
+                ActionVerdict(code, _ACTIONS[code], unit.concordance, grade, _ACTION_VERDICTS[grade], reason)
+            )
+    return sorted(verdicts, key=lambda each: -each.concordance)
+
+
+def _reason(unit: UnitScore) -> str:
+    """The main way in which an active unit's two curves differ."""
+    ratio, timing = unit.amplitude_ratio or 0, _grade(unit.r or 0)
+    if ratio < 1 / _NOTABLE_RATIO:
+        return f"{ratio:.0%} of the driver's movement"
+    if ratio > _NOTABLE_RATIO:
+        return f"{ratio:.1f} times the driver's movement"
+    if timing and unit.lag_seconds and abs(unit.lag_seconds) > _NOTABLE_LAG_SECONDS:
+        return f"{abs(unit.lag_seconds):.2f} s {'late' if unit.lag_seconds > 0 else 'early'}"
+    return "not always at the driver's moments" if timing else "in time, but at another level"
+
+
+def actions(report: Report) -> list[str]:
+    """Return a line for each grade that some action has, which names those actions."""
+    named: dict[str, list[str]] = {}
+    for each in action_verdicts(report):
+        named.setdefault(each.verdict, []).append(each.action.lower())
+    return [f"{words}: {', '.join(names)}." for words, names in named.items()]
 
 
 def summary(report: Report) -> str:
@@ -48,4 +122,8 @@ def cautions(report: Report) -> list[str]:
         )
     if len({"py-feat" in table.origin for table in (matched.driver, matched.result)}) > 1:
         notes.append("One file has py-feat's probabilities and the other intensities, so only correlations compare.")
+    if (seconds := matched.measured.sum() * matched.driver.frame_seconds) < _SURE_SECONDS:
+        notes.append(
+            f"Only {seconds:.1f} s were compared, which is too short to be sure. Use {_SURE_SECONDS} s or more."
+        )
     return notes

@@ -16,7 +16,8 @@ from animator.analysis.table import UnitTable, write_table
 from animator.api.options import ActionUnitOptions, as_paths, input_paths
 from animator.core.errors import AnimatorError
 from animator.core.keywords import takes_options
-from animator.core.options import AnyPath, DetectorName, Progress
+from animator.core.options import WHOLE_CLIP, AnyPath, DetectorName, Progress, TimeRange
+from animator.drivers.base import no_frames_error
 from animator.formats.files import check_input, check_output, check_suffix, is_archive
 from animator.runtime.devices import choose_compute
 from animator.runtime.pipeline import Pipeline
@@ -40,17 +41,21 @@ class UnitReader:
             if detector == "py-feat":
                 raise AnimatorError(f"{weights} is for the built-in detector, and py-feat has its own. Leave one out.")
 
-    def measure(self, video: Path, progress: Progress | None = None, face: int | None = None) -> UnitTable:
+    def measure(
+        self, video: Path, progress: Progress | None = None, face: int | None = None, excerpt: TimeRange = WHOLE_CLIP
+    ) -> UnitTable:
         """Return the action units of the largest face, or of number `face` from 1 on the left."""
         detector, batches, done = self._detector(face), [], 0
         with Pipeline() as pipeline:
-            reader = pipeline.keep(media.VideoReader(video))
+            reader = pipeline.keep(media.VideoReader(video, excerpt))
             frames = reader.batches(self._compute.batch_size(reader.info.width, reader.info.height))
             for readings in Transfers(self._compute).run_stages(detector.stages(), frames, pipeline):
                 batches.append(readings)
                 done += len(readings)
                 if progress:
                     progress(done, reader.info.frame_count_from_header)
+        if not batches:
+            raise no_frames_error(video)
         scores, faces, times, people = (each.double().numpy() for each in UnitScores.join(batches).tensors())
         if np.isnan(scores).all():
             raise no_face_error(video, face)

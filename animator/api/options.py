@@ -265,12 +265,15 @@ class ActionUnitOptions(_Detector, _OneFace, total=False):
     """The options of `action_units`."""
 
 
-class ReportOptions(_Detector, _DriverFace, total=False):
+class ReportOptions(_Detector, _Excerpt, total=False):
     """The options of `report`."""
 
     face: Annotated[int | None, Option(None, "The result's face. By default, the one that moves.", "N", _COUNTED)]
     frame_rate: Annotated[
         float | None, Option(None, "For a CSV whose timestamps are missing or all 0.", "FPS", _POSITIVE)
+    ]
+    made_with: Annotated[
+        Mapping[str, object] | None, Option(None, "The result's options of `animate`, for the page to list.", flag=None)
     ]
 
 

@@ -17,6 +17,11 @@ from animator.runtime.pipeline import Pipeline
 from animator.tracking.setup import TrackerSetup, no_face_error
 
 
+def no_frames_error(path: Path) -> AnimatorError:
+    """Return the error for an excerpt that lies outside a file."""
+    return AnimatorError(f"{path} has no frames in the time asked for. Check `start` and `end`.")
+
+
 class Driver(Protocol):
     """Anything that makes a face move."""
 
@@ -68,6 +73,6 @@ class FileDriver(Driver):
             done += len(batch)
             yield Performance.of_face(batch)
         if not done:
-            raise AnimatorError(f"{self.path} has no frames in the time asked for. Check `start` and `end`.")
+            raise no_frames_error(self.path)
         if sum(map(len, missing)) == done:
             raise no_face_error(self.path, self.tracker.face)
