@@ -13,10 +13,10 @@ from animator.cli.feedback import announce, progress_bar
 
 @click.command()
 @click.argument("source", type=options.PATH)
-@options.output("SOURCE--edited.png, or SOURCE--KEYFRAMES.mp4")
+@options.output("SOURCE--edited.png or .mp4, or SOURCE--KEYFRAMES.mp4")
 @options.of(EditOptions)
 def edit(source: Path, output: Path | None, **settings: Any) -> None:
-    """Change a photo's expression and pose, with no driver."""
+    """Change the expression and pose in a photo or a video."""
     with progress_bar("Animating") as progress:
         outcome = animator.edit(source, output, progress=progress, **settings)
     announce(outcome)

@@ -19,40 +19,54 @@ from animator.drivers.opening import open_driver
 from animator.drivers.sliders import SliderDriver
 from animator.face.emotions import emotion_sliders
 from animator.face.sliders import Sliders, unit_sliders
-from animator.formats.files import check_input
 from animator.runtime.pipeline import Pipeline
 from animator.sources.framing import is_transparent
+from animator.sources.opening import is_video
+from animator.sources.video import VideoSource
 from animator.tracking.setup import TrackerSetup
 
 
 @takes_options
 def edit(source: AnyPath, output: AnyPath | None = None, **options: Unpack[EditOptions]) -> Outcome:
-    """Change a photo's expression and pose, into a picture or, with `keyframes`, a video.
+    """Change a photo's expression and pose, or add to those of a video, which keeps its speech, blinks and sound.
 
     Args:
-        source: A photo.
-        output: By default SOURCE--edited.png, or SOURCE--KEYFRAMES.mp4.
+        source: A photo or a video. With `keyframes`, a photo makes a video.
+        output: By default SOURCE--edited.png, SOURCE--edited.mp4 for a video, or SOURCE--KEYFRAMES.mp4.
 
     Raises:
         AnimatorError: An input cannot be read or shows no face, or the output cannot or must not be written.
 
     Example:
         >>> edit("source.jpg", "wink.png", left_eye=-1, au={12: 0.5})
+        >>> edit("talk.mp4", emotion={"happy": 0.4}, eye_contact=True)
     """
     source, tracker, keyframes = Path(source), tracker_for(options), options["keyframes"]
-    check_input(source)
-    driver = expression_driver(options, tracker, keyframes, Fraction(options["frame_rate"]).limit_denominator(1001))
-    alpha = is_transparent(options["background"])
-    suffix = media.Destination.usual_suffix(options["codec"], still=not keyframes, alpha=alpha)
+    media.check_media(source)
+    moves = is_video(source)
+    if moves and options["like"]:
+        remedy = f"Leave it out, or give {options['like']} as the video's driver"
+        raise AnimatorError(f"{source} is a video, which keeps its own expression, and `like` replaces it. {remedy}.")
+    rate = _frame_rate_of(source) if moves else Fraction(options["frame_rate"]).limit_denominator(1001)
+    driver = expression_driver(options, tracker, keyframes, rate)
+    alpha, still = is_transparent(options["background"]), not (keyframes or moves)
+    suffix = media.Destination.usual_suffix(options["codec"], still=still, alpha=alpha)
     name = f"{source.stem}--{Path(keyframes or 'edited').stem}{suffix}"
     destination = destination_for(output or name, options, tracker.compute)
-    destination.check(inputs=[source, *input_paths(options)], still=not keyframes, needs_alpha=alpha)
-    photo = as_photo(prepare_source(source, options), source)
-    photo = photo if destination.is_photo else photo.for_video()
-    photo = photo.with_eyes_of(Path(options["like"]), tracker) if options["like"] else photo
+    destination.check(inputs=[source, *input_paths(options)], still=still, needs_alpha=alpha)
+    prepared = prepare_source(source, options)
     with Pipeline() as pipeline:
+        if isinstance(prepared, VideoSource):
+            return deliver(prepared.edit(driver.start(pipeline), pipeline), destination, options["progress"])
+        photo = as_photo(prepared if destination.is_photo else prepared.for_video(), source)
+        photo = photo.with_eyes_of(Path(options["like"]), tracker) if options["like"] else photo
         frames = photo.animate(driver.start(pipeline), RetargetOptions(), pipeline)
         return deliver(frames, destination, options["progress"], photo.profile)
+
+
+def _frame_rate_of(video: Path) -> Fraction:
+    with media.VideoReader(video) as reader:
+        return reader.info.frame_rate
 
 
 def slider_values(options: ExpressionOptions) -> dict[str, float]:

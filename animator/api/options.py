@@ -209,7 +209,7 @@ class ExpressionOptions(Sliders, total=False):
 class EditOptions(ExpressionOptions, SourceOptions, _Encoding, _Progress, total=False):
     """The options of `edit`."""
 
-    keyframes: Annotated[AnyPath | None, Option(None, "Sliders over time, which make a video.", "CSV")]
+    keyframes: Annotated[AnyPath | None, Option(None, "Sliders over time. They make a photo a video.", "CSV")]
     frame_rate: Annotated[float, Option(30.0, "Of that video.", "FPS", (1, 240))]
 
 

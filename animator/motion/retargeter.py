@@ -17,7 +17,7 @@ from animator.motion.easing import Easing
 from animator.motion.performance import Performance
 from animator.motion.shoulders import Shoulders
 from animator.motion.skin import SkinTransfer, emphasised_folds
-from animator.motion.sliders import apply_sliders
+from animator.motion.sliders import with_sliders
 from animator.motion.smoothing import REACH, smooth
 from animator.motion.strength import scale_motion
 from animator.motion.transfer import AbsoluteTransfer, RelativeTransfer
@@ -100,8 +100,8 @@ class Retargeter:
                 self._easings[face] = Easing(face.head, holds=self._look_ahead > 0)
             state = self._easings[face](batch if targets else replace(batch, found=batch.found & False), targets)
             if batch.sliders.any():
-                head = apply_sliders(FaceFit(state), batch.sliders, face)
-                state = replace(state, shape=head.shape, angles=head.angles)
+                speaks = person in self._samples and not copies_pose and self.options.strengths["mouth"] > 0
+                state = with_sliders(state, batch.sliders, face, speaks=speaks)
             states.append(state)
         return GroupState(states)
 

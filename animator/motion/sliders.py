@@ -1,11 +1,12 @@
 """What the sliders do to a face."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 
 import torch
 from torch import Tensor
 
-from animator.core.state import PosedShape
+from animator.core.state import FaceState, PosedShape
 from animator.face import openness
 from animator.face.actions import ACTIONS, skin_offsets
 from animator.face.emotions import EMOTIONS
@@ -25,10 +26,17 @@ def slider_table(sliders: Mapping[str, Tensor | float], count: int = 1) -> Tenso
     return torch.stack([torch.zeros(count) + sliders.get(name, 0) for name in SLIDER_RANGES], 1)
 
 
-def apply_sliders(face: FaceFit, sliders: Tensor, source: FaceFit | None = None) -> PosedShape:
+def with_sliders(state: FaceState, sliders: Tensor, source: FaceFit, *, speaks: bool = False) -> FaceState:
+    """Return a state after `apply_sliders`."""
+    head = apply_sliders(FaceFit(state), sliders, source, speaks=speaks)
+    return replace(state, shape=head.shape, angles=head.angles)
+
+
+def apply_sliders(face: FaceFit, sliders: Tensor, source: FaceFit | None = None, *, speaks: bool = False) -> PosedShape:
     """Change a face's expression and pose by each row of a `slider_table`.
 
     Give the `source` if the face has already been moved: only the eyes that are shut there can be opened.
+    If the face `speaks`, its lips still meet and part when they did, whatever its smile or emotion.
     """
     values = dict(zip(SLIDER_RANGES, sliders.T, strict=True))
     smile, sad, brows = values["smile"].clamp(min=0), (-values["smile"]).clamp(min=0), values["brows"]
@@ -44,9 +52,13 @@ def apply_sliders(face: FaceFit, sliders: Tensor, source: FaceFit | None = None)
 
     # Lips part in a broad smile, unless told not to.
     parted = 1 + values["mouth"].clamp(max=0)
+    own_gap, kept = face.lip_gaps[:, 4].clamp(min=0), parted * (1 - values["pucker"])
+    if speaks:
+        asked = sum(values[name] * ACTIONS[name].lip_gap for name in ("AU25", "AU26"))
+        gap = asked + (gap - asked) * (own_gap / _WIDE_OPEN).clamp(max=1)
+    else:
+        gap, kept = gap + ((smile - 0.3) / 0.7 * _SMILE_GAP - own_gap).clamp(min=0) * parted, kept * (1 - sad)
     gap = gap + values["mouth"].clamp(min=0) * _WIDE_OPEN
-    gap = gap + ((smile - 0.3) / 0.7 * _SMILE_GAP - face.lip_gaps[:, 4].clamp(min=0)).clamp(min=0) * parted
-    kept = parted * (1 - sad) * (1 - values["pucker"])
     gaps = face.lip_gaps * kept[:, None] + soft_clamp(gap, _WIDE_OPEN, 0.45)[:, None] * openness.LIP_PROFILE
 
     lids = values["eyes"][:, None] + torch.stack([values["left_eye"], values["right_eye"]], 1)

@@ -24,6 +24,7 @@ from animator.motion.cueing import emphasised_cues
 from animator.motion.performance import Performance
 from animator.motion.retargeter import REST_FRAMES, Retargeter
 from animator.motion.skin import emphasised_folds
+from animator.motion.sliders import with_sliders
 from animator.motion.smoothing import smooth
 from animator.motion.strength import scale_motion
 from animator.ops.compositing import alpha_composite
@@ -83,6 +84,13 @@ class VideoSource(Source):
         drawn = pipeline.stage("render", (draw() for draw in pipeline.stage("prepare", self._prepare(pairs, options))))
         return (own if driver.is_still else driver).with_batches(self._finish(drawn, pipeline))
 
+    def edit(self, sliders: BatchStream[Performance], pipeline: Pipeline) -> BatchStream[Frames]:
+        """Start the stages that add a driver's sliders to each frame's own expression and pose."""
+        own = self._read(pipeline)
+        prepared = self._prepare(_with_sliders(own.batches, sliders.batches), RetargetOptions(strength=0))
+        drawn = pipeline.stage("render", (draw() for draw in pipeline.stage("prepare", prepared)))
+        return own.with_batches(self._finish(drawn, pipeline))
+
     def for_video(self) -> "VideoSource":
         return self
 
@@ -116,7 +124,7 @@ class VideoSource(Source):
             yield TrackedFrame(picture, faces, seen.times.item(), int(seen.people))
 
     def _prepare(
-        self, pairs: Iterable[tuple[TrackedFrame, FaceState]], options: RetargetOptions
+        self, pairs: Iterable[tuple[TrackedFrame, FaceState | Performance]], options: RetargetOptions
     ) -> Iterator[Callable[[], TrackedFrame]]:
         """For each frame, a function that draws it, so that the next stage can."""
         strengths, rests, renderers = options.strengths, {0: self._rest}, dict[int, Renderer]()
@@ -135,6 +143,10 @@ class VideoSource(Source):
                     renderers[0] = renderers[0].with_eyes_of(self._key.picture, FaceFit.from_points(self._key.faces))
             usual_eyes = rests[person].eye_heights if strengths["eyes"] else None
             renderer = renderers[person] = renderers[person].next_frame(frame.picture, face, usual_eyes)
+            if isinstance(target, Performance):
+                state = with_sliders(FaceState.of(face.head), target.sliders, self._reference, speaks=True)
+                yield functools.partial(_draw, renderer, state, frame.time)
+                continue
             target = replace(target, shape=target.shape + (rests[person].head.shape - self._rest.head.shape))
             state = FaceState.of(scale_motion(face, target, strengths), emphasised_cues(target.cues, options))
             state = replace(state, mouth=target.mouth * (strengths["mouth"] > 0))
@@ -149,6 +161,16 @@ class VideoSource(Source):
 
 def _draw(renderer: Renderer, state: FaceState, time: float) -> TrackedFrame:
     return TrackedFrame(renderer(state)[0].cpu(), state.points, time)
+
+
+def _with_sliders(
+    frames: Iterable[TrackedFrame], sliders: Iterable[Performance]
+) -> Iterator[tuple[TrackedFrame, Performance]]:
+    """Each frame with the sliders at its time. Both count from their first."""
+    cursor, start = TimeCursor((each, each.times.item()) for each in rebatch(sliders, 1)), None
+    for frame in frames:
+        start = frame.time if start is None else start
+        yield frame, cursor.at(frame.time - start)
 
 
 def _by_time(frames: Iterable[TrackedFrame], targets: Iterable[FaceState]) -> Iterator[tuple[TrackedFrame, FaceState]]:
