@@ -1,0 +1,94 @@
+"""Movements that come and go, and the slider curves that they add up to."""
+
+import math
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from animator.face.sliders import SLIDER_RANGES
+from animator.ops.curves import soft_clamp
+
+Curve = NDArray[np.float64]
+
+_CURVES = (*SLIDER_RANGES, "look_x", "look_y")
+_GAZE_DEGREES = {"x": 27, "y": 20}  # that the eyes turn when a gaze slider is at 1
+_LIDS_DOWN, _LIDS_UP = 0.3, 0.25  # how much the upper lids follow the gaze
+
+
+@dataclass(frozen=True)
+class Gesture:
+    """Sliders that rise from 0 to `amounts`, hold, and fall back. Times are in seconds.
+
+    `look_x` and `look_y` may be among them: where the eyes point, in degrees right and up, whatever the head does.
+    """
+
+    amounts: Mapping[str, float]
+    start: float
+    rise: float
+    hold: float
+    fall: float
+    frequency: float = 0  # if given, they swing between plus and minus their amounts this often a second
+
+    @property
+    def end(self) -> float:
+        """When it is over."""
+        return self.start + self.rise + self.hold + self.fall
+
+    def at(self, times: Curve) -> Curve:
+        """Return the share of its amounts at each time."""
+        share = _minimum_jerk((times - self.start) / self.rise) * _minimum_jerk((self.end - times) / self.fall)
+        return share * np.sin(math.tau * self.frequency * (times - self.start)) if self.frequency else share
+
+    def retimed(self, start: float, stretch: float) -> "Gesture":
+        """Return it on a clock that begins at `start` and runs `stretch` times as slowly."""
+        spans = (stretch * each for each in (self.rise, self.hold, self.fall))
+        return Gesture(self.amounts, start + stretch * self.start, *spans, frequency=self.frequency / stretch)
+
+
+class Timeline:
+    """Adds up gestures, which come in order of their start and may never end. It keeps only those under way.
+
+    Each is over by the time `end`: it holds for less, or is left out.
+    """
+
+    def __init__(self, gestures: Iterable[Gesture], end: float = math.inf) -> None:
+        self._coming, self._end = iter(gestures), end
+        self._next, self._active = next(self._coming, None), list[Gesture]()
+
+    def at(self, times: Tensor) -> dict[str, Tensor]:
+        """Return every curve's (frames,) values at rising times, which must not go back between calls."""
+        seconds = times.double().numpy()
+        while self._next and self._next.start <= seconds[-1]:
+            hold = self._next.hold - max(self._next.end - self._end, 0)
+            if hold >= 0 and self._next.end > seconds[0]:
+                self._active.append(replace(self._next, hold=hold))
+            self._next = next(self._coming, None)
+        curves = {name: np.zeros(len(seconds)) for name in _CURVES}
+        for gesture in self._active:
+            share = gesture.at(seconds)
+            for name, amount in gesture.amounts.items():
+                curves[name] += amount * share
+        self._active = [gesture for gesture in self._active if gesture.end > seconds[-1]]
+        return {name: torch.from_numpy(curve).float() for name, curve in curves.items()}
+
+
+def with_steady_gaze(curves: Mapping[str, Tensor]) -> dict[str, Tensor]:
+    """Turn `look_x` and `look_y` into gaze sliders that make up for the head's turn, with lids that follow them."""
+    sliders = dict(curves)
+    for axis, turn in ("x", "yaw"), ("y", "pitch"):
+        degrees = sliders.pop(f"look_{axis}") - sliders[turn]
+        sliders[f"gaze_{axis}"] = soft_clamp(sliders[f"gaze_{axis}"] + degrees / _GAZE_DEGREES[axis], 0.7, 1)
+    sliders["eyes"] = sliders["eyes"] + _LIDS_DOWN * sliders["gaze_y"].clamp(max=0)
+    # Not `eyes`, which would part lids that are shut in the photo.
+    sliders["AU05"] = sliders["AU05"] + _LIDS_UP * sliders["gaze_y"].clamp(min=0) * (1 - sliders["AU45"])
+    return sliders
+
+
+def _minimum_jerk(share: Curve) -> Curve:
+    """Return the way from 0 to 1 that limbs take, which starts and stops with no speed or acceleration."""
+    share = share.clip(0, 1)
+    return share**3 * (10 - 15 * share + 6 * share**2)
