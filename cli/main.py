@@ -1,6 +1,8 @@
 """The `animate` command."""
 
+import os
 import re
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
@@ -34,8 +36,20 @@ class _Commands(click.Group):
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         if args and args[0] not in (*self.commands, "--version", *ctx.help_option_names):
+            if not ctx.resilient_parsing:
+                self._refuse_mistyped(ctx, args)
             args = [run.name or "", *args]
         return super().parse_args(ctx, args)
+
+    def _refuse_mistyped(self, ctx: click.Context, args: list[str]) -> None:
+        """Fail if the first word is no file, and is alone or much like a command's name."""
+        if re.fullmatch(r"\w[\w-]*", word := args[0]) and not os.path.lexists(word):
+            guess = get_close_matches(
+                word.lower(), [name for name, each in self.commands.items() if not each.hidden], 1
+            )
+            if guess or len(args) == 1:
+                remedy = f"Did you mean `animate {guess[0]}`?" if guess else "Name a photo with its ending, as me.jpg."
+                ctx.fail(f"{word} is neither a command nor a file. {remedy}")
 
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         run.format_options(ctx, formatter)
@@ -48,7 +62,7 @@ class _Commands(click.Group):
         return ("" if command is run else name), command, rest
 
     def collect_usage_pieces(self, ctx: click.Context) -> list[str]:
-        return ["SOURCE DRIVER [OPTIONS]  |  COMMAND [ARGS]..."]
+        return ["SOURCE [DRIVER] [OPTIONS]  |  COMMAND [ARGS]..."]
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
@@ -68,13 +82,16 @@ class _Commands(click.Group):
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(package_name="animator")
 def commands() -> None:
-    """Make the face in SOURCE, a photo or a video, act like DRIVER: a video, a photo or a motion file."""
+    """Make the face in SOURCE, a photo or a video, act like DRIVER: a video, a photo or a motion file.
+
+    With no DRIVER, a photo comes to life by itself, or acts a --preset.
+    """
 
 
 @commands.command("animate", hidden=True, help=commands.help)
 @click.argument("source", type=options.PATH)
-@click.argument("driver", type=options.PATH)
-@options.output("SOURCE--DRIVER.mp4, or .png from a photo")
+@click.argument("driver", type=options.PATH, required=False)
+@options.output("SOURCE--DRIVER.mp4 or SOURCE--PRESET.mp4, or .png from a photo")
 @options.of(AnimateOptions)
 @click.option(
     "--report",
@@ -85,17 +102,24 @@ def commands() -> None:
 )
 @analysis.fail_under_option
 def run(
-    source: Path, driver: Path, output: Path | None, report: str | None, fail_under: float | None, **settings: Any
+    source: Path,
+    driver: Path | None,
+    output: Path | None,
+    report: str | None,
+    fail_under: float | None,
+    **settings: Any,
 ) -> None:
     """Do the main job."""
     if report is None and fail_under is not None:
         raise click.UsageError("--fail-under needs --report.")
     if report is not None:
+        if driver is None:
+            raise click.UsageError("--report compares the result with its driver, so it needs one.")
         from animator.api.animation import default_output  # slow to import, for --help
         from animator.api.reports import check_report_job, report_options
 
         scoring = report_options(settings)
-        output = output or default_output(source, driver, settings["background"], settings["codec"])
+        output = output or default_output(source, driver, settings)
         if not output.suffix:
             raise click.UsageError("--report needs a video as the output, not a folder.")
         report = report or str(output.parent / analysis.report_name(output))
@@ -103,7 +127,7 @@ def run(
     with progress_bar("Animating") as progress:
         outcome = animator.animate(source, driver, output, progress=progress, **settings)
     announce(outcome)
-    if report is not None:
+    if report is not None and driver:
         analysis.write_report(
             driver, outcome.path, [Path(report)], fail_under, overwrite=settings["overwrite"], **scoring
         )

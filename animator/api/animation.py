@@ -1,13 +1,13 @@
 """The main job: a source acts like a driver."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from fractions import Fraction
 from pathlib import Path
-from typing import Unpack
+from typing import Any, Unpack
 
 from animator import media
-from animator.api.editing import expression_driver
+from animator.api.editing import expression_driver, under_sliders
 from animator.api.options import (
     AnimateOptions,
     ExpressionOptions,
@@ -20,14 +20,17 @@ from animator.api.options import (
 )
 from animator.api.outputs import Outcome, ProgressCounter, deliver, destination_for, side_by_side
 from animator.api.preparation import as_photo, prepare_source, tracker_for
+from animator.api.presets import check_driver_options, preset_driver
 from animator.core.batches import single_frame
 from animator.core.keywords import check_range, select, takes_options
-from animator.core.options import AnyPath, Codec, RetargetOptions, TimeRange
-from animator.drivers.base import Driver
+from animator.core.options import DEFAULT_PRESET, AnyPath, RetargetOptions, TimeRange
+from animator.core.streams import BatchStream
+from animator.drivers.base import Driver, FileDriver
 from animator.drivers.frames import FrameDriver
 from animator.drivers.opening import open_driver
 from animator.formats.files import check_output, check_suffix
 from animator.formats.motion import write_motion
+from animator.motion.performance import Performance
 from animator.motion.retargeter import Retargeter
 from animator.runtime.devices import choose_compute
 from animator.runtime.pipeline import Pipeline
@@ -90,32 +93,46 @@ class Animator:
         return source.draw(states)[0].numpy()
 
     @takes_options
-    def write(self, driver: AnyPath, output: AnyPath, **options: Unpack[WriteOptions]) -> Outcome:
+    def write(
+        self, driver: AnyPath | None = None, output: AnyPath | None = None, **options: Unpack[WriteOptions]
+    ) -> Outcome:
         """Animate the source into a file.
 
         Args:
-            driver: A video, a photo or a motion file.
+            driver: A video, a photo or a motion file. With none, the source acts `preset`, or idles.
             output: A video, a folder for frames or, with a still source and driver, a picture.
 
         Raises:
             AnimatorError: The driver cannot be read or shows no face, or the output cannot or must not be written.
+
+        Example:
+            >>> Animator("source.jpg").write(output="nod.gif", preset="nod", loop=True)
         """
-        excerpt = TimeRange(options["start"], options["end"])
-        opened = open_driver(Path(driver), self._tracker.with_face(options["driver_face"]), excerpt)
+        if output is None:
+            raise TypeError('Animator.write() needs an output, as in write(output="out.mp4", preset="nod").')
+        check_driver_options(driver, options)
+        tracker, excerpt = self._tracker.with_face(options["driver_face"]), TimeRange(options["start"], options["end"])
+        opened = None if driver is None else open_driver(Path(driver), tracker, excerpt, options["seed"])
         destination = destination_for(output, options, self._tracker.compute)
-        inputs, is_still = (
-            [opened.path, *input_paths(options), *self._inputs],
-            opened.is_still and self._source.is_still,
-        )
+        inputs = [*as_paths(driver), *input_paths(options), *self._inputs]
+        is_still = opened is not None and opened.is_still and self._source.is_still
         destination.check(inputs=inputs, still=is_still, needs_alpha=self._needs_alpha)
         source = self._source if destination.is_photo else self._source.for_video()
         with Pipeline() as pipeline:
-            beside = opened.pictures(pipeline) if options["side_by_side"] else None
-            read = open_driver(Path(options["tracked"]), self._tracker) if options["tracked"] else opened
-            performance = replace(read.start(pipeline), sound=opened.sound, is_still=opened.is_still)
+            beside = opened.pictures(pipeline) if opened and options["side_by_side"] else None
+            performance = self._performance(opened, options, pipeline)
             frames = source.animate(performance, RetargetOptions(**select(MotionOptions, options)), pipeline)
             frames = frames.with_batches(side_by_side(beside, frames.batches)) if beside else frames
             return deliver(frames, destination, options["progress"], source.profile)
+
+    def _performance(
+        self, opened: FileDriver | None, options: WriteOptions, pipeline: Pipeline
+    ) -> BatchStream[Performance]:
+        """Start the driver, its motion file or else a preset, with any sliders on top."""
+        if opened is None:
+            return under_sliders(preset_driver(self._source, self._name, options), options).start(pipeline)
+        read = open_driver(Path(options["tracked"]), self._tracker) if options["tracked"] else opened
+        return replace(under_sliders(read, options).start(pipeline), sound=opened.sound, is_still=opened.is_still)
 
 
 def _pictures(source: Source, driver: Driver, options: RetargetOptions) -> Iterator[Picture]:
@@ -126,38 +143,45 @@ def _pictures(source: Source, driver: Driver, options: RetargetOptions) -> Itera
 
 @takes_options
 def animate(
-    source: AnyPath, driver: AnyPath, output: AnyPath | None = None, **options: Unpack[AnimateOptions]
+    source: AnyPath, driver: AnyPath | None = None, output: AnyPath | None = None, **options: Unpack[AnimateOptions]
 ) -> Outcome:
-    """Make the face in a source act like the one in a driver.
+    """Make the face in a source act like the one in a driver, or act a ready-made motion.
 
     Args:
         source: A photo or a video.
-        driver: A video, a photo or a motion file.
-        output: By default SOURCE--DRIVER.mp4 in the working folder, or .png for a photo with a still driver.
+        driver: A video, a photo or a motion file. With none, the source acts `preset`, or idles.
+        output: By default SOURCE--DRIVER.mp4 or SOURCE--PRESET.mp4 in the working folder, or .png for a photo with a
+            still driver.
 
     Raises:
         AnimatorError: An input cannot be read or shows no face, or the output cannot or must not be written.
 
     Example:
         >>> animate("source.jpg", "driver.mp4", "out.mp4", regions=["eyes", "mouth"])
+        >>> animate("source.jpg", output="wink.gif", preset="wink", loop=True)
     """
-    source, driver = Path(source), Path(driver)
+    check_driver_options(driver, options)
+    source, driver = Path(source), None if driver is None else Path(driver)
     media.check_media(source)
-    output = Path(output or default_output(source, driver, options["background"], options["codec"]))
+    output = Path(output or default_output(source, driver, options))
     # Before the wait for the models.
-    media.Destination(output, overwrite=options["overwrite"]).check(inputs=[source, driver], still=_is_still(driver))
+    inputs = [source, *as_paths(driver)]
+    media.Destination(output, overwrite=options["overwrite"]).check(inputs=inputs, still=_is_still(driver))
     return Animator(source, **select(SourceOptions, options)).write(driver, output, **select(WriteOptions, options))
 
 
-def _is_still(driver: Path) -> bool:
-    return open_driver(driver, TrackerSetup(choose_compute("cpu"))).is_still
+def _is_still(driver: Path | None) -> bool:
+    return driver is not None and open_driver(driver, TrackerSetup(choose_compute("cpu"))).is_still
 
 
-def default_output(source: Path, driver: Path, background: AnyPath | None, codec: Codec | None) -> Path:
+def default_output(source: Path, driver: Path | None, options: Mapping[str, Any]) -> Path:
     """Return the name that the main job's result gets when none is given."""
     is_photo = _is_still(driver) and not is_video(source)
-    suffix = media.Destination.usual_suffix(codec, still=is_photo, alpha=is_transparent(background))
-    return Path(f"{source.stem}--{driver.stem.removesuffix('.motion')}{suffix}")
+    suffix = media.Destination.usual_suffix(
+        options["codec"], still=is_photo, alpha=is_transparent(options["background"])
+    )
+    motion = driver.stem.removesuffix(".motion") if driver else options["preset"] or DEFAULT_PRESET
+    return Path(f"{source.stem}--{motion}{suffix}")
 
 
 @takes_options

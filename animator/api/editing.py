@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Unpack, cast
 
 from animator import media
-from animator.api.options import EditOptions, ExpressionOptions, input_paths
+from animator.api.options import EditOptions, ExpressionOptions, SliderOptions, input_paths
 from animator.api.outputs import Outcome, deliver, destination_for
 from animator.api.preparation import as_photo, prepare_source, tracker_for
 from animator.core.errors import AnimatorError
@@ -69,11 +69,16 @@ def _frame_rate_of(video: Path) -> Fraction:
         return reader.info.frame_rate
 
 
-def slider_values(options: ExpressionOptions) -> dict[str, float]:
+def slider_values(options: SliderOptions) -> dict[str, float]:
     """Return the sliders, action units and emotions that the options set, by their names in a `slider_table`."""
     values = {**cast(Mapping[str, float], select(Sliders, options)), "eye_contact": options.get("eye_contact", False)}
     values |= unit_sliders(options.get("au") or {}) | emotion_sliders(options.get("emotion") or {})
     return {name: float(value) for name, value in values.items() if value}
+
+
+def under_sliders(driver: Driver, options: SliderOptions) -> Driver:
+    """Return a driver with any sliders that the options set on top of it."""
+    return LayeredDriver(driver, SliderDriver(sliders)) if (sliders := slider_values(options)) else driver
 
 
 def expression_driver(

@@ -10,6 +10,7 @@ from typing import Annotated, Any, Literal, TypedDict, get_args
 from animator.core import parsing
 from animator.core.errors import OptionError
 from animator.core.keywords import Option, check_range
+from animator.core.limits import MOST_PRESET_SECONDS
 from animator.core.options import (
     MOST_STRENGTH,
     REGIONS,
@@ -23,6 +24,7 @@ from animator.core.options import (
     Part,
     Paths,
     Precision,
+    PresetName,
     Progress,
     Region,
     RendererName,
@@ -149,7 +151,48 @@ class _Excerpt(_DriverFace, total=False):
     ]
 
 
-class _Performance(MotionOptions, _Excerpt, _Encoding, total=False):
+class SliderOptions(Sliders, total=False):
+    """What is added to the expression and pose, whatever drives them."""
+
+    au: Annotated[
+        Mapping[int, float] | None,
+        Option(
+            None, "An action unit from 0 to 1, as 12=0.8.", "UNIT=X", None, unit_sliders, parsing.action_units, True
+        ),
+    ]
+    emotion: Annotated[
+        Mapping[str, float] | None,
+        Option(
+            None,
+            f"From 0 to 1, as happy=0.6. Any of {', '.join(EMOTIONS)}.",
+            "NAME=X",
+            check=emotion_sliders,
+            parse=parsing.emotions,
+            repeats=True,
+        ),
+    ]
+    eye_contact: Annotated[bool, Option(False, "Turn the gaze to the camera.")]
+
+
+class _Seed(TypedDict, total=False):
+    seed: Annotated[int, Option(0, "Another gives a preset or a voice other blinks and glances.", "N", (0, 2**63))]
+
+
+class _Preset(TypedDict, total=False):
+    preset: Annotated[PresetName | None, Option(None, "A ready-made motion, in place of a driver.")]
+    seconds: Annotated[
+        float | None, Option(None, "The preset's length.", "TIME", (1, MOST_PRESET_SECONDS), parse=parsing.seconds)
+    ]
+
+
+class PresetOptions(_Preset, total=False):
+    """What moves a source that has no driver."""
+
+    loop: Annotated[bool, Option(False, "End the preset where it starts.")]
+    frame_rate: Annotated[float, Option(30.0, "Of the preset.", "FPS", (1, 240))]
+
+
+class _Performance(PresetOptions, _Seed, MotionOptions, _Excerpt, SliderOptions, _Encoding, total=False):
     side_by_side: Annotated[bool, Option(False, "Show the driver beside the result.")]
 
 
@@ -179,27 +222,9 @@ class BatchOptions(_Performance, SourceOptions, _Progress, total=False):
     ]
 
 
-class ExpressionOptions(Sliders, total=False):
+class ExpressionOptions(SliderOptions, total=False):
     """The options of `Animator.edit`."""
 
-    au: Annotated[
-        Mapping[int, float] | None,
-        Option(
-            None, "An action unit from 0 to 1, as 12=0.8.", "UNIT=X", None, unit_sliders, parsing.action_units, True
-        ),
-    ]
-    emotion: Annotated[
-        Mapping[str, float] | None,
-        Option(
-            None,
-            f"From 0 to 1, as happy=0.6. Any of {', '.join(EMOTIONS)}.",
-            "NAME=X",
-            check=emotion_sliders,
-            parse=parsing.emotions,
-            repeats=True,
-        ),
-    ]
-    eye_contact: Annotated[bool, Option(False, "Turn the gaze to the camera.")]
     like: Annotated[
         AnyPath | None,
         Option(None, "Start from this photo's expression and pose. Shut eyes open as its eyes.", "PHOTO"),

@@ -1,7 +1,7 @@
 """The list of jobs, from a table or from folders."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import count, islice, product
 from pathlib import Path
@@ -9,9 +9,9 @@ from typing import Any
 
 from animator import media
 from animator.api.animation import default_output
-from animator.api.options import RowOptions, input_paths
-from animator.core.errors import AnimatorError
-from animator.core.keywords import Option, declared_options
+from animator.api.options import PresetOptions, RowOptions, as_paths, input_paths
+from animator.core.errors import AnimatorError, OptionError
+from animator.core.keywords import Option, declared_options, select
 from animator.core.limits import MOST_JOBS
 from animator.core.options import Part, checked_donors
 from animator.formats.files import check_input
@@ -25,10 +25,10 @@ _PARSERS: dict[type, Callable[[str], Any]] = {bool: lambda text: bool(parse_flag
 
 @dataclass(frozen=True)
 class Job:
-    """One source with one driver, and what the batch has found out about them."""
+    """One source with one driver or preset, and what the batch has found out about them."""
 
     source: Path
-    driver: Path
+    driver: Path | None
     output: Path | None = None  # inside the run's folder
     options: dict[str, Any] = field(default_factory=dict)
     fault: str = ""  # why it cannot run
@@ -38,7 +38,7 @@ class Job:
     @property
     def inputs(self) -> list[Path]:
         """Every file that the job reads."""
-        return [self.source, self.driver, *input_paths(self.options)]
+        return [self.source, *as_paths(self.driver), *input_paths(self.options)]
 
     @property
     def donors(self) -> dict[Part, tuple[Path, float]]:
@@ -54,16 +54,29 @@ class Job:
         return self.options | moved
 
 
-def read_jobs(jobs: Path, drivers: Path | None) -> list[Job]:
-    """List the jobs in a CSV file, or pair every source with every driver in the given folders."""
+def read_jobs(jobs: Path, drivers: Path | None, shared: Mapping[str, Any] | None = None) -> list[Job]:
+    """List the jobs in a CSV file, or pair every source with every driver in the given folders, or with the preset.
+
+    Each has the `shared` options that it does not set itself. Those of a preset go only to jobs without a driver.
+    """
+    shared, defaults = shared or {}, select(PresetOptions, {})
+    listed, with_driver = _read(jobs, drivers, has_preset=bool(shared.get("preset"))), {**shared, **defaults}
+    unused = [name for name, default in defaults.items() if shared.get(name, default) != default]
+    if unused and all(job.driver for job in listed):
+        raise OptionError(f"`{unused[0]}` is for jobs with no driver, and every job here has one. Leave it out.")
+    return [replace(job, options={**(with_driver if job.driver else shared), **job.options}) for job in listed]
+
+
+def _read(jobs: Path, drivers: Path | None, *, has_preset: bool) -> list[Job]:
+    moving: Sequence[Path | None]
     if drivers is not None:
         sources, moving = _listed(jobs, _PHOTOS + _MOVING[:-1]), _listed(drivers, _PHOTOS + _MOVING)
     elif (jobs / "sources").is_dir():
-        return read_jobs(jobs / "sources", jobs / "drivers")
+        return _read(jobs / "sources", None if has_preset else jobs / "drivers", has_preset=has_preset)
     elif jobs.is_dir():
-        sources, moving = _listed(jobs, _PHOTOS), _listed(jobs, _MOVING)
+        sources, moving = _listed(jobs, _PHOTOS), [None] if has_preset else _listed(jobs, _MOVING)
     else:
-        return _from_table(jobs)
+        return _from_table(jobs, has_preset)
     _check_count(jobs, len(sources) * len(moving))
     return [Job(*pair) for pair in product(sources, moving)]
 
@@ -82,29 +95,32 @@ def _listed(path: Path, suffixes: tuple[str, ...]) -> list[Path]:
     return found
 
 
-def _from_table(path: Path) -> list[Job]:
+def _from_table(path: Path, has_preset: bool) -> list[Job]:
     rows = TextTable(path, ["source", "driver", "output", *map(normalise_name, _OPTIONS), *NOTES])
-    if not {"source", "driver"} <= rows.places.keys():
-        raise AnimatorError(f"{path} is not a job list. It needs the columns source and driver. Save it as CSV.")
+    if "source" not in rows.places or not (has_preset or {"driver", "preset"} & rows.places.keys()):
+        needs = "It needs the columns source and driver, or source and preset"
+        raise AnimatorError(f"{path} is not a job list. {needs}. Save it as CSV.")
     if rows.other_columns:
         choices = f"source, driver, output, {', '.join(_OPTIONS)} or notes"
         raise AnimatorError(f"{path} has a column {rows.other_columns[0]!r}, which is no option. Use {choices}.")
     _check_count(path, sum(1 for _ in islice(rows, MOST_JOBS + 1)))
-    if not (jobs := [_from_row(path, line, cells) for line, cells in rows]):
+    if not (jobs := [_from_row(path, line, cells, has_preset) for line, cells in rows]):
         raise AnimatorError(f"{path} has no rows under its header. Add one for each job.")
     return jobs
 
 
-def _from_row(table: Path, line: int, cells: dict[str, str]) -> Job:
+def _from_row(table: Path, line: int, cells: dict[str, str], has_preset: bool) -> Job:
     """Build a job from one CSV row, whose paths are relative to the table's folder."""
-    options, faults = {}, [f"has no {name}." for name in ("source", "driver") if not cells[name]]
+    given = {"source": cells["source"], "driver or preset": cells.get("driver") or cells.get("preset") or has_preset}
+    options, faults = {}, [f"has no {name}." for name, value in given.items() if not value]
     for name, option in _OPTIONS.items():
         try:
             if cell := cells.get(normalise_name(name)):
                 options[name] = _parse(option, cell)
         except ValueError as error:
             faults.append(f"{name} cannot be read: {error}")
-    source, driver = (table.parent / Path(cells[name]).expanduser() for name in ("source", "driver"))
+    source = table.parent / Path(cells["source"]).expanduser()
+    driver = table.parent / Path(cells["driver"]).expanduser() if cells.get("driver") else None
     output = Path(cells["output"]) if cells.get("output") else None
     job = Job(source, driver, output, options, f"{table}, line {line}: {faults[0]}" if faults else "")
     return replace(job, options=job.located(table.parent.joinpath))
@@ -120,6 +136,6 @@ def _parse(option: Option, cell: str) -> Any:
 
 def output_names(job: Job) -> Iterator[Path]:
     """Yield the job's default output name, then numbered ones to use if that is taken."""
-    name = default_output(job.source, job.driver, job.options.get("background"), job.options.get("codec"))
+    name = default_output(job.source, job.driver, job.options)
     yield name
     yield from (name.with_stem(f"{name.stem}-{number}") for number in count(2))

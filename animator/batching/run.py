@@ -34,7 +34,8 @@ def batch(
     apply to every job that does not set its own, and `progress` counts jobs.
 
     Args:
-        jobs: A CSV file of jobs, a folder of photos and videos, or a folder of sources to go with `drivers`.
+        jobs: A CSV file of jobs, a folder of photos and videos, or a folder of sources to go with `drivers` or
+            `preset`.
         output: The folder for the results and summary.csv.
         drivers: A folder of drivers, each of which drives every source.
 
@@ -46,8 +47,7 @@ def batch(
     """
     folder, ray, progress = Path(output).absolute(), options["ray"], options["progress"]
     shared = {**select(RowOptions, options), **select(SourceOptions, options), "weights": as_paths(options["weights"])}
-    rows = read_jobs(Path(jobs), Path(drivers) if drivers else None)
-    listed = [replace(job, options=shared | job.options) for job in rows]
+    listed = read_jobs(Path(jobs), Path(drivers) if drivers else None, shared)
     _check_folder(folder, [Path(jobs), *as_paths(drivers)])
     with explain_write_errors(folder):
         (records := folder / ".animator").mkdir(parents=True, exist_ok=True)
@@ -127,7 +127,7 @@ def _early_outcome(job: Job, workspace: Workspace, inputs: list[Path]) -> JobOut
 def _absolute(job: Job) -> Job:
     """Make a job's paths absolute, as remote workers have other working folders."""
     options = job.located(Path.absolute) | {"weights": [path.absolute() for path in job.options["weights"]]}
-    return replace(job, source=job.source.absolute(), driver=job.driver.absolute(), options=options)
+    return replace(job, source=job.source.absolute(), driver=job.driver and job.driver.absolute(), options=options)
 
 
 def _run_here(workspace: Workspace, jobs: Sequence[Job]) -> Iterator[tuple[Job, JobOutcome]]:

@@ -29,7 +29,7 @@ class JobOutcome:
     """How one job of a batch ended. `output` is relative to the batch's folder, and `message` explains a failure."""
 
     source: Path
-    driver: Path
+    driver: Path | None  # None for a preset
     output: Path | None
     status: Literal["done", "skipped", "failed"]
     message: str = ""
@@ -80,7 +80,7 @@ class Workspace:
         """Save a video's or a photo's motion for its jobs. Return the error message, or an empty string on success."""
         try:
             options = {name: job.options[name] for name in _TRACKING if name in job.options}
-            if isinstance(open_driver(job.driver, tracker_for(job.options)), VideoDriver | PhotoDriver):
+            if job.driver and isinstance(open_driver(job.driver, tracker_for(job.options)), VideoDriver | PhotoDriver):
                 track(job.driver, self.motion_of(job), overwrite=True, **options)
         except Exception as error:  # one bad job must not stop the rest
             return failed(job, error).message

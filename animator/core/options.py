@@ -23,8 +23,10 @@ Part = Literal["hair", "eyebrows", "eyes", "nose", "mouth", "face", "body"]
 TextureOwner = Literal["receptor", "donor"]
 Donors = Mapping[Part, AnyPath | tuple[AnyPath, float]]  # a photo or a gene file, perhaps with an amount
 Codec = Literal["h264", "hevc", "vp9", "av1", "prores"]
+PresetName = Literal["idle", "smile", "laugh", "wink", "nod", "shake", "look-around", "surprise"]
 
 REGIONS: tuple[Region, ...] = get_args(Region)
+DEFAULT_PRESET: PresetName = "idle"
 MOST_STRENGTH = 3
 SIDES = 16, 16384  # the least and the most that a size can ask for
 _SAME_TIME = 1e-4  # seconds

@@ -21,6 +21,7 @@ class BatchStream(Generic[Item]):
     is_still: bool = False  # it is one picture
     copies_pose: bool = False  # its pose is taken as it is, and not as a change from its usual one
     frames_without_face: list[range] = field(default_factory=list)  # grows as the batches are read
+    loop_seconds: float | None = None  # if it is to be played in a loop, when it is back at its start
 
     def with_batches(self, batches: Iterable[Other]) -> "BatchStream[Other]":
         """Return a stream of other batches for the same frames."""

@@ -36,6 +36,7 @@ class FileDriver(Driver):
     path: Path
     tracker: TrackerSetup
     excerpt: TimeRange = WHOLE_CLIP
+    seed: int = 0  # for whatever movement it makes up
 
     @staticmethod
     def accepts(path: Path) -> bool:

@@ -30,6 +30,8 @@ def _combined(first: BatchStream[Performance], others: list[BatchStream[Performa
         start = batch.times[0] if start is None else start
         for cursor in cursors:
             layer = Performance.join([cursor.at(seconds) for seconds in (batch.times - start).tolist()])
+            own = batch.face_sliders + layer.face_sliders
+            batch, layer = replace(batch, face_sliders=own), replace(layer, face_sliders=own)
             chosen = torch.arange(len(batch)) + len(batch) * (layer.found & ~batch.found)
             batch = replace(
                 batch.join([batch, layer])[chosen], times=batch.times, sliders=batch.sliders + layer.sliders

@@ -11,10 +11,10 @@ from animator.drivers.video import VideoDriver
 from animator.tracking.setup import TrackerSetup
 
 
-def open_driver(path: Path, tracker: TrackerSetup, excerpt: TimeRange = WHOLE_CLIP) -> FileDriver:
+def open_driver(path: Path, tracker: TrackerSetup, excerpt: TimeRange = WHOLE_CLIP, seed: int = 0) -> FileDriver:
     """Return the driver for a file. What no other kind accepts is read as a video, which says what is wrong with it."""
     media.check_media(path)
     for module in pkgutil.iter_modules(drivers.__path__, f"{drivers.__name__}."):
         import_module(module.name)
     kind = next((kind for kind in FileDriver.__subclasses__() if kind.accepts(path)), VideoDriver)
-    return kind(path, tracker, excerpt)
+    return kind(path, tracker, excerpt, seed)

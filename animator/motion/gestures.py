@@ -9,7 +9,9 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from animator.core.options import Region, RetargetOptions
 from animator.face.sliders import SLIDER_RANGES
+from animator.motion.strength import lid_strength
 from animator.ops.curves import soft_clamp
 
 Curve = NDArray[np.float64]
@@ -17,6 +19,14 @@ Curve = NDArray[np.float64]
 _CURVES = (*SLIDER_RANGES, "look_x", "look_y")
 _GAZE_DEGREES = {"x": 27, "y": 20}  # that the eyes turn when a gaze slider is at 1
 _LIDS_DOWN, _LIDS_UP = 0.3, 0.25  # how much the upper lids follow the gaze
+_LIDS = "eyes", "left_eye", "right_eye"
+_REGION_CURVES: dict[Region, tuple[str, ...]] = {  # the rest are the mouth's
+    "eyes": (*_LIDS, "gaze_x", "gaze_y", "look_x", "look_y", "AU05", "AU07", "AU45"),
+    "brows": ("brows", "AU01", "AU02", "AU04"),
+    "pose": ("yaw", "pitch", "roll"),
+}
+_REGION_OF = {name: region for region, names in _REGION_CURVES.items() for name in names}
+_FULL_STRENGTH = RetargetOptions().strengths
 
 
 @dataclass(frozen=True)
@@ -63,7 +73,7 @@ class Timeline:
         """Return every curve's (frames,) values at rising times, which must not go back between calls."""
         seconds = times.double().numpy()
         while self._next and self._next.start <= seconds[-1]:
-            hold = self._next.hold - max(self._next.end - self._end, 0)
+            hold = min(self._next.hold, self._end - replace(self._next, hold=0).end)
             if hold >= 0 and self._next.end > seconds[0]:
                 self._active.append(replace(self._next, hold=hold))
             self._next = next(self._coming, None)
@@ -76,16 +86,22 @@ class Timeline:
         return {name: torch.from_numpy(curve).float() for name, curve in curves.items()}
 
 
-def with_steady_gaze(curves: Mapping[str, Tensor]) -> dict[str, Tensor]:
-    """Turn `look_x` and `look_y` into gaze sliders that make up for the head's turn, with lids that follow them."""
-    sliders = dict(curves)
+def as_sliders(curves: Mapping[str, Tensor], strengths: Mapping[Region, float] = _FULL_STRENGTH) -> dict[str, Tensor]:
+    """Turn a `Timeline`'s curves into sliders, scaled by each region's strength.
+
+    The gaze makes up for the head's turn, so that the eyes stay on their target, and the lids follow the gaze.
+    """
+    sliders = {name: values * strengths[_REGION_OF.get(name, "mouth")] for name, values in curves.items()}
+    for name in _LIDS:
+        sliders[name] = curves[name] * lid_strength(strengths["eyes"])
+    sliders["AU45"] = curves["AU45"] * min(lid_strength(strengths["eyes"]), 1)
     for axis, turn in ("x", "yaw"), ("y", "pitch"):
-        degrees = sliders.pop(f"look_{axis}") - sliders[turn]
+        degrees = sliders.pop(f"look_{axis}") - sliders[turn] * (strengths["eyes"] > 0)
         sliders[f"gaze_{axis}"] = soft_clamp(sliders[f"gaze_{axis}"] + degrees / _GAZE_DEGREES[axis], 0.7, 1)
     sliders["eyes"] = sliders["eyes"] + _LIDS_DOWN * sliders["gaze_y"].clamp(max=0)
     # Not `eyes`, which would part lids that are shut in the photo.
     sliders["AU05"] = sliders["AU05"] + _LIDS_UP * sliders["gaze_y"].clamp(min=0) * (1 - sliders["AU45"])
-    return sliders
+    return {name: values.clamp(*SLIDER_RANGES[name]) for name, values in sliders.items()}
 
 
 def _minimum_jerk(share: Curve) -> Curve:

@@ -8,7 +8,7 @@ from random import Random
 
 from torch import Tensor
 
-from animator.motion.gestures import Gesture, Timeline, with_steady_gaze
+from animator.motion.gestures import Gesture, Timeline, as_sliders
 
 SACCADE = 0.06  # seconds that the eyes take to reach a new target
 HEAD_LAG = 0.1  # seconds from then until the head sets off
@@ -38,7 +38,7 @@ class IdleMotion:
         Curves `on_top`, such as a speaker's nods, are added. The eyes stay on their target through those too.
         """
         curves = self._timeline.at(times)
-        return with_steady_gaze(curves | {name: curves[name] + values for name, values in (on_top or {}).items()})
+        return as_sliders(curves | {name: curves[name] + values for name, values in (on_top or {}).items()})
 
 
 def idle(random: Random, end: float = math.inf) -> Iterator[Gesture]:

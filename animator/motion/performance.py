@@ -16,6 +16,17 @@ class Performance(Observations):
     """Holds, for each frame, a face to imitate if one was `found`, and sliders to apply on top of it."""
 
     sliders: Tensor = field(default_factory=lambda: slider_table({}, 0))  # (frames, sliders), as `slider_table` gives
+    # (frames, faces, sliders): what each face of a group adds to those; zeros if left out
+    face_sliders: Tensor = field(default_factory=lambda: torch.zeros(0))
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not len(self.face_sliders):
+            object.__setattr__(self, "face_sliders", torch.zeros_like(self.sliders)[:, None])
+
+    def sliders_of(self, face: int) -> Tensor:
+        """Return all the (frames, sliders) for one of the source's faces, counted from 0."""
+        return self.sliders + self.face_sliders[:, face % self.face_sliders.shape[1]]
 
     @classmethod
     def of_face(cls, seen: Observations) -> Self:

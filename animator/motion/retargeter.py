@@ -47,7 +47,7 @@ class Retargeter:
 
     def __call__(self, driver: BatchStream[Performance]) -> Iterator[GroupState]:
         """Yield the faces' states for every frame of the driver. In a single picture, the shoulders stay."""
-        states = self._heads(driver)
+        states, self._loop_seconds = self._heads(driver), driver.loop_seconds
         return (
             states
             if driver.is_still
@@ -56,7 +56,7 @@ class Retargeter:
 
     def _with_shoulders(self, face: FaceFit, state: FaceState) -> FaceState:
         if face not in self._shoulders:
-            self._shoulders[face] = Shoulders(face.head)
+            self._shoulders[face] = Shoulders(face.head, self._loop_seconds)
         return replace(state, shoulders=self._shoulders[face](state))
 
     def _heads(self, driver: BatchStream[Performance]) -> Iterator[GroupState]:
@@ -90,7 +90,7 @@ class Retargeter:
     def _states(self, person: int, batch: Performance, copies_pose: bool) -> GroupState:
         batch = replace(batch, mouth=batch.mouth * (self.options.strengths["mouth"] > 0))
         seen, states = _found_states(batch), []
-        for face in self.faces:
+        for number, face in enumerate(self.faces):
             targets, mappings = None, self._mappings[person]
             if seen and self.options.strength:
                 if face not in mappings and (sample := _found_states(first := self._samples[person])):
@@ -99,9 +99,9 @@ class Retargeter:
             if face not in self._easings or not self.options.strength:
                 self._easings[face] = Easing(face.head, holds=self._look_ahead > 0)
             state = self._easings[face](batch if targets else replace(batch, found=batch.found & False), targets)
-            if batch.sliders.any():
+            if (sliders := batch.sliders_of(number)).any():
                 speaks = person in self._samples and not copies_pose and self.options.strengths["mouth"] > 0
-                state = with_sliders(state, batch.sliders, face, speaks=speaks)
+                state = with_sliders(state, sliders, face, speaks=speaks)
             states.append(state)
         return GroupState(states)
 

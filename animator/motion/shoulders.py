@@ -18,9 +18,13 @@ _FADE_SECONDS = 2.0  # for breathing to set in when the head stirs, and to die a
 
 
 class Shoulders:
-    """Moves one source's shoulders. They breathe only while the head moves, so a still driver gives a still result."""
+    """Moves one source's shoulders. They breathe only while the head moves, so a still driver gives a still result.
 
-    def __init__(self, source: PosedShape) -> None:
+    In a loop of `loop_seconds`, they take a whole number of breaths.
+    """
+
+    def __init__(self, source: PosedShape, loop_seconds: float | None = None) -> None:
+        self._loop_seconds = loop_seconds
         self._source, roll = source, picture_roll(source)
         self._across, self._up = torch.tensor([[math.cos(roll), math.sin(roll)], [math.sin(roll), -math.cos(roll)]])
         self._pose: Tensor | None = None  # at the last stir
@@ -36,6 +40,9 @@ class Shoulders:
 
     def _breathe(self, pose: Tensor, time: float) -> float:
         """Step to the next frame, and return how far the chest has risen."""
+        if self._loop_seconds:
+            length = self._loop_seconds / max(round(self._loop_seconds / _BREATH_SECONDS), 1)
+            return _BREATH_DEPTH * min(length / _BREATH_SECONDS, 1) * math.sin(math.pi * time / length) ** 2
         if self._pose is None:
             self._pose, self._time = pose, time
         if (pose - self._pose).abs().max() > _STIR:

@@ -13,6 +13,11 @@ from animator.ops.curves import soft_clamp
 _WHOLE_BLINKS_FROM = 0.5  # strength; a half-shut eye would only look sleepy
 
 
+def lid_strength(strength: float) -> float:
+    """Return how far the lids move at this strength of the eyes."""
+    return min(strength / _WHOLE_BLINKS_FROM, max(strength, 1))
+
+
 def scale_motion(source: FaceFit, targets: PosedShape, strengths: Mapping[Region, float]) -> PosedShape:
     """Take the source part of the way to targets of the same face, or past them, by each region's strength."""
     eyes, brows, mouth, pose = (strengths[region] for region in REGIONS)
@@ -24,7 +29,7 @@ def scale_motion(source: FaceFit, targets: PosedShape, strengths: Mapping[Region
     most = model.limits.maximum(change.abs())
     turn = (target.head.angles - source.head.angles + torch.pi) % (2 * torch.pi) - torch.pi
     angles = source.head.angles + turn * pose if pose <= 1 else source.turned(turn * pose)
-    heights = source.eye_heights.lerp(target.eye_heights, min(eyes / _WHOLE_BLINKS_FROM, max(eyes, 1)))
+    heights = source.eye_heights.lerp(target.eye_heights, lid_strength(eyes))
     heights = heights.minimum(target.eye_heights.maximum(widest_eyes(source.eye_heights)))
     gaze = soft_clamp((target.gaze - source.gaze) * eyes, MOST_GAZE, 1.2 * MOST_GAZE)
     offsets = model.offsets(scaled.clamp(-most, most))

@@ -14,6 +14,7 @@ class Source(Protocol):
     """Anything whose face can be animated."""
 
     is_still: bool  # with a still driver, it gives one picture
+    face_count: int  # of those that move
     profile: ColourProfile | None  # that a picture made from it keeps
 
     def animate(

@@ -52,7 +52,7 @@ class PhotoSource(Source):
     ) -> None:
         moving = len(points) - bystanders
         self.picture, self._people = frame.apply(picture, points, moving)
-        self.points, self._bystanders = self._people[:moving], bystanders
+        self.points, self._bystanders, self.face_count = self._people[:moving], bystanders, moving
         self.profile = profile and replace(profile, pixels=frame.apply(profile.pixels, points, moving)[0])
         self.faces = [FaceFit.from_points(face) for face in self.points]
         self._name, self._compute, self._networks, self._frame = name, compute, networks, frame

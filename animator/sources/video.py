@@ -43,7 +43,7 @@ _CAMERA_LAG = 0.15  # the share of the way to the head that a crop moves in a fr
 class VideoSource(Source):
     """Each frame is warped from its own pixels. Expressions are worked out on its calmest early frame."""
 
-    is_still, profile = False, None
+    is_still, face_count, profile = False, 1, None
 
     def __init__(
         self, path: Path, tracker: TrackerSetup, networks: RenderNetworks, frame: Framing, remix: RemixStage | None
