@@ -153,7 +153,7 @@ def test_weights_of_the_wrong_kind_give_one_message(source_path, short_driver, j
 
 
 def test_a_wrong_call_exits_with_2(source_path):
-    assert animate(source_path).exit_code == 2
+    assert animate("--crop").exit_code == 2
     assert animate(source_path, source_path, "--renderer", "best").exit_code == 2
 
 
