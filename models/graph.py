@@ -27,12 +27,6 @@ class Program(TypedDict):
     steps: list[Step]
 
 
-def _max_pool(planes: Tensor) -> Tensor:
-    """Max-pool 2x2 cells. torch's own also finds where each maximum was, which takes three times as long."""
-    rows = torch.maximum(planes[:, :, ::2], planes[:, :, 1::2])
-    return torch.maximum(rows[..., ::2], rows[..., 1::2])
-
-
 def _flatten(values: Tensor, *, shape: list[int]) -> Tensor:
     """Reshape in channels-last order, as the original graph does."""
     return (values.permute(0, 2, 3, 1) if values.ndim == 4 else values).reshape(-1, *shape)
@@ -53,7 +47,7 @@ def _patch_matrix(points: Tensor, subset: Tensor, *, left: int, right: int, scal
 
 
 def _transform_points(points: Tensor, matrix: Tensor) -> Tensor:
-    return points @ matrix[:, :, :2].mT + matrix[:, None, :, 2]
+    return points @ matrix[:, :, :2].transpose(1, 2) + matrix[:, None, :, 2]
 
 
 def _sample_patch(planes: Tensor, matrix: Tensor, *, size: int) -> Tensor:
@@ -74,7 +68,7 @@ OPERATORS: dict[str, Callable[..., Tensor]] = {
     "depth_to_space": _depth_to_space,
     "flatten": _flatten,
     "hard_swish": functional.hardswish,
-    "max_pool": _max_pool,
+    "max_pool": lambda planes: functional.max_pool2d(planes, 2),
     "multiply": torch.mul,
     "pad": functional.pad,
     "patch_matrix": _patch_matrix,
@@ -101,6 +95,10 @@ class Graph(nn.Module):
             {name for name in step["inputs"] if last_use[name] == index} - set(program["outputs"])
             for index, step in enumerate(program["steps"])
         ]
+
+    def extra_repr(self) -> str:
+        """Give the program, which sets it apart from another graph with the same constants."""
+        return str(self.program)
 
     def subgraph(self, *outputs: int) -> "Graph":
         """Return the subgraph that computes only the outputs with these indices."""

@@ -3,17 +3,16 @@
 import functools
 import json
 import logging
-import os
 import re
 import zlib
 from dataclasses import dataclass
 from pathlib import Path
 
-import platformdirs
 import safetensors.torch
 import torch
 from torch import Tensor
 
+from animator.core.cache import models_folder
 from animator.core.errors import AnimatorError
 from animator.formats.files import atomic_output
 from animator.models.graph import Graph
@@ -38,11 +37,6 @@ class MediaPipeNetworks:
     mesh: Graph
     matte: Graph
     triangles: Tensor  # (852, 3) landmark indices; the eyes and the mouth are holes
-
-
-def models_folder() -> Path:
-    """Return the folder for downloaded models: ANIMATOR_MODELS, or else the user's cache."""
-    return Path(os.environ.get("ANIMATOR_MODELS") or platformdirs.user_cache_path("animator"))
 
 
 @functools.cache

@@ -15,6 +15,7 @@ from animator.core.errors import AnimatorError
 from animator.face.action_units import CODES, MOST_INTENSITY
 from animator.models import store
 from animator.models.action_units import ActionUnitNetwork
+from animator.ops.inference import compiled
 from animator.tracking.tracker import FramesWithCrops, Tracker
 
 SHIPPED_WEIGHTS = store.SHIPPED / "action_units.safetensors"
@@ -56,7 +57,7 @@ class UnitEstimator:
         if seen.any():
             pictures, points = frames.pixels if seen.all() else frames.pixels[seen], landmarks.points[seen]
             aligned = align_faces(pictures, points, self._template)
-            scores[seen] = self._network(aligned.pixels / 255, aligned.geometry.to(pictures.device)).cpu()
+            scores[seen] = compiled(self._network)(aligned.pixels / 255, aligned.geometry.to(pictures.device)).cpu()
             low, high = points[..., :2].aminmax(dim=1)
             faces[seen] = torch.cat([(low + high) / 2, (high - low).amax(1, keepdim=True)], 1)
         return UnitScores(scores, faces, frames.times, landmarks.people)

@@ -14,6 +14,7 @@ import torch
 
 from animator.analysis.estimator import UnitEstimator
 from animator.core.batches import Frames
+from animator.core.cache import models_folder
 from animator.core.errors import AnimatorError
 from animator.core.options import Encoding, Precision
 from animator.core.state import FaceState
@@ -22,7 +23,7 @@ from animator.media import Destination, VideoReader
 from animator.media.cameras import find_camera, list_cameras
 from animator.media.codecs import working_codecs
 from animator.models.face import load_face_model
-from animator.models.mediapipe import load_mediapipe, models_folder
+from animator.models.mediapipe import load_mediapipe
 from animator.models.registry import REMIX_KINDS, choose_weights, load_network, load_render_networks
 from animator.motion.sliders import apply_sliders, slider_table
 from animator.rendering.renderer import Renderer

@@ -11,8 +11,8 @@ from animator.face import mouth_patch
 from animator.face.mouth_patch import HEIGHT, LIP_REACH, WIDTH
 from animator.models.cvae import CVAE
 from animator.ops.compositing import paste
-from animator.ops.cuda_graphs import graphed
 from animator.ops.curves import smoothstep
+from animator.ops.inference import compiled
 from animator.ops.palette import Palette
 from animator.ops.sampling import crop
 from animator.ops.tensors import to_device
@@ -28,7 +28,7 @@ class MouthPainter:
     """Paints between the lips of warped frames, with whatever the source shows of its teeth."""
 
     def __init__(self, network: CVAE, picture: Tensor, points: Tensor) -> None:
-        self._decode, self._dtype = graphed(network, "decode"), network.embedding.weight.dtype
+        self._decode, self._dtype = compiled(network, "decode"), network.embedding.weight.dtype
         self._best = self._own = OwnMouth.of(picture, points)
         self._palette = Palette(self._own.patch)
         self._code = network.encode(mouth_planes.appearance(self._own.patch).to(self._dtype))[0].to(self._dtype)

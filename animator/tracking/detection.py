@@ -8,6 +8,7 @@ from torch.nn import functional
 
 from animator.models.graph import Graph
 from animator.ops.affine import perpendicular, pixel_centres, square_crop_matrices, transform
+from animator.ops.inference import compiled
 from animator.ops.sampling import crop
 
 _SIZE, _GRID = 192, 48  # pixels along the detector's input, and anchors along its output
@@ -29,7 +30,7 @@ def detect(detector: Graph, picture: Tensor, *, tiled: bool = False, turns: int 
         views[:, 2:] = perpendicular(views[:, 2:])
     matrices = square_crop_matrices(views[:, :2], views[:, 2:], _SIZE)
     crops = crop(picture.expand(len(views), -1, -1, -1), matrices, _SIZE, _SIZE)
-    boxes, logits = (each.cpu() for each in detector(crops * 2 - 1))
+    boxes, logits = (each.cpu() for each in compiled(detector)(crops * 2 - 1))
     anchors = pixel_centres(_GRID, _GRID).view(-1, 2) * (_SIZE / _GRID)
     centres = transform(matrices, boxes[..., :2] + anchors)
     across = functional.normalize(boxes[..., 6:8] - boxes[..., 4:6], dim=-1)  # from eye to eye

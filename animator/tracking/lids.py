@@ -10,8 +10,8 @@ from animator.face.topology import EYE_CORNERS, IRISES, LOWER_LIDS, UPPER_LIDS
 from animator.models.face import load_face_model
 from animator.models.lids import HEIGHT, WIDTH, load_lid_network
 from animator.ops.affine import perpendicular
-from animator.ops.cuda_graphs import graphed
 from animator.ops.curves import smoothstep
+from animator.ops.inference import compiled
 from animator.ops.sampling import crop
 
 _PIXELS_PER_SPAN = 80
@@ -39,7 +39,7 @@ def eye_patches(pictures: Tensor, points: Tensor, margin: int = 0) -> Tensor:
 
 def with_corrected_lids(pictures: Tensor, points: Tensor) -> Tensor:
     """Return (count, 478, 3) landmarks in which shut lids meet, and a hidden eye does what the other does."""
-    logits = graphed(load_lid_network(pictures.device))(eye_patches(pictures, points))
+    logits = compiled(load_lid_network(pictures.device))(eye_patches(pictures, points))
     is_open, is_shut, is_hidden = logits.cpu()[..., None].unbind(2)
     hidden, evidence = smoothstep(is_hidden - is_open.logaddexp(is_shut), 0, 2), is_shut - is_open
     head = fit_pose(points)

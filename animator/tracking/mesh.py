@@ -9,7 +9,7 @@ from torch import Tensor
 from animator.face.topology import IRISES, LOWER_LIDS, MESH_POINT_COUNT, UPPER_LIDS, outline
 from animator.models.graph import Graph
 from animator.ops.affine import square_crop_matrices, transform
-from animator.ops.cuda_graphs import graphed
+from animator.ops.inference import compiled
 from animator.ops.sampling import crop
 from animator.runtime.memory import BatchSplitter
 
@@ -51,7 +51,9 @@ class MeshEstimator:
         """Run the graph on the crops, and bring its outputs to the CPU in one copy."""
 
         def outputs(frames: slice) -> list[Tensor]:
-            found = [each.flatten(1) for each in graphed(graph)(crop(pictures[frames], matrices[frames], _SIZE, _SIZE))]
+            found = [
+                each.flatten(1) for each in compiled(graph)(crop(pictures[frames], matrices[frames], _SIZE, _SIZE))
+            ]
             return list(torch.cat(found, 1).cpu().split([each.shape[1] for each in found], 1))
 
         return list(map(torch.cat, zip(*self._splitter.pieces(outputs, len(matrices)), strict=True)))
