@@ -4,6 +4,7 @@ BIN := $(abspath $(VENV))/bin
 PIP := "$(BIN)/python" -m pip
 
 TORCH := torch==2.13.0
+TRITON := triton==3.6.0
 TORCH_CPU_INDEX ?= https://download.pytorch.org/whl/cpu
 INSTALLED := $(VENV)/.installed
 PY_FEAT_VENV ?= .venv-py-feat
@@ -72,4 +73,6 @@ $(INSTALLED): setup.cfg
 	$(PIP) install --editable ".[dev]"
 	# For its adapter's tests. Its dependencies are here already, but for a second OpenCV.
 	$(PIP) install --no-deps face-alignment==1.5.0
+	# For the GPU kernels' tests, in its interpreter. A CUDA build of torch has brought its own, and it is for Linux only.
+	"$(BIN)/python" -c "import triton" 2>/dev/null || $(PIP) install --no-deps "$(TRITON); sys_platform == 'linux'"
 	touch $@

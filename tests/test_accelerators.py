@@ -1,24 +1,20 @@
 """The GPU's code paths and their order, on a pretend card, and the faster precisions."""
 
 import threading
-from contextlib import nullcontext
 from fractions import Fraction
 
 import numpy as np
 import pytest
 import torch
 from faces import acted, psnr, read_video, state_of
-from pretend_card import Stream, pretend_card, pretend_it_is_apple_s
+from pretend_card import CARD, Stream, pretend_card, pretend_it_is_apple_s
 
 import animator
 from animator import media
-from animator.api import live
-from animator.core.batches import Frames
+from animator.core.batches import Frames, YuvFrames
 from animator.core.options import Encoding
 from animator.core.state import GroupState
-from animator.models import registry
-from animator.models.mediapipe import load_mediapipe
-from animator.rendering import boundary
+from animator.runtime import transfers
 from animator.runtime.devices import choose_compute
 
 ON_CARD = {"device": "cuda", "precision": "fp32"}
@@ -29,8 +25,7 @@ FACE = np.s_[..., 130:330, 170:360, :]  # of the second source
 def card(monkeypatch):
     with pretend_card(monkeypatch) as card:
         yield card
-    for cached in (load_mediapipe, registry._load, boundary._spline):
-        cached.cache_clear()
+    assert card.refused == []
 
 
 def animated(source, driver, **settings):
@@ -49,7 +44,17 @@ def exact(source2_path, driver):
 
 def test_a_card_gives_the_cpu_s_frames_on_four_streams(exact, card, source2_path, driver):
     assert psnr(animated(source2_path, driver, **ON_CARD)[FACE], exact[FACE]) > 40
-    assert len(card.streams_used) == 4
+    assert card.streams_used >= {card.default, *transfers._streams(CARD)}
+
+
+@pytest.mark.parametrize(("name", "in_yuv"), [("a.mp4", True), ("a.gif", False)])
+def test_a_video_s_frames_come_down_in_yuv(card, monkeypatch, source_path, tmp_path, name, in_yuv):
+    came, wait = [], transfers.PendingCopy.wait
+    monkeypatch.setattr(transfers.PendingCopy, "wait", lambda copy: came.append(copy.frames) or wait(copy))
+    portrait = animator.Animator(source_path, size=201, **ON_CARD)
+    written = read_video(portrait.write(source_path, tmp_path / name).path).pixels[0, :201, :201, :3]
+    assert isinstance(came[-1], YuvFrames) == in_yuv
+    assert psnr(written, portrait._source.picture) > 30
 
 
 def test_the_pretend_card_notices_a_missing_wait(card, monkeypatch, source2_path, driver):
@@ -65,7 +70,8 @@ def test_nothing_waits_for_the_card_inside_a_batch(card, source2_path, options):
         [state_of(torch.stack([acted(prepared.points[0], jaw=3, lids=(0, 1), degrees=(9, 0, 0))] * 2))]
     )
     with torch.no_grad():
-        prepared.renderer(targets)  # what is worked out once, on first use
+        for _ in range(2):  # what is worked out once, and then the graph's capture
+            prepared.renderer(targets)
         card.waits.clear()
         assert prepared.renderer(targets).pixels.is_cuda
     assert card.waits == []
@@ -76,14 +82,15 @@ def test_shut_eyes_open_on_a_card_as_on_the_cpu(card, source_path):
     on_cpu, on_card = (animator.Animator(shut, **each) for each in ({"device": "cpu", "precision": "fp32"}, ON_CARD))
     for options in ({"eyes": 1}, {"like": source_path}):
         assert psnr(*(torch.from_numpy(each.edit(**options)) for each in (on_cpu, on_card))) > 40
-    card.waits.clear()
     with torch.no_grad():
+        on_card._source.renderer(on_card._source.rest)
+        card.waits.clear()
         on_card._source.renderer(on_card._source.rest)
     assert card.waits == []
 
 
 def test_running_out_of_memory_lowers_the_batch_and_goes_on(exact, card, source2_path, driver, caplog):
-    card.largest_tensor = 20_000_000
+    card.largest_tensor = 8_000_000
     with caplog.at_level("INFO"):
         assert psnr(animated(source2_path, driver, **ON_CARD)[FACE], exact[FACE]) > 40
     assert "ran out of memory" in caplog.text
@@ -107,8 +114,7 @@ def test_the_batch_fits_the_card_s_free_memory(card):
     assert sizes == [1, 16, 128]
 
 
-def test_the_other_jobs_run_on_a_card(card, monkeypatch, source_path, long_haired_path, short_driver, tmp_path):
-    monkeypatch.setattr(live, "use_cuda_graphs", nullcontext)  # graphs cannot be pretended
+def test_the_other_jobs_run_on_a_card(card, source_path, long_haired_path, short_driver, tmp_path):
     parts = dict.fromkeys(["hair", "mouth", "body"], long_haired_path)
     on_cpu, on_card = (
         torch.from_numpy(animator.Remixer(parts, **each).remix(source_path))

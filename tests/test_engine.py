@@ -12,7 +12,6 @@ from faces import portrait, psnr, read_video
 
 import animator
 from animator.core.batches import Frames
-from animator.ops.cuda_graphs import use_cuda_graphs
 from animator.runtime.devices import choose_compute
 from animator.runtime.pipeline import Pipeline
 from animator.runtime.transfers import Transfers
@@ -120,14 +119,14 @@ def test_cuda_gives_the_cpus_frames(source2_path, short_driver, precision):
 
 
 @needs_cuda
-def test_cuda_graphs_give_the_same_frames(source2_path):
-    prepared = animator.Animator(source2_path, device="cuda")
-    eager = [prepared.edit(mouth=amount) for amount in (0.3, 0.8)]
-    with use_cuda_graphs():
-        assert all(
-            psnr(torch.from_numpy(prepared.edit(mouth=amount)), torch.from_numpy(each)) > 50
-            for amount, each in zip((0.3, 0.8), eager, strict=True)
-        )
+def test_cuda_graphs_give_the_same_frames(source2_path, monkeypatch, caplog):
+    prepared, amounts = animator.Animator(source2_path, device="cuda"), (0.3, 0.8, 0.5, 0.6)
+    with caplog.at_level("INFO"):
+        replayed = [torch.from_numpy(prepared.edit(mouth=amount)) for amount in amounts]
+    assert "without a CUDA graph" not in caplog.text or "without Triton" in caplog.text
+    monkeypatch.setenv("ANIMATOR_CUDA_GRAPHS", "0")
+    for amount, each in zip(amounts, replayed, strict=True):
+        assert psnr(torch.from_numpy(prepared.edit(mouth=amount)), each) > 50
 
 
 @pytest.fixture

@@ -17,7 +17,6 @@ from animator.core.keywords import select, takes_options
 from animator.core.options import AnyPath, RetargetOptions
 from animator.formats.files import atomic_output, check_output, check_suffix
 from animator.media.cameras import open_feed
-from animator.ops.cuda_graphs import use_cuda_graphs
 from animator.realtime import outputs
 from animator.realtime.latest import LatestFrame
 from animator.realtime.meter import LiveStats
@@ -53,7 +52,7 @@ def live(sources: AnyPath | Sequence[AnyPath], **options: Unpack[LiveOptions]) -
     photos = [as_photo(prepare_source(path, options), path) for path in paths]
     photos = photos if options["size"] else [photo.within(_LONGEST_SIDE) for photo in photos]
 
-    with ExitStack() as resources, torch.no_grad(), use_cuda_graphs():
+    with ExitStack() as resources, torch.no_grad():
         pipeline = resources.enter_context(Pipeline())
         for photo in photos:  # whatever is slow the first time happens before the camera starts
             tracker.build_tracker().follower()(photo.draw(photo.rest)[0].to(tracker.compute.device))

@@ -16,6 +16,7 @@ from animator.core.streams import BatchStream
 from animator.media.profiles import ColourProfile
 from animator.ops.sampling import resize
 from animator.runtime.devices import Compute
+from animator.runtime.transfers import Downloads
 
 
 @dataclass(frozen=True)
@@ -44,7 +45,7 @@ class ProgressCounter:
 
 def destination_for(path: AnyPath, options: Mapping[str, Any], compute: Compute) -> media.Destination:
     """Return where and how a job writes its frames, with the device's encoder if it has one."""
-    encoding = Encoding(options["codec"], options["quality"], compute.card)
+    encoding = Encoding(options["codec"], options["quality"], compute.card, torch.get_num_threads())
     return media.Destination(Path(path), encoding, options["overwrite"])
 
 
@@ -56,7 +57,10 @@ def deliver(
 ) -> Outcome:
     """Write all the frames. A picture is given the colour profile."""
     counter = ProgressCounter(frames.frame_count, progress)
-    destination.write(counter.count(frames.batches), frames.frame_rate, sound=frames.sound, profile=profile)
+    batches = frames.batches
+    if isinstance(batches, Downloads) and destination.takes_yuv:
+        batches = batches.in_yuv()
+    destination.write(counter.count(batches), frames.frame_rate, sound=frames.sound, profile=profile)
     return Outcome(destination.path, counter.done, tuple(frames.frames_without_face))
 
 

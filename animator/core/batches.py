@@ -49,6 +49,20 @@ class Frames(Batch):
     pixels: Tensor  # (frames, height, width, 3 or 4) uint8: sRGB, then straight alpha
     times: Tensor  # (frames,) float64 seconds, on the file's own clock
 
+    @property
+    def picture_shape(self) -> tuple[int, ...]:
+        """The height, width and channels of each picture."""
+        return tuple(self.pixels.shape[1:])
+
+
+@dataclass(frozen=True)
+class YuvFrames(Frames):
+    """Frames that only a video writer takes. `pixels` are (frames, height * 3 / 2, width): BT.709 in yuv420p."""
+
+    @property
+    def picture_shape(self) -> tuple[int, ...]:
+        return self.pixels.shape[1] * 2 // 3, self.pixels.shape[2], 3
+
 
 def single_frame(picture: Tensor, seconds: float = 0) -> Frames:
     """Make a batch of one (height, width, channels) picture."""

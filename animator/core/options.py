@@ -86,6 +86,7 @@ class Encoding:
     codec: Codec | None = None  # by default, the usual one for the file's suffix
     quality: int = 80
     card: int | None = None  # an NVIDIA card whose encoder is used, if it has one for this job
+    cores: int = 1  # with many, pieces of an H.264 video are encoded side by side
 
 
 WHOLE_CLIP, DEFAULT_ENCODING = TimeRange(), Encoding()

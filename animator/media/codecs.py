@@ -16,6 +16,7 @@ from animator.core.errors import AnimatorError
 from animator.core.options import Codec, Encoding
 
 TICKS_PER_SECOND = 120_000  # Whole ticks for 24, 25, 30, 50, 60 and the NTSC rates.
+YUV = "yuv420p"
 _BT709_MATRIX = 1  # AVCOL_SPC_BT709
 
 
@@ -26,7 +27,7 @@ class Encoder:
     name: str
     options: dict[str, str]
     rate_factors: tuple[int, int] | None  # at quality 0 and 100
-    pixels: str = "yuv420p"
+    pixels: str = YUV
     pixels_with_alpha: str | None = None
     rate_option: str = "crf"
 
@@ -34,7 +35,7 @@ class Encoder:
 _ENCODERS: dict[Codec, Encoder] = {
     "h264": Encoder("libx264", {"preset": "veryfast"}, (50, 10)),
     "hevc": Encoder("libx265", {"preset": "veryfast", "x265-params": "log-level=none:bframes=0"}, (50, 12)),
-    "vp9": Encoder("libvpx-vp9", {"deadline": "realtime", "cpu-used": "6", "b": "0"}, (63, 10), "yuv420p", "yuva420p"),
+    "vp9": Encoder("libvpx-vp9", {"deadline": "realtime", "cpu-used": "6", "b": "0"}, (63, 10), YUV, "yuva420p"),
     "av1": Encoder("libsvtav1", {"preset": "10"}, (63, 12)),
     "prores": Encoder("prores_ks", {}, None, "yuv422p10le", "yuva444p10le"),
 }

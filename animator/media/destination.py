@@ -14,7 +14,7 @@ from animator.core.batches import Frames
 from animator.core.errors import AnimatorError
 from animator.core.options import DEFAULT_ENCODING, Codec, Encoding
 from animator.formats.files import check_output
-from animator.media.codecs import VIDEO_SUFFIXES, choose_encoder
+from animator.media.codecs import VIDEO_SUFFIXES, YUV, choose_encoder
 from animator.media.folder_writer import check_folder, write_folder
 from animator.media.gif_writer import write_gif
 from animator.media.photo_writer import PHOTO_SUFFIXES, write_photo
@@ -45,6 +45,11 @@ class Destination:
     def is_photo(self) -> bool:
         """Whether the output is a still picture."""
         return self._suffix in PHOTO_SUFFIXES
+
+    @property
+    def takes_yuv(self) -> bool:
+        """Whether opaque frames may be given as `YuvFrames`."""
+        return self._suffix in VIDEO_SUFFIXES and choose_encoder(self.path, self.encoding, alpha=False).pixels == YUV
 
     def check(self, *, inputs: Iterable[Path], still: bool, needs_alpha: bool = False) -> None:
         """Refuse, before any work is done, what cannot or must not be written."""
@@ -96,7 +101,7 @@ class Destination:
         self, like: Frames, rate: Fraction, sound: Path | None = None, *, live: bool = False
     ) -> VideoWriter:
         """Open a video writer for frames with the size and channels of `like`."""
-        _, height, width, channels = like.pixels.shape
+        height, width, channels = like.picture_shape
         return VideoWriter(
             self.path,
             width=width,

@@ -1,7 +1,7 @@
 """Video with each frame at its own time. By default it is H.264 that plays in browsers and on phones."""
 
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from fractions import Fraction
 from pathlib import Path
 from typing import Self
@@ -10,16 +10,18 @@ import av
 import numpy as np
 from av.video.frame import VideoFrame
 from av.video.reformatter import ColorRange, Colorspace, Interpolation, VideoReformatter
+from av.video.stream import VideoStream
 from numpy.typing import NDArray
 from PIL import Image
 
-from animator.core.batches import Frames
+from animator.core.batches import Frames, YuvFrames
 from animator.core.errors import AnimatorError
 from animator.core.options import DEFAULT_ENCODING, Encoding
 from animator.formats.files import atomic_output, explain_write_errors
-from animator.media.codecs import TICKS_PER_SECOND, VIDEO_SUFFIXES, add_stream, choose_encoder, with_nvenc
+from animator.media.codecs import TICKS_PER_SECOND, VIDEO_SUFFIXES, YUV, add_stream, choose_encoder, with_nvenc
 from animator.media.containers import open_container
 from animator.media.outputs import SYNTHETIC_NOTICE, over_white, writable_suffix
+from animator.media.piece_encoder import PieceEncoder, encoder_count
 from animator.media.sequences import is_sequence
 from animator.media.sound import Soundtrack
 
@@ -35,6 +37,12 @@ _MUXERS = {
 _LIVE_MP4_OPTIONS = {"movflags": "+empty_moov+default_base_moof", "frag_duration": "500000", "flush_packets": "1"}
 _LIVE_OPTIONS = {muxer: {"cluster_time_limit": "500", "flush_packets": "1"} for muxer in ("matroska", "webm")}
 _EXACT = Interpolation.BILINEAR | Interpolation.ACCURATE_RND
+
+
+def _from_planes(planes: NDArray[np.uint8]) -> VideoFrame:
+    frame = VideoFrame.from_numpy_buffer(planes, YUV)
+    frame.colorspace, frame.color_range = Colorspace.ITU709, ColorRange.MPEG
+    return frame
 
 
 class VideoWriter:
@@ -77,6 +85,9 @@ class VideoWriter:
             even = width + width % 2, height + height % 2
             encoder, quality = with_nvenc(encoder, encoding.card, even), encoding.quality
             self._stream = add_stream(self._container, encoder, quality, even, frame_rate, alpha=alpha, live=live)
+            self._encoder: VideoStream | PieceEncoder = self._stream
+            if encoder.name == "libx264" and not live and encoder_count(encoding.cores, *even) > 1:
+                self._encoder = resources.enter_context(closing(PieceEncoder(self._stream, encoding.cores)))
             if sound_from is not None and not is_sequence(sound_from):
                 source = resources.enter_context(open_container(sound_from))
                 self._sound = Soundtrack(sound_from, source, self._container)
@@ -95,20 +106,19 @@ class VideoWriter:
             self._resources.__exit__(GeneratorExit, GeneratorExit(), None)
 
     def write(self, frames: Frames) -> None:
-        """Encode a batch of uint8 frames at their own times, along with the sound up to the last of them."""
-        if frames.pixels.shape[1:3] != self._size:
-            raise ValueError(f"Frames of {tuple(frames.pixels.shape[1:3])} do not fit a video of {self._size}.")
+        """Encode a batch of uint8 frames at their own times, along with their sound."""
+        if frames.picture_shape[:2] != self._size:
+            raise ValueError(f"Frames of {frames.picture_shape[:2]} do not fit a video of {self._size}.")
+        convert = _from_planes if isinstance(frames, YuvFrames) else self._to_yuv
         with self._explain_errors():
             for pixels, time in zip(frames.pixels.numpy(force=True), frames.times.tolist(), strict=True):
                 self._origin = time if self._origin is None else self._origin
                 tick = round((time - self._origin) * TICKS_PER_SECOND)
                 # Some recorders give two frames the same time, which MP4 cannot hold.
                 self._last_tick = tick if self._last_tick is None else max(tick, self._last_tick + 1)
-                frame = self._to_yuv(pixels)
+                frame = convert(pixels)
                 frame.pts, frame.time_base = self._last_tick, Fraction(1, TICKS_PER_SECOND)
                 self._encode(frame)
-                if self._sound:
-                    self._sound.write_until(time - self._origin, self._origin)
 
     def _to_yuv(self, pixels: NDArray[np.uint8]) -> VideoFrame:
         height, width, channels = pixels.shape
@@ -126,7 +136,9 @@ class VideoWriter:
         )
 
     def _encode(self, frame: VideoFrame | None) -> None:
-        for packet in self._stream.encode(frame):
+        for packet in self._encoder.encode(frame):
+            if self._sound:  # beside the pictures that it belongs to, however far the encoder lags
+                self._sound.write_until((packet.pts or 0) / TICKS_PER_SECOND, self._origin or 0)
             packet.duration = self._frame_ticks  # It counts for the last frame; the others end when the next starts.
             self._container.mux(packet)
 

@@ -1,4 +1,4 @@
-"""Depth-tested rasterising of a triangle mesh: numba on the CPU, torch elsewhere."""
+"""Depth-tested rasterising of a triangle mesh: numba on the CPU, and Triton or torch elsewhere."""
 
 import numba
 import numpy as np
@@ -7,10 +7,11 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from animator.ops.affine import pixel_centres
+from animator.ops.kernels import Kernel
 from animator.ops.tensors import to_device
 
-_SLACK = 1e-4  # barycentric; leaves no cracks between neighbours
-_LEAST_AREA = 1e-6
+SLACK = 1e-4  # barycentric; leaves no cracks between neighbours
+LEAST_AREA = 1e-6
 _Triple = tuple[float, float, float]
 
 
@@ -18,9 +19,11 @@ def rasterise(vertices: Tensor, values: Tensor, triangles: Tensor, height: int, 
     """Interpolate (vertices, 2) values over each of (count, vertices, 3) meshes, as (count, height, width, 2).
 
     The smallest z wins. Pixels that no triangle covers get their own coordinates. The result is on the values' device,
-    and the meshes are on the CPU.
+    and the meshes are on the CPU, except in a CUDA graph.
     """
-    return (rasterise_numba if values.is_cpu else rasterise_torch)(vertices, values, triangles, height, width)
+    if values.is_cpu:
+        return rasterise_numba(vertices, values, triangles, height, width)
+    return _on_device(values.device, vertices, values, triangles, height, width)
 
 
 def rasterise_numba(vertices: Tensor, values: Tensor, triangles: Tensor, height: int, width: int) -> Tensor:
@@ -51,7 +54,7 @@ def _draw(
         x0, y0 = np.float64(mesh[a, 0]), np.float64(mesh[a, 1])
         x1, y1, x2, y2 = mesh[b, 0] - x0, mesh[b, 1] - y0, mesh[c, 0] - x0, mesh[c, 1] - y0
         area = x1 * y2 - x2 * y1
-        if not abs(area) > _LEAST_AREA:
+        if not abs(area) > LEAST_AREA:
             continue
         # Barycentric s and t are linear along a row, so its covered span can be solved for.
         ds, dt = y2 / area, -y1 / area
@@ -64,10 +67,10 @@ def _draw(
             first, last = 0.0, width - 1.0
             for start, slope in ((s0, ds), (t0, dt), (1 - s0 - t0, -ds - dt)):
                 if slope > 0:
-                    first = max(first, (-_SLACK - start) / slope)
+                    first = max(first, (-SLACK - start) / slope)
                 elif slope < 0:
-                    last = min(last, (-_SLACK - start) / slope)
-                elif start < -_SLACK:
+                    last = min(last, (-SLACK - start) / slope)
+                elif start < -SLACK:
                     last = -1.0
             if first > last:
                 continue
@@ -93,6 +96,8 @@ def rasterise_torch(vertices: Tensor, values: Tensor, triangles: Tensor, height:
 
     The CPU counts the fragments, so nothing here waits for the device.
     """
+    if not vertices.is_cpu:
+        raise ValueError("the rasteriser needs Triton for that")
     device, pixels = values.device, len(vertices) * height * width
     cells = vertices[..., :2].floor().clamp(-1, max(height, width)).int()
     total = int(_boxes(cells, triangles, height, width)[1].prod(1).sum())
@@ -105,7 +110,7 @@ def rasterise_torch(vertices: Tensor, values: Tensor, triangles: Tensor, height:
     corners = to_device(vertices, device).transpose(0, 1)[triangles.T].flatten(1, 2)
     (x1, y1, z1), (x2, y2, z2) = (corners[1:] - corners[0]).mT
     area, (dx, dy) = x1 * y2 - x2 * y1, (low + 0.5 - corners[0, :, :2]).T
-    area = area.where(area.abs() > _LEAST_AREA, torch.nan)
+    area = area.where(area.abs() > LEAST_AREA, torch.nan)
     # Barycentric s and t, and the depth: at the box's first pixel, and their steps across and down.
     s, t = torch.stack([dx * y2 - dy * x2, y2, -x2]) / area, torch.stack([dy * x1 - dx * y1, -y1, x1]) / area
     z = s * z1 + t * z2
@@ -119,7 +124,7 @@ def rasterise_torch(vertices: Tensor, values: Tensor, triangles: Tensor, height:
     within = numbers - first
     row, column = within // box_width, within % box_width
     s, t, z = torch.addcmul(torch.addcmul(own[0], own[1], column), own[2], row)
-    covered = (s >= -_SLACK) & (t >= -_SLACK) & (s + t <= 1 + _SLACK)
+    covered = (s >= -SLACK) & (t >= -SLACK) & (s + t <= 1 + SLACK)
     pixel, z = corner + row * width + column, torch.where(covered, z, torch.inf)
     depth = torch.full((pixels,), torch.inf, device=device).scatter_reduce_(0, pixel, z, "amin")
     numbers = torch.where(covered & (z == depth[pixel]), numbers, -1)
@@ -128,6 +133,9 @@ def rasterise_torch(vertices: Tensor, values: Tensor, triangles: Tensor, height:
     first, second, third = values[triangles.T][:, owner[shown] // len(vertices)]
     found = first + s[shown, None] * (second - first) + t[shown, None] * (third - first)
     return torch.where(shown.view(-1, height, width, 1) >= 0, found.view(-1, height, width, 2), centres)
+
+
+_on_device = Kernel("rasterise", rasterise_torch)
 
 
 def _boxes(cells: Tensor, triangles: Tensor, height: int, width: int) -> tuple[Tensor, Tensor]:

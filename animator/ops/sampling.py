@@ -1,4 +1,4 @@
-"""Resampling of pictures: OpenCV on the CPU, torch elsewhere.
+"""Resampling of pictures: OpenCV on the CPU, and Triton or torch elsewhere.
 
 Coordinates are continuous pixels, (x, y), with the first pixel's centre at 0.5. Edges are repeated outwards.
 """
@@ -13,9 +13,10 @@ from torch import Tensor
 from torch.nn import functional
 
 from animator.ops.affine import to_opencv_matrix, transform_pixel_centres
+from animator.ops.kernels import Kernel
 from animator.ops.tensors import to_device, to_uint8
 
-_MOST_SUPERSAMPLING = 4
+MOST_SUPERSAMPLING = 4
 _MOST_BYTES_TO_ENLARGE = 12_000_000
 
 
@@ -83,13 +84,16 @@ def resize(picture: Tensor, width: int, height: int) -> Tensor:
 def crop(pictures: Tensor, matrices: Tensor, height: int, width: int) -> Tensor:
     """Crop uint8 (count, H, W, channels) pictures to float (count, channels, height, width) patches from 0 to 1.
 
-    Each matrix, on the CPU, maps patch to picture. Strong reductions are averaged, so noise does not alias.
+    Each matrix maps patch to picture, and is on the CPU, except in a CUDA graph. Strong reductions are averaged, so
+    noise does not alias.
     """
-    return (crop_opencv if pictures.is_cpu else crop_torch)(pictures, matrices, height, width)
+    if pictures.is_cpu:
+        return crop_opencv(pictures, matrices, height, width)
+    return _crop_on_device(pictures.device, pictures, matrices, height, width)
 
 
 def _supersampling(matrices: Tensor) -> Tensor:
-    return (matrices[:, :, 0].norm(dim=1) / 2).ceil().clamp(1, _MOST_SUPERSAMPLING).long()
+    return (matrices[:, :, 0].norm(dim=1) / 2).ceil().clamp(1, MOST_SUPERSAMPLING).long()
 
 
 def crop_opencv(pictures: Tensor, matrices: Tensor, height: int, width: int) -> Tensor:
@@ -105,6 +109,8 @@ def crop_opencv(pictures: Tensor, matrices: Tensor, height: int, width: int) -> 
 
 def crop_torch(pictures: Tensor, matrices: Tensor, height: int, width: int) -> Tensor:
     """Run `crop` on any device."""
+    if not matrices.is_cpu:
+        raise ValueError("a crop needs Triton for that")
     planes, patches, first = pictures.permute(0, 3, 1, 2), [], 0
     for factor, run in groupby(_supersampling(matrices).tolist()):
         chosen = slice(first, first := first + len(list(run)))
@@ -113,3 +119,6 @@ def crop_torch(pictures: Tensor, matrices: Tensor, height: int, width: int) -> T
         fine = sample(shown.float(), transform_pixel_centres(finer, height * factor, width * factor))
         patches.append(functional.avg_pool2d(fine, factor))
     return torch.cat(patches) / 255
+
+
+_crop_on_device = Kernel("crop", crop_torch)

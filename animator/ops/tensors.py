@@ -3,6 +3,9 @@
 import torch
 from torch import Tensor
 from torch.nn import functional
+from torch.utils.weak import WeakTensorKeyDictionary
+
+_constants = WeakTensorKeyDictionary()
 
 
 def to_device(values: Tensor, device: torch.device) -> Tensor:
@@ -10,6 +13,14 @@ def to_device(values: Tensor, device: torch.device) -> Tensor:
     if device.type == "cuda" and values.is_cpu:
         return values.pin_memory().to(device, non_blocking=True)
     return values.to(device)
+
+
+def constant_on(values: Tensor, device: torch.device) -> Tensor:
+    """Return a tensor that never changes on a device. It is copied once, and kept there for as long as it lives."""
+    if values.device == device:
+        return values
+    copies = _constants.setdefault(values, {})
+    return copies[device] if device in copies else copies.setdefault(device, values.to(device))
 
 
 def to_uint8(planes: Tensor) -> Tensor:

@@ -3,22 +3,25 @@
 Copies have a stream each and go through pinned memory; tracking has a third, and rendering the default one.
 """
 
+import functools
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain
 from typing import Any, TypeVar
 
 import torch
 
-from animator.core.batches import AnyBatch, Frames
+from animator.core.batches import AnyBatch, Frames, YuvFrames
 from animator.ops.tensors import to_device
+from animator.ops.yuv import to_yuv420
 from animator.runtime.devices import Compute
 from animator.runtime.memory import BatchSplitter
 from animator.runtime.pipeline import Pipeline
 
 Warped = TypeVar("Warped")
 Stage = Callable[[Iterable[Any]], Iterator[Any]]
+_Conversion = Callable[[Frames], Frames]
 
 
 @dataclass(frozen=True)
@@ -40,13 +43,39 @@ class PendingCopy:
         return self.frames
 
 
+class Downloads(Iterator[Frames]):
+    """Frames that a device starts to draw when the first is asked for, as only their reader knows what it takes."""
+
+    def __init__(self, start: Callable[[_Conversion], Iterator[Frames]]) -> None:
+        self._start = start
+        self._frames: Iterator[Frames] | None = None
+
+    def __next__(self) -> Frames:
+        self._frames = self._frames or self._start(lambda frames: frames)
+        return next(self._frames)
+
+    def in_yuv(self) -> Iterator[Frames]:
+        """Return the frames converted on the device to `YuvFrames`, unless they have alpha or have begun to come."""
+        return self._frames or self._start(_in_yuv)
+
+
+def _in_yuv(frames: Frames) -> Frames:
+    return YuvFrames(to_yuv420(frames.pixels), frames.times) if frames.picture_shape[2] == 3 else frames
+
+
+@functools.cache
+def _streams(device: torch.device) -> list[torch.cuda.Stream]:
+    """Every job uses the same three, as a CUDA graph belongs to the stream that it was recorded for."""
+    return [torch.cuda.Stream(device) for _ in range(3)]
+
+
 class Transfers:
     """Runs pipeline stages on a device, overlapping its copies with its work."""
 
     def __init__(self, compute: Compute) -> None:
         self._device, self._overlaps = compute.device, compute.device.type == "cuda" and compute.overlaps
         if self._overlaps:
-            self._up, self._down, self._tracking = (torch.cuda.Stream(self._device) for _ in range(3))
+            self._up, self._down, self._tracking = _streams(self._device)
 
     def run_stages(self, stages: Mapping[str, Stage], frames: Iterable[Frames], pipeline: Pipeline) -> Iterator[Any]:
         """Start decoding and uploading the frames, chain the stages after that, and return the last one's output."""
@@ -69,12 +98,15 @@ class Transfers:
             return pipeline.stage("paint", map(paint, pipeline.stage("warp", map(warp, batches))))
         splitter = BatchSplitter()
 
-        def drawn(batch: AnyBatch) -> Iterator[Frames]:
-            return splitter.pieces(lambda frames: paint(warp(batch[frames])), len(batch))
+        def start(convert: _Conversion) -> Iterator[Frames]:
+            def drawn(batch: AnyBatch) -> Iterator[Frames]:
+                return splitter.pieces(lambda frames: convert(paint(warp(batch[frames]))), len(batch))
 
-        # A device has a queue of its own, so one thread keeps it busy.
-        copies = map(self.download, chain.from_iterable(map(drawn, batches)))
-        return map(PendingCopy.wait, pipeline.stage("render", copies))
+            # A device has a queue of its own, so one thread keeps it busy.
+            copies = map(self.download, chain.from_iterable(map(drawn, batches)))
+            return map(PendingCopy.wait, pipeline.stage("render", copies))
+
+        return Downloads(start)
 
     def _on_own_stream(self, items: Iterable[Any]) -> Iterator[Any]:
         """Compute the items on the tracking stream, so that they do not queue behind the renderer."""
@@ -92,10 +124,10 @@ class Transfers:
     def download(self, frames: Frames) -> PendingCopy:
         """Start copying frames to the CPU."""
         if not self._overlaps:
-            return PendingCopy(Frames(frames.pixels.cpu(), frames.times))
+            return PendingCopy(replace(frames, pixels=frames.pixels.cpu()))
         pinned = torch.empty(frames.pixels.shape, dtype=frames.pixels.dtype, pin_memory=True)
         self._down.wait_event(torch.cuda.current_stream(self._device).record_event())
         frames.pixels.record_stream(self._down)
         with torch.cuda.stream(self._down):
             pinned.copy_(frames.pixels, non_blocking=True)
-        return PendingCopy(Frames(pinned, frames.times), self._down.record_event())
+        return PendingCopy(replace(frames, pixels=pinned), self._down.record_event())
