@@ -1,7 +1,7 @@
 """The live job."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Unpack
@@ -9,14 +9,20 @@ from typing import Unpack
 import torch
 
 from animator import media
+from animator.api.editing import under_sliders
 from animator.api.options import LiveOptions, MotionOptions, as_paths, input_paths
 from animator.api.outputs import destination_for
 from animator.api.preparation import as_photo, prepare_source, tracker_for
+from animator.api.presets import check_live_options, live_preset
+from animator.core.batches import Frames
 from animator.core.errors import AnimatorError, OptionError
 from animator.core.keywords import select, takes_options
 from animator.core.options import AnyPath, RetargetOptions
+from animator.drivers.base import Driver
+from animator.drivers.camera import CameraDriver
+from animator.drivers.preset import LivePresetDriver
 from animator.formats.files import atomic_output, check_output, check_suffix
-from animator.media.cameras import open_feed
+from animator.media.cameras import open_clock, open_feed
 from animator.realtime import outputs
 from animator.realtime.latest import LatestFrame
 from animator.realtime.meter import LiveStats
@@ -28,7 +34,7 @@ _LONGEST_SIDE = 720  # unless a size is given; a larger picture would not keep u
 
 @takes_options
 def live(sources: AnyPath | Sequence[AnyPath], **options: Unpack[LiveOptions]) -> LiveStats:
-    """Animate from a camera until it ends, the window is closed or Ctrl-C is pressed.
+    """Animate from a camera or a preset until it ends, the window is closed or Ctrl-C is pressed.
 
     Args:
         sources: One photo, or several to switch between.
@@ -46,6 +52,7 @@ def live(sources: AnyPath | Sequence[AnyPath], **options: Unpack[LiveOptions]) -
         options["device"] = "cpu"  # for one frame at a time, launching a GPU's kernels costs more than they save
     if not (paths := as_paths(sources)):
         raise OptionError("sources must name at least one photo")
+    check_live_options(options)
     tracker = tracker_for(options, options["driver_face"])
     recording = destination_for(options["record"] or "", options, tracker.compute)
     _check_outputs(recording, [*paths, *input_paths(options)], options)
@@ -56,7 +63,9 @@ def live(sources: AnyPath | Sequence[AnyPath], **options: Unpack[LiveOptions]) -
         pipeline = resources.enter_context(Pipeline())
         for photo in photos:  # whatever is slow the first time happens before the camera starts
             tracker.build_tracker().follower()(photo.draw(photo.rest)[0].to(tracker.compute.device))
-        feed = resources.enter_context(open_feed(None if options["camera"] is None else str(options["camera"])))
+        preset = live_preset(photos, options)
+        camera = None if options["camera"] is None else str(options["camera"])
+        feed = resources.enter_context(open_clock(preset.frame_rate, preset.seconds) if preset else open_feed(camera))
         session = LiveSession(
             photos, RetargetOptions(**select(MotionOptions, options)), feed.frame_rate, recording.encoding
         )
@@ -66,6 +75,12 @@ def live(sources: AnyPath | Sequence[AnyPath], **options: Unpack[LiveOptions]) -
             session.window = resources.enter_context(PreviewWindow(session.size, inset=options["inset"]))
         if options["virtual_camera"]:
             session.virtual_camera = resources.enter_context(outputs.virtual_camera(feed.frame_rate))
+
+        def drive(ticks: Iterable[Frames]) -> Driver:
+            if preset:
+                return under_sliders(LivePresetDriver(preset, ticks, lambda: session.options), options)
+            return under_sliders(CameraDriver(ticks, feed.frame_rate, tracker), options)
+
         frames = LatestFrame(feed.frames)
         if stats := options["stats"]:
             resources.callback(
@@ -74,7 +89,7 @@ def live(sources: AnyPath | Sequence[AnyPath], **options: Unpack[LiveOptions]) -
         session.record(recording.path if options["record"] else None, overwrite=options["overwrite"])
         resources.callback(session.record, None)
         with frames, suppress(KeyboardInterrupt):
-            session.run(frames, tracker, pipeline)
+            session.run(frames, drive, pipeline)
     return session.meter.stats(frames.dropped)
 
 

@@ -247,7 +247,9 @@ class SampleOptions(_Landmarks, _OneFace, _Weights, _Tracker, _Overwrite, total=
     pose: Annotated[AnyPath | None, Option(None, "Other landmarks to draw, in place of the source's.")]
 
 
-class LiveOptions(MotionOptions, _DriverFace, SourceOptions, _Encoding, _Overwrite, total=False):
+class LiveOptions(
+    _Preset, _Seed, MotionOptions, _DriverFace, SliderOptions, SourceOptions, _Encoding, _Overwrite, total=False
+):
     """The options of `live`."""
 
     camera: Annotated[int | AnyPath | None, Option(None, "A camera's number or name, or a clip.", "ID|FILE", parse=str)]

@@ -1,10 +1,10 @@
 """From a job's options to the preset that takes its driver's place."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from fractions import Fraction
 from typing import Any
 
-from animator.api.options import MotionOptions, PresetOptions, WriteOptions
+from animator.api.options import LiveOptions, MotionOptions, PresetOptions, WriteOptions
 from animator.core.errors import AnimatorError, OptionError
 from animator.core.keywords import declared_options, select
 from animator.core.options import DEFAULT_PRESET, REGIONS, RetargetOptions
@@ -13,6 +13,7 @@ from animator.motion.presets import PRESETS
 from animator.sources.base import Source
 
 _NEED_A_DRIVER = "start", "end", "driver_face", "side_by_side", "tracked"
+_NEED_A_CAMERA = "camera", "driver_face", "inset"
 
 
 def check_driver_options(driver: object, options: Mapping[str, Any]) -> None:
@@ -41,3 +42,20 @@ def preset_driver(source: Source, name: object, options: WriteOptions) -> Preset
     return PresetDriver(
         preset, options["seconds"], options["loop"], options["seed"], source.face_count, following, rate
     )
+
+
+def check_live_options(options: Mapping[str, Any]) -> None:
+    """Refuse the options of a camera if there is a preset, and those of a preset if there is none."""
+    if options["preset"] is None and options["seconds"] is not None:
+        raise OptionError("`seconds` is the length of a `preset`. Give one, or leave it out.")
+    for name in _NEED_A_CAMERA if options["preset"] else ():
+        if options[name] is not declared_options(LiveOptions)[name].default:
+            raise OptionError(f"`preset` takes the camera's place, so it cannot go with `{name}`. Leave one out.")
+
+
+def live_preset(sources: Sequence[Source], options: LiveOptions) -> PresetDriver | None:
+    """Return the preset that a live run acts on any of its sources, or None if it has none."""
+    if options["preset"] is None:
+        return None
+    face_count = max(source.face_count for source in sources)
+    return PresetDriver(options["preset"], options["seconds"], seed=options["seed"], face_count=face_count)

@@ -50,6 +50,10 @@ ACTIONS = {
     "AU25": Action(lip_gap=0.08),
     "AU26": Action(lip_gap=0.22),
     "AU45": Action(eyes=-1),
+    "right_cheek": Action(
+        {_CHEEK: (0.008, 0.05), _CORNER: (0.035, 0.045), _MID_BROW: (0, -0.04), _OUTER_BROW: (-0.005, -0.03)},
+        one_sided=True,
+    ),
     "pucker": Action({_CORNER: (-0.085, 0), _UPPER_LIP: (-0.008, 0.012), _LOWER_LIP: (-0.012, -0.012)}),
     "smirk": Action({_CORNER: (0.06, 0.06)}, one_sided=True),
 }

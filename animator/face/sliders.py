@@ -34,6 +34,8 @@ class Sliders(TypedDict, total=False):
 SLIDERS = declared_options(Sliders)
 SLIDER_RANGES = {name: each.bounds for name, each in SLIDERS.items() if each.bounds}
 SLIDER_RANGES |= dict.fromkeys([*CODES, *EMOTIONS, "eye_contact"], (0, 1))
+# For presets: one cheek's squeeze in a wink, and the neck's shift right and up, in eye spans.
+SLIDER_RANGES |= {"right_cheek": (0, 1), "shift_x": (-0.25, 0.25), "shift_y": (-0.25, 0.25)}
 
 
 def unit_sliders(amounts: Mapping[int, float] | Mapping[str, float]) -> dict[str, float]:

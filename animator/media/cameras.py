@@ -6,13 +6,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from fractions import Fraction
+from itertools import count
 from pathlib import Path
 
 import av
 import torch
 from av.container import InputContainer
 
-from animator.core.batches import Frames
+from animator.core.batches import Frames, single_frame
 from animator.core.errors import AnimatorError
 from animator.media.camera_drivers import is_camera, modes_to_try
 from animator.media.video_reader import VideoReader
@@ -92,6 +93,14 @@ def open_feed(wanted: str | None) -> Iterator[Feed]:
         finally:
             with suppress(TimeoutError):
                 list(watchdog.poll(container.close, _CLOSING_SECONDS))
+
+
+@contextmanager
+def open_clock(rate: Fraction, seconds: float | None = None) -> Iterator[Feed]:
+    """Open a feed of blank frames, which sets the pace when there is no camera. By default it never ends."""
+    numbers = range(round(seconds * rate)) if seconds else count()
+    blank = torch.zeros(1, 1, 3, dtype=torch.uint8)
+    yield Feed(rate, _paced(single_frame(blank, float(number / rate)) for number in numbers))
 
 
 def _paced(frames: Iterator[Frames]) -> Iterator[Frames | None]:

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from animator.core.options import Region, RetargetOptions
+from animator.face.gaze import GAZE_DEGREES
 from animator.face.sliders import SLIDER_RANGES
 from animator.motion.strength import lid_strength
 from animator.ops.curves import soft_clamp
@@ -17,13 +18,13 @@ from animator.ops.curves import soft_clamp
 Curve = NDArray[np.float64]
 
 _CURVES = (*SLIDER_RANGES, "look_x", "look_y")
-_GAZE_DEGREES = {"x": 27, "y": 20}  # that the eyes turn when a gaze slider is at 1
-_LIDS_DOWN, _LIDS_UP = 0.3, 0.25  # how much the upper lids follow the gaze
+_LEAST_HURRIED = 0.35  # of its rise and fall, to which a gesture is cut so that it ends in time
+_LIDS_DOWN, _LIDS_UP = 0.45, 0.4  # how much the upper lids follow the gaze
 _LIDS = "eyes", "left_eye", "right_eye"
 _REGION_CURVES: dict[Region, tuple[str, ...]] = {  # the rest are the mouth's
     "eyes": (*_LIDS, "gaze_x", "gaze_y", "look_x", "look_y", "AU05", "AU07", "AU45"),
     "brows": ("brows", "AU01", "AU02", "AU04"),
-    "pose": ("yaw", "pitch", "roll"),
+    "pose": ("yaw", "pitch", "roll", "shift_x", "shift_y"),
 }
 _REGION_OF = {name: region for region, names in _REGION_CURVES.items() for name in names}
 _FULL_STRENGTH = RetargetOptions().strengths
@@ -54,15 +55,23 @@ class Gesture:
         return share * np.sin(math.tau * self.frequency * (times - self.start)) if self.frequency else share
 
     def retimed(self, start: float, stretch: float) -> "Gesture":
-        """Return it on a clock that begins at `start` and runs `stretch` times as slowly."""
+        """Return it on a clock that begins at `start` and runs `stretch` times as slowly. It swings as fast."""
         spans = (stretch * each for each in (self.rise, self.hold, self.fall))
-        return Gesture(self.amounts, start + stretch * self.start, *spans, frequency=self.frequency / stretch)
+        return Gesture(self.amounts, start + stretch * self.start, *spans, frequency=self.frequency)
+
+    def ending_by(self, end: float) -> "Gesture | None":
+        """Return it with a shorter hold, and then hurried, so that it is over by a time; or None if it cannot be."""
+        room, ramps = end - self.start, self.rise + self.fall
+        if room >= ramps:
+            return replace(self, hold=min(self.hold, room - ramps))
+        share = room / ramps
+        return replace(self, rise=self.rise * share, hold=0, fall=self.fall * share) if share > _LEAST_HURRIED else None
 
 
 class Timeline:
     """Adds up gestures, which come in order of their start and may never end. It keeps only those under way.
 
-    Each is over by the time `end`: it holds for less, or is left out.
+    All are over by the time `end`.
     """
 
     def __init__(self, gestures: Iterable[Gesture], end: float = math.inf) -> None:
@@ -73,9 +82,8 @@ class Timeline:
         """Return every curve's (frames,) values at rising times, which must not go back between calls."""
         seconds = times.double().numpy()
         while self._next and self._next.start <= seconds[-1]:
-            hold = min(self._next.hold, self._end - replace(self._next, hold=0).end)
-            if hold >= 0 and self._next.end > seconds[0]:
-                self._active.append(replace(self._next, hold=hold))
+            if (gesture := self._next.ending_by(self._end)) and gesture.end > seconds[0]:
+                self._active.append(gesture)
             self._next = next(self._coming, None)
         curves = {name: np.zeros(len(seconds)) for name in _CURVES}
         for gesture in self._active:
@@ -95,9 +103,9 @@ def as_sliders(curves: Mapping[str, Tensor], strengths: Mapping[Region, float] =
     for name in _LIDS:
         sliders[name] = curves[name] * lid_strength(strengths["eyes"])
     sliders["AU45"] = curves["AU45"] * min(lid_strength(strengths["eyes"]), 1)
-    for axis, turn in ("x", "yaw"), ("y", "pitch"):
+    for axis, turn, most in zip("xy", ("yaw", "pitch"), GAZE_DEGREES, strict=True):
         degrees = sliders.pop(f"look_{axis}") - sliders[turn] * (strengths["eyes"] > 0)
-        sliders[f"gaze_{axis}"] = soft_clamp(sliders[f"gaze_{axis}"] + degrees / _GAZE_DEGREES[axis], 0.7, 1)
+        sliders[f"gaze_{axis}"] = soft_clamp(sliders[f"gaze_{axis}"] + degrees / most, 0.7, 1)
     sliders["eyes"] = sliders["eyes"] + _LIDS_DOWN * sliders["gaze_y"].clamp(max=0)
     # Not `eyes`, which would part lids that are shut in the photo.
     sliders["AU05"] = sliders["AU05"] + _LIDS_UP * sliders["gaze_y"].clamp(min=0) * (1 - sliders["AU45"])

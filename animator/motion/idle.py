@@ -13,14 +13,16 @@ from animator.motion.gestures import Gesture, Timeline, as_sliders
 SACCADE = 0.06  # seconds that the eyes take to reach a new target
 HEAD_LAG = 0.1  # seconds from then until the head sets off
 
-_TURNS = "yaw", "pitch", "roll"
-_SWAY, _TREMOR, _POSTURE = (1.1, 0.8, 0.8), (0.25, 0.3, 0.15), (2.0, 1.3, 1.8)  # standard deviations, in degrees
-_DART = 1.3  # degrees between the places on a listener's face that the eyes hop between
-_GLANCE, _GLANCE_CHANCE, _HEAD_SHARE = (11, 20), 0.45, 0.4  # degrees aside, how often, and how far the head goes along
-_BLINK_GAP, _BLINK_SPREAD = 2.8, 0.55  # the median in seconds, and the standard deviation of its logarithm
+# The most that each kind of movement turns the head, in degrees, or shifts the neck, in eye spans.
+_SWAY = {"yaw": 2.7, "pitch": 2, "roll": 2, "shift_x": 0.025, "shift_y": 0.01}
+_TREMOR = {"yaw": 0.6, "pitch": 0.7, "roll": 0.4}
+_POSTURE = {"yaw": 5, "pitch": 3, "roll": 4.5, "shift_x": 0.04}
+_DART = 2.0  # degrees between the places on a listener's face that the eyes hop between
+_GLANCE, _GLANCE_CHANCE, _HEAD_SHARE = (16, 27), 0.45, 0.28  # degrees aside, how often, and how far the head goes along
+_BLINK_GAP, _BLINK_SPREAD = 3.0, 0.55  # the median in seconds, and the standard deviation of its logarithm
 _DOUBLE_BLINK_CHANCE, _DOUBLE_BLINK_GAP = 0.12, 0.42
 _BLINK_PULL = 0.8  # seconds; a blink that is due so soon comes with a glance instead
-_SETTLE = 0.9  # seconds for the eyes and the head to come back before a loop ends
+_SETTLE = 0.9  # seconds for the eyes and the head to come back before the end
 
 
 class IdleMotion:
@@ -71,16 +73,16 @@ def fork(random: Random) -> Random:
     return Random(random.random())
 
 
-def _pose(random: Random, spreads: tuple[float, float, float]) -> dict[str, float]:
+def _pose(random: Random, limits: Mapping[str, float]) -> dict[str, float]:
     # A triangle has no tails, so no seed throws the head far.
-    return {turn: random.triangular(-1, 1) * spread * 6**0.5 for turn, spread in zip(_TURNS, spreads, strict=True)}
+    return {name: random.triangular(-most, most) for name, most in limits.items()}
 
 
-def _drift(random: Random, spreads: tuple[float, float, float], pace: float) -> Iterator[Gesture]:
+def _drift(random: Random, limits: Mapping[str, float], pace: float) -> Iterator[Gesture]:
     """Yield overlapping swells of the pose, one about every `pace` seconds."""
     time = 0.0
     while True:
-        yield Gesture(_pose(random, spreads), time, pace * random.uniform(0.8, 1.6), 0, pace * random.uniform(0.8, 1.6))
+        yield Gesture(_pose(random, limits), time, pace * random.uniform(0.8, 1.6), 0, pace * random.uniform(0.8, 1.6))
         time += pace * random.uniform(0.6, 1.4)
 
 
@@ -104,7 +106,7 @@ def _brows(random: Random) -> Iterator[Gesture]:
 def _attention(random: Random, end: float) -> Iterator[Gesture]:
     """Yield one fixation after another, each with the posture that the head takes for it and the blinks during it."""
     time, due, travel = 0.0, random.uniform(0.5, 1.4), 0.9
-    is_away, was_away, side = False, False, random.choice((-1, 1))
+    is_away, was_away, is_double, side = False, False, False, random.choice((-1, 1))
     while time < end - _SETTLE:
         is_first = time == 0
         stay = random.uniform(0.7, 1.5) if is_away or is_first else random.uniform(1.6, 3.6)
@@ -112,17 +114,18 @@ def _attention(random: Random, end: float) -> Iterator[Gesture]:
         pose, gestures = _pose(random, _POSTURE), []
         if is_away:
             side = side if random.random() < 0.3 else -side
-            across, up = side * random.uniform(*_GLANCE), random.uniform(-6, 4)
+            across, up = side * random.uniform(*_GLANCE), random.uniform(-9, 6)
             gestures.append(Gesture({"look_x": across, "look_y": up}, time, SACCADE, until - time - SACCADE, SACCADE))
             pose |= {"yaw": _HEAD_SHARE * across, "pitch": pose["pitch"] / 2 + _HEAD_SHARE * up}
         if is_away != was_away and time < due < time + _BLINK_PULL:
-            due = time + SACCADE / 2
+            due = time
         while due < until:
             gestures.append(blink(random, due))
-            is_double = random.random() < _DOUBLE_BLINK_CHANCE
+            is_double = not is_double and due + _DOUBLE_BLINK_GAP < until and random.random() < _DOUBLE_BLINK_CHANCE
             gap = max(random.lognormvariate(math.log(_BLINK_GAP), _BLINK_SPREAD), _BLINK_PULL + _DOUBLE_BLINK_GAP)
-            due += _DOUBLE_BLINK_GAP if is_double and due + _DOUBLE_BLINK_GAP < until else gap
-        was_away, is_away = is_away, not is_away and (is_first or random.random() < _GLANCE_CHANCE)
+            due += _DOUBLE_BLINK_GAP if is_double else gap
+        wanders = not is_away and (is_first or random.random() < _GLANCE_CHANCE)
+        was_away, is_away = is_away, wanders and until < end - 2 * _SETTLE
         back = random.uniform(0.55, 0.75) if is_away or was_away else random.uniform(0.9, 1.4)
         back = min(back, end - until - HEAD_LAG - SACCADE)
         gestures.append(Gesture(pose, time + HEAD_LAG, travel, max(until - time - travel, 0), back))

@@ -29,7 +29,7 @@ def slider_table(sliders: Mapping[str, Tensor | float], count: int = 1) -> Tenso
 def with_sliders(state: FaceState, sliders: Tensor, source: FaceFit, *, speaks: bool = False) -> FaceState:
     """Return a state after `apply_sliders`."""
     head = apply_sliders(FaceFit(state), sliders, source, speaks=speaks)
-    return replace(state, shape=head.shape, angles=head.angles)
+    return replace(state, shape=head.shape, angles=head.angles, position=head.position)
 
 
 def apply_sliders(face: FaceFit, sliders: Tensor, source: FaceFit | None = None, *, speaks: bool = False) -> PosedShape:
@@ -70,7 +70,9 @@ def apply_sliders(face: FaceFit, sliders: Tensor, source: FaceFit | None = None,
     gaze = torch.stack([values["gaze_x"], -values["gaze_y"]], 1) * MOST_GAZE
     gaze = gaze + shift_to_camera(face, angles) * values["eye_contact"][:, None].clamp(max=1)
     shape = face.shape(angles, offsets, gaps, heights, gaze)
-    return face.head.lerp(PosedShape(shape, angles, face.head.position, face.head.scale), sliders.any(1).float())
+    shift = torch.stack([values["shift_x"], -values["shift_y"], torch.zeros(len(sliders))], 1)
+    position = face.head.position + shift * face.head.scale[:, None]
+    return face.head.lerp(PosedShape(shape, angles, position, face.head.scale), sliders.any(1).float())
 
 
 def _own_smile(face: FaceFit) -> Tensor:

@@ -16,6 +16,7 @@ from animator import media
 from animator.core.batches import Frames
 from animator.core.options import MOST_STRENGTH, Encoding, RetargetOptions
 from animator.core.state import GroupState
+from animator.drivers.base import Driver
 from animator.drivers.camera import CameraDriver
 from animator.motion.performance import Performance
 from animator.motion.retargeter import Retargeter
@@ -25,7 +26,6 @@ from animator.realtime.meter import LatencyMeter
 from animator.realtime.outputs import Recorder
 from animator.runtime.pipeline import Pipeline
 from animator.sources.photo import PhotoSource
-from animator.tracking.setup import TrackerSetup
 
 if TYPE_CHECKING:
     from animator.realtime.window import PreviewWindow
@@ -49,10 +49,18 @@ class LiveSession:
         self._recorder: Recorder | None = None
         self._picture = self._draw(sources[0].rest)
 
-    def run(self, camera: Iterable[Frames | None], tracker: TrackerSetup, pipeline: Pipeline) -> None:
-        """Follow the camera's frames until they end or the user quits. None stands for a moment without a frame."""
-        driver = CameraDriver(self._until_quit(camera), self._rate, tracker).start(pipeline)
-        for states in self._retargeter(driver.with_batches(map(self._note_face, driver.batches))):
+    @property
+    def options(self) -> RetargetOptions:
+        """How it follows now, after any keys that changed the strength."""
+        return self._retargeter.options
+
+    def run(
+        self, feed: Iterable[Frames | None], drive: Callable[[Iterable[Frames]], Driver], pipeline: Pipeline
+    ) -> None:
+        """Follow the driver of a feed's frames until they end or the user quits. None is a moment without a frame."""
+        stream = (driver := drive(self._until_quit(feed))).start(pipeline)
+        batches = map(self._note_face, stream.batches) if isinstance(driver, CameraDriver) else stream.batches
+        for states in self._retargeter(stream.with_batches(batches)):
             if not self._is_frozen:
                 self._picture = self._draw(states)
             if self._recorder:
