@@ -93,7 +93,8 @@ def test_each_preset_does_its_act_and_loops_at_any_length(name, slider, least, s
         values = curves(name, face=seed, seconds=seconds, loop=True, seed=seed, face_count=3)
         table = torch.stack(list(values.values()), 1)
         assert len(table) == round(30 * (seconds or PRESETS[name].seconds))
-        assert table[[0, -1]].abs().max() < 1e-4 and table[[1, -2]].abs().max() < 0.2
+        steps = table.diff(dim=0).abs()
+        assert table[[0, -1]].abs().max() < 1e-4 and (steps[[0, -1]] <= steps[1:-1].amax(0)).all()
         assert values[slider].abs().max() > least or (name, seconds) == ("idle", 1.5)
 
 
@@ -121,7 +122,10 @@ def test_a_group_keeps_its_own_timing_and_loops_with_its_shoulders(source_path):
 
 
 def test_a_photo_alone_comes_to_life(source_path):
-    assert "source--idle.mp4 (30 frames)" in animate(source_path, "--seconds", 3, "--frame-rate", 10, *SMALL).stderr
+    assert (
+        "source--idle.mp4 (30 frames)"
+        in animate(source_path, "--seconds", 3, "--frame-rate", 10, "--crop", *SMALL).stderr
+    )
     frames = read_video(Path("source--idle.mp4")).pixels
     assert psnr(frames[0], frames[17]) < 30
 
@@ -177,7 +181,10 @@ def test_job_lists_and_folders_take_presets(source_path):
     Path("jobs.csv").write_text("source,driver,preset,loop,smile\nin/a.jpg,,Wink,yes,-1\nin/a.jpg,in/a.jpg\nin/a.jpg\n")
     short = {"seconds": 1, "frame_rate": 3, "size": 128, "renderer": "warp"}
     wink, photo, neither = animator.batch("jobs.csv", "out", **short)
-    assert [(str(each.output), each.status) for each in (wink, photo)] == [("a--wink.mp4", "done"), ("a--a.png", "done")]
+    assert [(str(each.output), each.status) for each in (wink, photo)] == [
+        ("a--wink.mp4", "done"),
+        ("a--a.png", "done"),
+    ]
     assert "line 4: has no driver or preset" in neither.message
     statuses = [animator.batch("in", "more", preset="nod", seed=seed, **short)[0].status for seed in (0, 0, 1)]
     assert statuses == ["done", "skipped", "done"] and len(read_video(Path("more/a--nod.mp4"))) == 3

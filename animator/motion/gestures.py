@@ -17,12 +17,14 @@ from animator.ops.curves import soft_clamp
 
 Curve = NDArray[np.float64]
 
-_CURVES = (*SLIDER_RANGES, "look_x", "look_y")
+_LOOKS = "look_x", "look_y"
+_CURVES = (*SLIDER_RANGES, *_LOOKS)
+_EYES_EARLY = 0.25  # seconds by which the eyes are back before a loop ends, as they lead the head
 _LEAST_HURRIED = 0.35  # of its rise and fall, to which a gesture is cut so that it ends in time
 _LIDS_DOWN, _LIDS_UP = 0.45, 0.4  # how much the upper lids follow the gaze
 _LIDS = "eyes", "left_eye", "right_eye"
 _REGION_CURVES: dict[Region, tuple[str, ...]] = {  # the rest are the mouth's
-    "eyes": (*_LIDS, "gaze_x", "gaze_y", "look_x", "look_y", "AU05", "AU07", "AU45"),
+    "eyes": (*_LIDS, "gaze_x", "gaze_y", *_LOOKS, "AU05", "AU07", "AU45"),
     "brows": ("brows", "AU01", "AU02", "AU04"),
     "pose": ("yaw", "pitch", "roll", "shift_x", "shift_y"),
 }
@@ -61,7 +63,8 @@ class Gesture:
 
     def ending_by(self, end: float) -> "Gesture | None":
         """Return it with a shorter hold, and then hurried, so that it is over by a time; or None if it cannot be."""
-        room, ramps = end - self.start, self.rise + self.fall
+        is_look = self.amounts.keys() <= set(_LOOKS)
+        room, ramps = end - _EYES_EARLY * is_look - self.start, self.rise + self.fall
         if room >= ramps:
             return replace(self, hold=min(self.hold, room - ramps))
         share = room / ramps

@@ -19,6 +19,7 @@ _TREMOR = {"yaw": 0.6, "pitch": 0.7, "roll": 0.4}
 _POSTURE = {"yaw": 5, "pitch": 3, "roll": 4.5, "shift_x": 0.04}
 _DART = 2.0  # degrees between the places on a listener's face that the eyes hop between
 _GLANCE, _GLANCE_CHANCE, _HEAD_SHARE = (16, 27), 0.45, 0.28  # degrees aside, how often, and how far the head goes along
+_FIRST_LOOK, _LOOK_AWAY, _LOOK_AHEAD = (0.7, 1.3), (0.7, 1.5), (1.6, 3.6)  # seconds, from and to
 _BLINK_GAP, _BLINK_SPREAD = 3.0, 0.55  # the median in seconds, and the standard deviation of its logarithm
 _DOUBLE_BLINK_CHANCE, _DOUBLE_BLINK_GAP = 0.12, 0.42
 _BLINK_PULL = 0.8  # seconds; a blink that is due so soon comes with a glance instead
@@ -109,8 +110,9 @@ def _attention(random: Random, end: float) -> Iterator[Gesture]:
     is_away, was_away, is_double, side = False, False, False, random.choice((-1, 1))
     while time < end - _SETTLE:
         is_first = time == 0
-        stay = random.uniform(0.7, 1.5) if is_away or is_first else random.uniform(1.6, 3.6)
-        until = time + stay if time + stay < end - 2 * _SETTLE else end - _SETTLE
+        stay = random.uniform(*(_FIRST_LOOK if is_first else _LOOK_AWAY if is_away else _LOOK_AHEAD))
+        is_last = time + stay + _LOOK_AWAY[0] > end - _SETTLE
+        until = end - _SETTLE if is_last else time + stay
         pose, gestures = _pose(random, _POSTURE), []
         if is_away:
             side = side if random.random() < 0.3 else -side
@@ -125,7 +127,7 @@ def _attention(random: Random, end: float) -> Iterator[Gesture]:
             gap = max(random.lognormvariate(math.log(_BLINK_GAP), _BLINK_SPREAD), _BLINK_PULL + _DOUBLE_BLINK_GAP)
             due += _DOUBLE_BLINK_GAP if is_double else gap
         wanders = not is_away and (is_first or random.random() < _GLANCE_CHANCE)
-        was_away, is_away = is_away, wanders and until < end - 2 * _SETTLE
+        was_away, is_away = is_away, wanders and not is_last
         back = random.uniform(0.55, 0.75) if is_away or was_away else random.uniform(0.9, 1.4)
         back = min(back, end - until - HEAD_LAG - SACCADE)
         gestures.append(Gesture(pose, time + HEAD_LAG, travel, max(until - time - travel, 0), back))
