@@ -39,7 +39,7 @@ class _Commands(click.Group):
             if not ctx.resilient_parsing:
                 self._refuse_mistyped(ctx, args)
             args = [run.name or "", *args]
-        return super().parse_args(ctx, args)
+        return super().parse_args(ctx, options.with_crop_value(args))
 
     def _refuse_mistyped(self, ctx: click.Context, args: list[str]) -> None:
         """Fail if the first word is no file, and is alone or much like a command's name."""

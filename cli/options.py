@@ -1,6 +1,7 @@
 """Click's options, built from the API's declarations."""
 
 import math
+import os
 import re
 from collections.abc import Callable
 from os import PathLike
@@ -10,6 +11,7 @@ from typing import Any, get_args, is_typeddict
 import click
 
 from animator.api import options as declarations
+from animator.core import parsing
 from animator.core.keywords import Option, declared_options
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
@@ -69,6 +71,14 @@ def _click_option(name: str, option: Option) -> Decorator:
     if option.default and not option.parse and option.type is not bool:
         settings |= {"default": option.default, "show_default": True}
     return click.option(_flag(name, option), name, callback=parse, **settings)
+
+
+def with_crop_value(words: list[str]) -> list[str]:
+    """Give each --crop that no shape follows an empty value, so that it does not take a file's name for one."""
+    takes_next = (parsing.is_aspect(word) and not os.path.lexists(word) for word in [*words[1:], ""])
+    return [
+        "--crop=" if word == "--crop" and not takes else word for word, takes in zip(words, takes_next, strict=False)
+    ]
 
 
 def with_flags(message: str) -> str:

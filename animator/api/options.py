@@ -17,9 +17,11 @@ from animator.core.options import (
     SIDES,
     AnyPath,
     Codec,
+    Crop,
     DetectorName,
     Donors,
     Encoding,
+    Fit,
     MotionMode,
     Part,
     Paths,
@@ -108,10 +110,13 @@ class ComputeOptions(_Device, total=False):
 class _Picture(_Landmarks, _Texture, total=False):
     renderer: Annotated[RendererName, Option("hybrid", "hybrid adds teeth and folds to the warp; cvae generates.")]
     face: Annotated[int | Literal["all"] | None, Option(None, _WHICH_FACE, "N|all", None, _check_face, parsing.face)]
-    crop: Annotated[bool, Option(False, "Show the head alone.")]
+    crop: Annotated[
+        Crop, Option(False, "Show the head alone: square, or as 9:16.", "[W:H]", None, parsing.aspect, parsing.crop)
+    ]
     size: Annotated[
         int | tuple[int, int] | None, Option(None, "Scale to fit.", "N|WxH", None, _check_size, parsing.size)
     ]
+    fit: Annotated[Fit | None, Option(None, "Give exactly that size: cut around the face, or add bars.")]
     background: Annotated[AnyPath | None, Option(None, "A new background.", "COLOUR|PICTURE|transparent", parse=str)]
     remix: Annotated[Donors | None, _DONORS]
 

@@ -24,6 +24,7 @@ def tracker_for(options: Mapping[str, Any], face: int | None = None) -> TrackerS
 
 def prepare_source(source: AnyPath | Picture, options: SourceOptions) -> Source:
     """Load the models that the options ask for, and find the source's faces."""
+    frame = Framing(options["crop"], options["size"], options["background"], fit=options["fit"])
     tracker, weights, remix = tracker_for(options), as_paths(options["weights"]), None
     if options["remix"]:
         remix = RemixStage(options["remix"], options["texture"], tracker, list(filter(is_for_remix, weights)))
@@ -31,7 +32,6 @@ def prepare_source(source: AnyPath | Picture, options: SourceOptions) -> Source:
     networks = load_render_networks(options["renderer"], tracker.compute.device, tracker.compute.dtype, weights)
     if networks.face and networks.face.config.scheme != FACE:
         raise AnimatorError(f"{weights[0]} was trained on other landmarks than a face's. Use `animate sample`.")
-    frame = Framing(options["crop"], options["size"], options["background"])
     return open_source(source, tracker, options["face"], options["landmarks"], networks, frame, remix)
 
 

@@ -10,6 +10,7 @@ from typing import Any
 from animator import media
 from animator.api.animation import default_output
 from animator.api.options import PresetOptions, RowOptions, as_paths, input_paths
+from animator.core import parsing
 from animator.core.errors import AnimatorError, OptionError
 from animator.core.keywords import Option, declared_options, select
 from animator.core.limits import MOST_JOBS
@@ -20,7 +21,7 @@ from animator.formats.tables import NOTES, TextTable, normalise_name, parse_flag
 _PHOTOS = (*media.PHOTO_SUFFIXES, ".heic", ".heif", ".avif", ".bmp")
 _MOVING = (*media.VIDEO_SUFFIXES, ".m4v", ".avi", ".ts", ".mts", ".m2ts", ".mpg", ".gif", ".npz")
 _OPTIONS = declared_options(RowOptions)
-_PARSERS: dict[type, Callable[[str], Any]] = {bool: lambda text: bool(parse_flag(text)), int: int, float: parse_number}
+_PARSERS: dict[type, Callable[[str], Any]] = {int: int, float: parse_number}
 
 
 @dataclass(frozen=True)
@@ -127,6 +128,8 @@ def _from_row(table: Path, line: int, cells: dict[str, str], has_preset: bool) -
 
 
 def _parse(option: Option, cell: str) -> Any:
+    if option.base_type is bool and not (option.parse and parsing.is_aspect(cell)):
+        return bool(parse_flag(cell))
     if option.parse:
         return option.parse(re.split(r"\s*[;\n]\s*(?=[\w, ]+=)", cell) if option.repeats else cell)
     if option.choices:

@@ -23,6 +23,8 @@ Part = Literal["hair", "eyebrows", "eyes", "nose", "mouth", "face", "body"]
 TextureOwner = Literal["receptor", "donor"]
 Donors = Mapping[Part, AnyPath | tuple[AnyPath, float]]  # a photo or a gene file, perhaps with an amount
 Codec = Literal["h264", "hevc", "vp9", "av1", "prores"]
+Crop = bool | str | tuple[float, float]  # whether to, or the shape to crop to: "9:16" or (9, 16)
+Fit = Literal["cover", "pad"]
 PresetName = Literal["idle", "smile", "laugh", "wink", "nod", "shake", "look-around", "surprise"]
 
 REGIONS: tuple[Region, ...] = get_args(Region)

@@ -6,7 +6,12 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, Literal, get_args
 
-from animator.core.options import REGIONS, SIDES, Part, Region, checked_donors
+from animator.core.errors import OptionError
+from animator.core.options import REGIONS, SIDES, Crop, Part, Region, checked_donors
+
+# A spreadsheet takes 9:16 for a time, and saves it as 9:16:00 or 9:16 AM.
+_ASPECT = re.compile(r"(\d+(?:[.,]\d+)?)\s*[:x/]\s*(\d+(?:[.,]\d+)?)(?::00)?(?: AM)?", re.IGNORECASE)
+_MOST_ASPECT = 4
 
 
 def seconds(text: str) -> float:
@@ -23,6 +28,28 @@ def size(text: str) -> tuple[int, int]:
     if not match or not all(SIDES[0] <= int(side) <= SIDES[1] for side in match.groups(match[1])):
         raise ValueError(f"{text} is not a size. Give 1024 or 1280x720, from {SIDES[0]} to {SIDES[1]}.")
     return int(match[1]), int(match[2] or match[1])
+
+
+def is_aspect(text: str) -> bool:
+    """Whether a text has the form of a shape such as 9:16."""
+    return _ASPECT.fullmatch(text.strip()) is not None
+
+
+def aspect(crop: Crop) -> float | None:
+    """Return the width over the height that a value of `crop` asks for, or None if it names no shape."""
+    if not isinstance(crop, str | tuple | list):
+        return None
+    match = _ASPECT.fullmatch((crop if isinstance(crop, str) else ":".join(map(str, crop))).strip())
+    width, height = (float(side.replace(",", ".")) for side in match.groups()) if match else (0, 0)
+    if not 0 < max(width, height) <= _MOST_ASPECT * min(width, height):
+        remedy = f"Give a width and a height such as 9:16, from 1:{_MOST_ASPECT} to {_MOST_ASPECT}:1"
+        raise OptionError(f"{crop} is not a shape to crop to. {remedy}.")
+    return width / height
+
+
+def crop(text: str) -> Crop:
+    """Parse a shape such as 9:16, or nothing, which asks for the usual crop."""
+    return text if text and aspect(text) else True
 
 
 def face(text: str) -> int | Literal["all"]:

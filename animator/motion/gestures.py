@@ -58,8 +58,8 @@ class Gesture:
 
     def retimed(self, start: float, stretch: float) -> "Gesture":
         """Return it on a clock that begins at `start` and runs `stretch` times as slowly. It swings as fast."""
-        spans = (stretch * each for each in (self.rise, self.hold, self.fall))
-        return Gesture(self.amounts, start + stretch * self.start, *spans, frequency=self.frequency)
+        rise, hold, fall = (stretch * each for each in (self.rise, self.hold, self.fall))
+        return replace(self, start=start + stretch * self.start, rise=rise, hold=hold, fall=fall)
 
     def ending_by(self, end: float) -> "Gesture | None":
         """Return it with a shorter hold, and then hurried, so that it is over by a time; or None if it cannot be."""

@@ -41,7 +41,7 @@ class LiveSession:
     ) -> None:
         self.window: PreviewWindow | None = None
         self.virtual_camera: Callable[[Tensor], None] | None = None
-        height, width = sources[0].picture.shape[:2]
+        width, height = sources[0].size
         self.size, self.meter = (width + width % 2, height + height % 2), LatencyMeter()
         self._sources, self._rate, self._encoding = sources, rate, encoding
         self._retargeter = Retargeter(sources[0].faces, options, look_ahead=0)

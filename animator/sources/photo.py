@@ -28,11 +28,12 @@ from animator.runtime.transfers import Transfers
 from animator.sources import framing
 from animator.sources.base import Source
 from animator.sources.framing import Framing
+from animator.sources.output_frame import OutputFrame
 from animator.tracking.setup import TrackerSetup
 
 
 class PhotoSource(Source):
-    """A uint8 (H, W, channels) picture, whose faces all do the same.
+    """A uint8 (H, W, channels) picture, whose faces all follow one driver.
 
     `points` are their (faces, 478, 3) landmarks, followed by those of any `bystanders`, who hold still.
     """
@@ -51,28 +52,32 @@ class PhotoSource(Source):
         bystanders: int = 0,
     ) -> None:
         moving = len(points) - bystanders
+        frame.check_window(points[:moving], framing.size_of(picture), name)
         self.picture, self._people = frame.apply(picture, points, moving)
         self.points, self._bystanders, self.face_count = self._people[:moving], bystanders, moving
-        self.profile = profile and replace(profile, pixels=frame.apply(profile.pixels, points, moving)[0])
+        self._output = OutputFrame(frame, (self.picture.shape[1], self.picture.shape[0]))
+        self.size = self._output.size  # the width and height of its results
+        self.profile = profile and replace(
+            profile, pixels=self._output.pad(frame.apply(profile.pixels, points, moving)[0])
+        )
         self.faces = [FaceFit.from_points(face) for face in self.points]
         self._name, self._compute, self._networks, self._frame = name, compute, networks, frame
-        self._background = frame.read_background()
         self._open_eyes: tuple[Tensor, FaceFit] | None = None
 
     def animate(
         self, driver: BatchStream[Performance], options: RetargetOptions, pipeline: Pipeline
     ) -> BatchStream[Frames]:
-        renderer, (height, width) = self.renderer, self.picture.shape[:2]
-        states = rebatch(Retargeter(self.faces, options)(driver), self._compute.batch_size(width, height))
-        return driver.with_batches(Transfers(self._compute).draw(renderer.warp, renderer.paint, states, pipeline))
+        renderer = self.renderer
+        states = rebatch(Retargeter(self.faces, options)(driver), self._compute.batch_size(*self.size))
+        drawn = Transfers(self._compute).draw(renderer.warp, renderer.paint, states, pipeline)
+        return driver.with_batches(self._output.pad_frames(drawn))
 
     def for_video(self) -> "PhotoSource":
         return self._video_copy
 
     @functools.cached_property
     def _video_copy(self) -> "PhotoSource":
-        height, width = self.picture.shape[:2]
-        return self._at(framing.video_size(width, height, self._name))
+        return self._at(framing.video_size(*self.size, self._name))
 
     def with_eyes_of(self, other: Path, tracker: TrackerSetup) -> "PhotoSource":
         """Return itself or, if it shows one face and that has a shut eye, a copy that opens it as another photo's."""
@@ -85,14 +90,16 @@ class PhotoSource(Source):
 
     def within(self, side: int) -> "PhotoSource":
         """Return itself, or a smaller copy if a side is longer than this many pixels."""
-        height, width = self.picture.shape[:2]
-        return self._at(Framing(size=min(side, max(width, height))).fitted(width, height))
+        return self._at(Framing(size=min(side, max(self.size))).fitted(*self.size))
 
     def _at(self, size: tuple[int, int]) -> "PhotoSource":
-        if size[::-1] == self.picture.shape[:2]:
+        if size == self.size:
             return self
-        picture, points = framing.resize_with_points(self.picture, self._people, size)
-        frame = replace(self._frame, crop=False, size=None)
+        if self._frame.fit == "pad":
+            picture, points, frame = self.picture, self._people, replace(self._frame, crop=False, size=size)
+        else:
+            picture, points = framing.resize_with_points(self.picture, self._people, size)
+            frame = replace(self._frame, crop=False, size=None, fit=None)
         return PhotoSource(
             picture, points, self._name, self._compute, self._networks, frame, bystanders=self._bystanders
         )
@@ -110,8 +117,8 @@ class PhotoSource(Source):
         background: Background = "own" if self._frame.shows_person else "none"
         if self._frame.background is not None:
             picture, background = cut_out(picture, self.points, load_mediapipe(device).matte), "none"
-        if self._background is not None:
-            background = framing.resize_to_cover(self._background, picture.shape[1], picture.shape[0])
+        if self._output.background is not None:
+            background = self._output.background
         renderers = [
             Renderer(picture, face, device, self._networks, background=background, people=self._people)
             for face in self.faces
@@ -125,4 +132,4 @@ class PhotoSource(Source):
     @torch.no_grad()
     def draw(self, states: GroupState) -> Tensor:
         """Render (frames, H, W, channels) pictures in the caller's thread, and return them on the CPU."""
-        return self.renderer(states).pixels.cpu()
+        return self._output.pad(self.renderer(states).pixels.cpu())

@@ -34,10 +34,9 @@ from animator.runtime.pipeline import Pipeline
 from animator.sources import framing
 from animator.sources.base import Source
 from animator.sources.framing import Framing
+from animator.sources.output_frame import OutputFrame
 from animator.sources.remix import RemixStage, TrackedFrame
 from animator.tracking.setup import TrackerSetup
-
-_CAMERA_LAG = 0.15  # the share of the way to the head that a crop moves in a frame, so that it glides
 
 
 class VideoSource(Source):
@@ -49,8 +48,8 @@ class VideoSource(Source):
         self, path: Path, tracker: TrackerSetup, networks: RenderNetworks, frame: Framing, remix: RemixStage | None
     ) -> None:
         self._video = VideoDriver(path, replace(tracker, reads_skin=False))
-        self._networks, self._frame, self._remix = networks, frame, remix
-        self._background, self._device = frame.read_background(), tracker.compute.device
+        self._networks, self._frame, self._remix = networks, frame.for_video(str(path)), remix
+        self._device = tracker.compute.device
         with Pipeline() as pipeline:
             stretches = (batches for _, batches in by_person(self._video.start(pipeline).batches))
             found = (face for batch in next(stretches) for face in batch.points[batch.found])
@@ -62,7 +61,10 @@ class VideoSource(Source):
         unusual = (faces.eye_heights / self._rest.eye_heights - 1).abs().sum(1) + faces.head.angles[:, :2].norm(dim=1)
         self._calmest = int(unusual.argmin())  # among the frames that have a face
         self._reference = FaceFit.from_points(points[self._calmest])
-        self._crop_size = framing.head_box(self._reference.head.points, size)[1] if frame.crop else size
+        self._frame.check_window(self._reference.head.points, size, str(path))
+        self._crop_size = self._frame.window(self._reference.head.points, size)
+        self._size = framing.video_size(*self._frame.fitted(*self._crop_size.tolist()), str(path))
+        self._output = OutputFrame(self._frame, self._size)
 
     @functools.cached_property
     def _key(self) -> TrackedFrame:
@@ -99,10 +101,6 @@ class VideoSource(Source):
         own = self._read(pipeline)
         return own.with_batches(self._finish(own.batches, pipeline))
 
-    @functools.cached_property
-    def _size(self) -> tuple[int, int]:
-        return framing.video_size(*self._frame.fitted(*self._crop_size.tolist()), str(self._video.path))
-
     def _read(self, pipeline: Pipeline) -> BatchStream[TrackedFrame]:
         tracked = self._video.start(pipeline)
         # Decoding twice is cheaper than holding every frame until its landmarks are ready.
@@ -110,11 +108,11 @@ class VideoSource(Source):
         return tracked.with_batches(pipeline.stage("frame", framed))
 
     def _framed(self, pictures: Iterable[Tensor], tracked: Iterable[Observations]) -> Iterator[TrackedFrame]:
-        centre, lag = framing.head_box(self._reference.head.points, self._crop_size)[0], 1.0
-        background = None if self._background is None else framing.resize_to_cover(self._background, *self._size)
+        centre, background = self._frame.centre(self._reference.head.points, self._crop_size), self._output.background
+        followed = None
         for picture, seen in zip(pictures, tracked, strict=True):
             if len(faces := seen.points[seen.found]):
-                centre, lag = centre.lerp(framing.head_box(faces, self._crop_size)[0], lag), _CAMERA_LAG
+                centre = followed = self._frame.follow(followed, faces, self._crop_size)
             picture, faces = framing.crop_with_points(picture, faces, centre, self._crop_size)
             picture, faces = framing.resize_with_points(picture, faces, self._size)
             if self._frame.background is not None:
@@ -153,10 +151,10 @@ class VideoSource(Source):
             state = replace(state, folds=emphasised_folds(target.folds, strengths))
             yield functools.partial(_draw, renderer, state, frame.time)
 
-    def _finish(self, frames: Iterable[TrackedFrame], pipeline: Pipeline) -> Iterator[Frames]:
+    def _finish(self, frames: Iterable[TrackedFrame], pipeline: Pipeline) -> Iterable[Frames]:
         if self._remix is None:
-            return (single_frame(frame.picture, frame.time) for frame in frames)
-        return self._remix.video(frames, self._key, str(self._video.path), pipeline)
+            return self._output.pad_frames(single_frame(frame.picture, frame.time) for frame in frames)
+        return self._output.pad_frames(self._remix.video(frames, self._key, str(self._video.path), pipeline))
 
 
 def _draw(renderer: Renderer, state: FaceState, time: float) -> TrackedFrame:
