@@ -38,7 +38,8 @@ class PresetDriver(Driver):
         act = self.actor(last := (count - 1) / rate)
         times = (torch.arange(first, min(first + _BATCH, count)).double() / rate for first in range(0, count, _BATCH))
         batches = (act(each, self.following.strengths) for each in times)
-        return BatchStream(batches, self.frame_rate, count, loop_seconds=last if self.loop else None)
+        breathes = self.loop and self.following.strengths["pose"] > 0
+        return BatchStream(batches, self.frame_rate, count, loop_seconds=last if breathes else None)
 
     def actor(self, seconds: float) -> Callable[[Tensor, Mapping[Region, float]], Performance]:
         """Return a function that gives the next frames of so many seconds, from their times and the strengths."""

@@ -11,7 +11,8 @@ from animator.motion.gestures import Gesture
 from animator.motion.idle import HEAD_LAG, SACCADE, blink, fork, idle, in_order, merged, sway
 
 _PAUSE = 0.5, 2.5  # seconds between acts that never end
-_GROUP_DELAY = 0.15, 0.55  # seconds by which the other faces of a group follow the first
+_GROUP_DELAY = 0.18  # of an act's length: the most by which the other faces of a group follow the first
+_GOLDEN_RATIO = (1 + 5**0.5) / 2  # its multiples spread evenly, so no two faces start together
 _LEAST_SHARE = 0.85  # of its usual length, to which an act is hurried so that one more fits
 _MOST_HURRIED = 0.7  # likewise, when not even one fits; the rest of it is cut
 _BLINK_ROOM = 0.9  # seconds of rest that get a blink
@@ -32,7 +33,7 @@ class Preset:
         random = Random(f"{seed} {face}")
         if self.act is None:
             return merged(idle(fork(random), seconds), _faint_smiles(fork(random)))
-        delay = min(random.uniform(*_GROUP_DELAY), seconds / 6) if face else 0
+        delay = face * _GOLDEN_RATIO % 1 * _GROUP_DELAY * min(seconds, self.seconds)
         mood = Gesture(self.mood, *_MOOD_SPANS).retimed(delay, self._stretch(seconds))
         return merged(sway(fork(random)), [mood], self._acts(fork(random), delay, seconds))
 
@@ -123,15 +124,10 @@ def _wink(random: Random, seconds: float) -> list[Gesture]:
 def _nod(random: Random, seconds: float) -> list[Gesture]:
     """The chin lifts a little, and then dips three times, each time less."""
     start, period = random.uniform(0.5, 0.65), _about(random, 0.52, 0.08)
-    dips = [
-        Gesture(
-            {"pitch": -_about(random, depth), "look_y": -depth / 3, "shift_y": -depth / 500},
-            start + number * period,
-            *spans,
-        )
-        for number, depth in enumerate((12.5, 10, 6))
-        for spans in [(0.55 * period, 0, 0.7 * period)]
-    ]
+    dips = []
+    for number, depth in enumerate((12.5, 10, 6)):
+        amounts = {"pitch": -_about(random, depth), "look_y": -depth / 3, "shift_y": -depth / 500}
+        dips.append(Gesture(amounts, start + number * period, 0.55 * period, 0, 0.7 * period))
     return [
         *dips,
         Gesture({"pitch": 3, "brows": 0.22}, start - 0.3, 0.35, 2 * period, 0.9),
@@ -158,8 +154,8 @@ def _look_around(random: Random, seconds: float) -> list[Gesture]:
     side, turn, gestures = _side(random), 0.7, []
     places = [(side * 36, 1), (side * 24, 20), (-side * 36, 4), (-side * 25, -14)]
     shares = [random.uniform(-0.02, 0.02) + share for share in (0.08, 0.28, 0.44, 0.66, 0.82)]
-    for (across, up), (arrives, leaves) in zip(places, pairwise(share * seconds for share in shares), strict=True):
-        across, stay = _about(random, across), leaves - arrives
+    for (aside, up), (arrives, leaves) in zip(places, pairwise(share * seconds for share in shares), strict=True):
+        across, stay = _about(random, aside), leaves - arrives
         head = {"yaw": across / 3, "pitch": up / 4, "roll": across * up / 250, "shift_x": across / 900}
         gestures.append(Gesture({"look_x": across, "look_y": up}, arrives, SACCADE, stay - SACCADE, SACCADE))
         gestures.append(Gesture(head | {"brows": max(up, 0) / 60}, arrives + HEAD_LAG, turn, stay - turn, turn))
