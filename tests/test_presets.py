@@ -20,6 +20,7 @@ from animator.motion.idle import IdleMotion
 from animator.motion.performance import Performance
 from animator.motion.presets import PRESETS
 from animator.motion.retargeter import Retargeter
+from animator.motion.sliders import apply_sliders, slider_table
 
 pytestmark = pytest.mark.usefixtures("in_tmp_path")
 SMALL = "--size", 128, "--renderer", "warp"
@@ -103,6 +104,12 @@ def test_strength_and_regions_scale_a_preset_and_keep_its_blinks():
     assert torch.allclose(half["pitch"], whole["pitch"] / 2) and torch.equal(half["AU45"], whole["AU45"])
     moved = {name for name, each in curves("laugh", following=RetargetOptions(regions=["mouth"])).items() if each.any()}
     assert moved == {"smile", "mouth", "AU06"}
+
+
+def test_a_blink_shuts_eyes_that_sliders_have_widened(source_path):
+    face, wide = FaceFit.from_points(portrait(source_path)[1]), {"eyes": 0.5, "surprised": 1}
+    before, during = FaceFit(apply_sliders(face, slider_table(wide | {"AU45": torch.tensor([0, 1])}, 2))).eye_heights
+    assert (before > face.eye_heights).all() and during.max() < 0.01
 
 
 def test_a_preset_that_never_ends_keeps_acting():

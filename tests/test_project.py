@@ -31,7 +31,7 @@ def test_the_python_example_runs(folder):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("page", ["README.md", "docs/editing.md", "docs/remix.md"])
+@pytest.mark.parametrize("page", ["README.md", "docs/editing.md", "docs/presets.md", "docs/remix.md"])
 def test_the_commands_run(folder, page):
     lines = [shlex.split(line, comments=True) for block in blocks(page, "sh") for line in block.splitlines()]
     commands = [words[1:] for words in lines if words[0] == "animate" and words[1] not in ("live", "studio")]

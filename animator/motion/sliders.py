@@ -65,6 +65,10 @@ def apply_sliders(face: FaceFit, sliders: Tensor, source: FaceFit | None = None,
     opened = (1 + eyes[:, None]).clamp(min=0) * (1 + torch.where(lids > 0, lids * (WIDEST_EYE - 1), lids))
     heights = (face.eye_heights * opened).minimum(widest_eyes(face.eye_heights))
     heights = heights.maximum((source or face).shut_eyes * lids.clamp(0, 1) * OPEN_EYE)
+    # A blink shuts the eyes, however far the other sliders widen them.
+    heights = heights.minimum(
+        widest_eyes(face.eye_heights.maximum(heights)) * (1 - values["AU45"][:, None]).clamp(min=0)
+    )
     angles = face.turned(torch.stack([-values["yaw"], -values["pitch"], values["roll"]], 1).deg2rad())
     offsets = (amounts @ skin_offsets().flatten(1)).unflatten(1, (-1, 3))
     gaze = torch.stack([values["gaze_x"], -values["gaze_y"]], 1) * MOST_GAZE
