@@ -1,5 +1,6 @@
 """`animate aus` and `animate report`."""
 
+import textwrap
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -11,21 +12,34 @@ from animator.api.options import ActionUnitOptions, ReportOptions
 from animator.cli import options
 from animator.cli.feedback import announce, progress_bar
 
+_LONGEST_LIST = 400  # characters
+
 fail_under_option = click.option(
     "--fail-under", type=options.FiniteRange(-1, 1), metavar="X", help="Exit with status 1 if the consistency is lower."
 )
 
 
 @click.command()
-@click.argument("video", type=options.PATH)
-@options.output("VIDEO.aus.csv")
+@click.argument("video", type=options.PATH, metavar="INPUT")
+@options.output("INPUT.aus.csv")
 @options.of(ActionUnitOptions)
 def aus(video: Path, output: Path | None, **settings: Any) -> None:
-    """Write a video's action units, a row a frame, as OpenFace does."""
-    output = output or Path(f"{video.stem}.aus.csv")
+    """Write action units as OpenFace does, a row a frame or photo.
+
+    INPUT is a video, a photo, or a folder of either frames or photos.
+    """
+    output = output or Path(f"{video.stem or video.resolve().name}.aus.csv")
     with progress_bar("Measuring") as progress:
         table = animator.action_units(video, output, progress=progress, **settings)
-    announce(animator.Outcome(output, len(table), table.frames_without_face))
+    if not table.photos:
+        if video.is_dir():
+            click.echo(f"Read {video} as a video's frames. If they are separate photos, add --photos.", err=True)
+        return announce(animator.Outcome(output, len(table), table.frames_without_face))
+    if lost := [photo.name for photo, found in zip(table.photos, table.success, strict=True) if not found]:
+        click.echo(
+            f"No face was found in {textwrap.shorten(', '.join(lost), _LONGEST_LIST, placeholder=' ..')}.", err=True
+        )
+    click.echo(f"Wrote {output} ({len(table)} photo{'s' * (len(table) != 1)}).", err=True)
 
 
 @click.command()

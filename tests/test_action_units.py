@@ -136,7 +136,7 @@ def test_what_cannot_be_measured_gets_a_cause(short_driver, source_path, system_
         "empty.mp4 shows no face that": ("aus", empty),
         "empty.mp4 shows no face": ("report", short_driver, empty),
         "frozen.mp4 has no active action unit": ("report", frozen, short_driver),
-        "is a photo": ("aus", source_path),
+        "is not a photo": ("aus", source_path, "--neutral", short_driver),
         "does not hold an action-unit network": ("aus", short_driver, "--weights", tmp_path / "bad.safetensors"),
     }.items():
         finished = run(*arguments, "-o", tmp_path / "out.csv")

@@ -62,18 +62,35 @@ class UnitEstimator:
             faces[seen] = torch.cat([(low + high) / 2, (high - low).amax(1, keepdim=True)], 1)
         return UnitScores(scores, faces, frames.times, landmarks.people)
 
-    def calibrate(self, scores: Floats) -> Floats:
-        """Convert one person's (frames, 17) raw scores to intensities from 0 to 5."""
-        return to_intensities(scores, self._network)
+    def calibrate(self, scores: Floats, rest: Floats | None = None) -> Floats:
+        """Convert one person's (frames, 17) raw scores to intensities from 0 to 5, above any neutral photo's."""
+        return to_intensities(scores, self._network, rest)
+
+    def read_photo(self, photo: Frames) -> UnitScores:
+        """Find the face in one frame afresh, and score it."""
+        photo = Frames(photo.pixels[..., :3].to(self._network.template.device), photo.times)
+        points = self._tracker.locate(photo.pixels[0])
+        found, points = torch.tensor([points is not None]), self._template if points is None else points
+        return self._read((photo, Observations(points[None], found, photo.times)))
+
+    def calibrate_photos(self, scores: Floats, rest: Floats | None) -> Floats:
+        """Convert separate photos' scores. With no rest face there is no gain, which would enlarge how faces differ."""
+        return scores.clip(0, MOST_INTENSITY) if rest is None else _above(scores, rest, self._network)
 
 
-def to_intensities(scores: Floats, network: ActionUnitNetwork) -> Floats:
+def to_intensities(scores: Floats, network: ActionUnitNetwork, rest: Floats | None = None) -> Floats:
     """Convert (frames, 17) scores to intensities above the rest face, smoothed over three frames like OpenFace's."""
-    found = np.isfinite(scores[:, :1])
-    quantiles = zip(scores[found[:, 0]].T, network.rest_quantiles.tolist(), strict=True)
-    rest = np.array([np.quantile(curve, share) for curve, share in quantiles])
-    rest = np.where(IS_ABSOLUTE, rest.clip(0, _MOST_ABSOLUTE_REST), rest)
-    intensities = np.clip((scores - rest) * network.gains.numpy(force=True), 0, MOST_INTENSITY)
+    intensities = _above(scores, _usual_rest(scores, network) if rest is None else rest, network)
     padded = np.pad(intensities, ((1, 1), (0, 0)), constant_values=np.nan)
     before, after = (np.where(np.isnan(beside), intensities, beside) for beside in (padded[:-2], padded[2:]))
     return np.asarray((before + intensities + after) / 3)
+
+
+def _usual_rest(scores: Floats, network: ActionUnitNetwork) -> Floats:
+    quantiles = zip(scores[np.isfinite(scores[:, 0])].T, network.rest_quantiles.tolist(), strict=True)
+    rest = np.array([np.quantile(curve, share) for curve, share in quantiles])
+    return np.where(IS_ABSOLUTE, rest.clip(0, _MOST_ABSOLUTE_REST), rest)
+
+
+def _above(scores: Floats, rest: Floats, network: ActionUnitNetwork) -> Floats:
+    return np.asarray(np.clip((scores - rest) * network.gains.numpy(force=True), 0, MOST_INTENSITY))

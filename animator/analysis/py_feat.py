@@ -37,7 +37,7 @@ class PyFeat:
         except OSError as error:
             remedy = "Check that Hugging Face can be reached, or use the built-in detector."
             raise AnimatorError(f"py-feat's weights could not be fetched ({_first_line(error)}). {remedy}") from error
-        self._selector = FaceSelector(face)
+        self._face, self._selector = face, FaceSelector(face)
 
     def stages(self) -> dict[str, Stage]:
         """Return the one stage, which finds faces and scores their units."""
@@ -57,9 +57,16 @@ class PyFeat:
                 row[:] = torch.from_numpy(candidates[chosen])
         return UnitScores(rows[:, 3:], rows[:, :3], frames.times, torch.zeros(len(frames), dtype=torch.int64))
 
-    def calibrate(self, scores: Floats) -> Floats:
-        """Scale py-feat's probabilities to the range from 0 to 5. They need no rest face."""
-        return scores * MOST_INTENSITY
+    def read_photo(self, photo: Frames) -> UnitScores:
+        """Choose the face in one frame afresh, and score it."""
+        self._selector = FaceSelector(self._face)
+        return self._read(photo)
+
+    def calibrate(self, scores: Floats, rest: Floats | None = None) -> Floats:
+        """Scale py-feat's probabilities, less any neutral photo's, to the range from 0 to 5."""
+        return (scores if rest is None else (scores - rest).clip(min=0)) * MOST_INTENSITY
+
+    calibrate_photos = calibrate
 
 
 def _first_line(error: Exception) -> str:

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from animator.face.action_units import CODES, UNITS
 from animator.formats.files import atomic_output
+from animator.formats.tables import escape_formula
 
 Floats = NDArray[np.float64]
 Flags = NDArray[np.bool_]
@@ -24,8 +25,9 @@ class UnitTable:
     origin: Origin
     times: Floats  # (frames,) seconds, rising; a video's first frame is at 0
     intensities: Floats  # (frames, 17) from 0 to 5; NaN where there is no face
-    faces: Floats | None = None  # (frames, 3) centre x, centre y and side, in pixels; only for a video
+    faces: Floats | None = None  # (frames, 3) centre x, centre y and side, in pixels; only from pixels
     face: int | None = None  # the number of the face that was followed, from 1 on the left, if one was chosen
+    photos: tuple[Path, ...] = ()  # a file for each row, if they are separate photos; their times are all 0
 
     def __len__(self) -> int:
         return len(self.times)
@@ -53,9 +55,18 @@ class UnitTable:
 
 
 def write_table(path: Path, table: UnitTable, *, overwrite: bool = True) -> None:
-    """Write a CSV file with OpenFace's column names, frames counted from 1, and empty cells where there is no face."""
-    with atomic_output(path, overwrite=overwrite) as partial, partial.open("w", newline="", encoding="utf-8") as file:
+    """Write a CSV file with OpenFace's column names, frames counted from 1, and empty cells where there is no face.
+
+    Separate photos have their names in place of frames and times.
+    """
+    names = ([escape_formula(photo.name)] for photo in table.photos)
+    labels = names if table.photos else ([str(frame), f"{time:.4f}"] for frame, time in enumerate(table.times, 1))
+    header = ["file"] if table.photos else ["frame", "timestamp"]
+    with (
+        atomic_output(path, overwrite=overwrite) as partial,
+        partial.open("w", newline="", encoding="utf-8", errors="replace") as file,  # a name need not be valid Unicode
+    ):
         writer = csv.writer(file, lineterminator="\n")
-        writer.writerow(["frame", "timestamp", "success", *(unit.column for unit in UNITS)])
-        for frame, (time, found, row) in enumerate(zip(table.times, table.success, table.intensities, strict=True), 1):
-            writer.writerow([frame, f"{time:.4f}", int(found), *(f"{value:.3f}" if found else "" for value in row)])
+        writer.writerow([*header, "success", *(unit.column for unit in UNITS)])
+        for label, found, row in zip(labels, table.success, table.intensities, strict=True):
+            writer.writerow([*label, int(found), *(f"{value:.3f}" if found else "" for value in row)])

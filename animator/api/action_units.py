@@ -1,4 +1,4 @@
-"""Measures a video's action units."""
+"""Measures the action units in a video or in photos."""
 
 from itertools import islice
 from pathlib import Path
@@ -12,8 +12,9 @@ from animator.analysis import py_feat
 from animator.analysis.detector import UnitDetector, UnitScores
 from animator.analysis.estimator import UnitEstimator
 from animator.analysis.moving_face import moving_face
-from animator.analysis.table import UnitTable, write_table
+from animator.analysis.table import Floats, UnitTable, write_table
 from animator.api.options import ActionUnitOptions, as_paths, input_paths
+from animator.core.batches import single_frame
 from animator.core.errors import AnimatorError
 from animator.core.keywords import takes_options
 from animator.core.options import WHOLE_CLIP, AnyPath, DetectorName, Progress, TimeRange
@@ -29,7 +30,7 @@ _MOVEMENT_STEP = 4  # frames
 
 
 class UnitReader:
-    """A choice of detector and device, checked at once, that measures any number of videos."""
+    """A choice of detector and device, checked at once, that measures any number of videos and photos."""
 
     def __init__(self, detector: DetectorName, device: str, weights: AnyPath | None) -> None:
         self._name, self._compute = detector, choose_compute(device)
@@ -42,10 +43,16 @@ class UnitReader:
                 raise AnimatorError(f"{weights} is for the built-in detector, and py-feat has its own. Leave one out.")
 
     def measure(
-        self, video: Path, progress: Progress | None = None, face: int | None = None, excerpt: TimeRange = WHOLE_CLIP
+        self,
+        video: Path,
+        progress: Progress | None = None,
+        face: int | None = None,
+        excerpt: TimeRange = WHOLE_CLIP,
+        neutral: Path | None = None,
     ) -> UnitTable:
         """Return the action units of the largest face, or of number `face` from 1 on the left."""
         detector, batches, done = self._detector(face), [], 0
+        rest = _rest_scores(detector, neutral, face)
         with Pipeline() as pipeline:
             reader = pipeline.keep(media.VideoReader(video, excerpt))
             frames = reader.batches(self._compute.batch_size(reader.info.width, reader.info.height))
@@ -60,8 +67,23 @@ class UnitReader:
         if np.isnan(scores).all():
             raise no_face_error(video, face)
         for person in np.unique(people[np.isfinite(scores).any(1)]):  # each has a rest face of their own
-            scores[people == person] = detector.calibrate(scores[people == person])
+            scores[people == person] = detector.calibrate(scores[people == person], rest)
         return UnitTable(video, self._name, times - times[0], scores, faces, face)
+
+    def measure_photos(
+        self, source: Path, progress: Progress | None = None, face: int | None = None, neutral: Path | None = None
+    ) -> UnitTable:
+        """Return a row of action units for a photo, or for each one in a folder."""
+        photos, detector, rows = _photos_of(source), self._detector(face), []
+        rest = _rest_scores(detector, neutral, face)
+        for photo in photos:
+            rows.append(_photo_scores(detector, photo))
+            if progress:
+                progress(len(rows), len(photos))
+        scores, faces, times, _ = (each.double().numpy() for each in UnitScores.join(rows).tensors())
+        if np.isnan(scores).all():
+            raise no_face_error(source, face)
+        return UnitTable(source, self._name, times, detector.calibrate_photos(scores, rest), faces, face, tuple(photos))
 
     def moving_face(self, video: Path) -> int | None:
         """Return the number of the face that moves in a video of a group, or None if it shows one face."""
@@ -74,35 +96,61 @@ class UnitReader:
         return py_feat.PyFeat(device, face) if self._name == "py-feat" else UnitEstimator(device, self._weights, face)
 
 
+def _photos_of(source: Path) -> list[Path]:
+    return media.photos_in(source) if source.is_dir() else [source]
+
+
+@torch.no_grad()
+def _photo_scores(detector: UnitDetector, photo: Path) -> UnitScores:
+    return detector.read_photo(single_frame(media.read_photo(photo)))
+
+
+def _rest_scores(detector: UnitDetector, neutral: Path | None, face: int | None) -> Floats | None:
+    if neutral is None:
+        return None
+    if (scores := _photo_scores(detector, neutral).scores[0]).isnan().any():
+        raise no_face_error(neutral, face)
+    return scores.double().numpy()
+
+
 @takes_options
 def action_units(video: AnyPath, output: AnyPath | None = None, **options: Unpack[ActionUnitOptions]) -> UnitTable:
-    """Measure the intensities of 17 action units in every frame of a video.
+    """Measure the intensities of 17 action units in every frame of a video, or in photos.
 
     Args:
-        video: A video or a folder of frames.
+        video: A video or a folder of its frames; or a photo or a folder of photos.
         output: A .csv file to write, in OpenFace's layout. By default nothing is written.
 
     Raises:
-        AnimatorError: The video cannot be read or shows no face, or the output cannot or must not be written.
+        AnimatorError: An input cannot be read or shows no face, or the output cannot or must not be written.
 
     Example:
         >>> smile = action_units("driver.mp4")["AU12"]
+        >>> table = action_units("photos", neutral="photos/rest.jpg")  # table.photos names its rows
     """
     video, reader = Path(video), UnitReader(options["detector"], options["device"], options["weights"])
-    check_video(video)
+    is_still = (options["photos"] or not media.holds_frames(video)) if video.is_dir() else media.is_photo(video)
+    if not is_still:
+        check_video(video)
+        if options["photos"]:
+            raise AnimatorError(f"{video} is neither a photo nor a folder. Leave out `photos`.")
+    neutral = Path(options["neutral"]) if options["neutral"] else None
+    if neutral and not media.is_photo(neutral):
+        raise AnimatorError(f"{neutral} is not a photo. Give `neutral` one of the face at rest.")
     for path in as_paths(output):
         check_output(path, inputs=[video, *input_paths(options)], overwrite=options["overwrite"])
         check_suffix(path, "a table", ".csv")
-    table = reader.measure(video, options["progress"], options["face"])
+    measure = reader.measure_photos if is_still else reader.measure
+    table = measure(video, options["progress"], options["face"], neutral=neutral)
     for path in as_paths(output):
         write_table(path, table, overwrite=options["overwrite"])
     return table
 
 
 def check_video(path: Path) -> None:
-    """Refuse a motion file or a photo, in which action units cannot be measured."""
+    """Refuse a motion file or a photo, where a video is needed."""
     media.check_media(path)
     if path.is_file() and is_archive(path):
         raise AnimatorError(f"{path} is a motion file, and action units are read from pixels. Use its video.")
     if media.is_photo(path):
-        raise AnimatorError(f"{path} is a photo, and action units are measured against a rest face. Use a video.")
+        raise AnimatorError(f"{path} is a photo, and a report compares movements. Use a video.")

@@ -296,6 +296,9 @@ class _Detector(_Device, _Progress, total=False):
 class ActionUnitOptions(_Detector, _OneFace, total=False):
     """The options of `action_units`."""
 
+    neutral: Annotated[AnyPath | None, Option(None, "The same person at rest, as the baseline.", "PHOTO")]
+    photos: Annotated[bool, Option(False, "Read a folder's numbered pictures as separate photos, not as a video.")]
+
 
 class ReportOptions(_Detector, _Excerpt, total=False):
     """The options of `report`."""
@@ -318,6 +321,6 @@ def as_paths(given: object) -> list[Path]:
 
 def input_paths(options: Mapping[str, Any]) -> list[Path]:
     """Return the files that a job's options name for it to read."""
-    names = "landmarks", "background", "weights", "like", "keyframes", "pose", "labels", "tracked", "camera"
+    names = "landmarks", "background", "weights", "like", "neutral", "keyframes", "pose", "labels", "tracked", "camera"
     donors = checked_donors(options.get("remix") or options.get("parts") or {})
     return [*(path for name in names for path in as_paths(options.get(name))), *(path for path, _ in donors.values())]

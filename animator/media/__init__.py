@@ -3,6 +3,7 @@
 from animator.media.codecs import VIDEO_SUFFIXES
 from animator.media.containers import NotAVideoError
 from animator.media.destination import Destination
+from animator.media.photo_folders import holds_frames, photos_in
 from animator.media.photo_reader import decode_classes, decode_photo, is_photo, read_colour, read_photo
 from animator.media.photo_writer import PHOTO_SUFFIXES, write_classes, write_photo
 from animator.media.profiles import ColourProfile, read_profile
@@ -22,7 +23,9 @@ __all__ = [
     "check_media",
     "decode_classes",
     "decode_photo",
+    "holds_frames",
     "is_photo",
+    "photos_in",
     "read_colour",
     "read_photo",
     "read_profile",

@@ -36,7 +36,7 @@ class PictureSequence:
 def check_media(path: Path) -> None:
     """Refuse anything but a readable file or a folder of frames."""
     if path.is_dir():
-        _numbered_pictures(path)
+        numbered_pictures(path)
     else:
         check_input(path)
 
@@ -54,7 +54,7 @@ def is_sequence(path: Path) -> bool:
 def open_sequence(path: Path) -> Iterator[PictureSequence]:
     """Open a folder of frames or an animated WebP. Transparent frames are laid over white."""
     if path.is_dir():
-        files = _numbered_pictures(path)
+        files = numbered_pictures(path)
         yield PictureSequence(_folder_times(path, files), lambda index: _opaque(read_photo(files[index]).numpy()))
         return
     with explain_photo_errors(str(path)):
@@ -73,7 +73,7 @@ def _opaque(pixels: NDArray[np.uint8]) -> NDArray[np.uint8]:
     return pixels if pixels.shape[2] == 3 else np.asarray(over_white(Image.fromarray(pixels)))
 
 
-def _numbered_pictures(folder: Path) -> list[Path]:
+def numbered_pictures(folder: Path) -> list[Path]:
     """Return the folder's frames in natural order, where 2 comes before 10."""
     pictures = [each for each in folder.glob("[!.]*") if each.suffix.lower() in READ_SUFFIXES]
     files = sorted(
