@@ -6,7 +6,7 @@ from torch import Tensor
 from animator.face.fit import MOST_GAZE, FaceFit
 from animator.ops.curves import smoothstep, soft_clamp
 
-# In eye spans, across and down, as fitted to portraits by `benchmarks.editing`.
+# In eye spans, across and down, as fitted to portraits by `benchmarks.edits`.
 _AHEAD = torch.tensor([0, -0.019])  # with the head facing the camera
 _PER_SINE = torch.tensor([0.085, -0.041])  # of its yaw and its pitch
 GAZE_DEGREES = (MOST_GAZE / _PER_SINE.abs()).rad2deg()  # that the eyes turn when a gaze slider is at 1

@@ -3,7 +3,7 @@
 from typing import Literal
 
 ModelName = Literal[
-    "face", "skin", "glasses", "lids", "mouth", "cvae", "action-units", "parser", "genes", "transformer"
+    "face", "actions", "skin", "glasses", "lids", "mouth", "cvae", "action-units", "parser", "genes", "transformer"
 ]
 Preset = Literal["small", "paper", "tiny"]
 

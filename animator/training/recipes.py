@@ -1,6 +1,6 @@
 """How each shipped model is made."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, get_args
@@ -29,6 +29,7 @@ from animator.training.loop import Task, train
 from animator.training.losses import PerceptualLoss, VggLoss, download_resnet, download_vgg
 from animator.training.options import SHIPPED, WITH_PRESETS, ModelName, Preset
 from animator.training.tasks import action_unit_task, cvae_task, gene_task, glasses_task, lids_task, skin_task
+from animator.training.tasks.action_fit import fit_actions
 from animator.training.tasks.face_fit import fit_face_model
 from animator.training.tasks.line_fit import fit_lines
 from animator.training.tasks.mouth_task import MouthTask
@@ -44,6 +45,7 @@ _STEPS = {
     "action-units": action_unit_task.STEPS,
 }
 _STEPS |= {"parser": 18000, "genes": 8000, "transformer": 12000}  # the models for remixing
+_CLOSED_FORM: dict[str, Callable[[list[Take]], Any]] = {"face": fit_face_model, "actions": fit_actions}
 _FINE_TUNING_STEPS = 1000
 _LEAST_PORTRAITS = 200  # a discriminator would learn fewer by heart
 _SUPERVISED_SHARE = 0.75  # of a new transformer's steps, before the cycle joins in
@@ -83,14 +85,16 @@ def train_model(
     steps = steps or (_FINE_TUNING_STEPS if start else _STEPS.get(model, 0))
     recipe = _Recipe(data, folder / "cache", compute, start, preset or "small", weights, steps)
     with init_distributed(compute.device) as context, explain_write_errors(folder):
-        if model != "face":
+        if model not in _CLOSED_FORM:
             with context.main_first():
                 task = recipe.task(model)
             train(task, folder, compute, steps=steps, minutes=minutes, context=context)
         elif context.is_main:
-            fitted = fit_face_model(recipe.takes()[0])
+            fitted = _CLOSED_FORM[model](recipe.takes()[0])
             with atomic_output(result) as temporary:
-                temporary.write_bytes(store.serialise(asdict(fitted), {}, torch.float32))
+                temporary.write_bytes(
+                    store.serialise(asdict(fitted), {}, torch.float32 if model == "face" else torch.half)
+                )
     return result
 
 
