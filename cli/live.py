@@ -25,7 +25,7 @@ def _list_cameras(context: click.Context, parameter: click.Parameter, asked: boo
 )
 @options.of(LiveOptions)
 def live(sources: tuple[Path, ...], **settings: Any) -> None:
-    """Make a photo follow you, from a camera, or act a --preset."""
+    """Make a photo follow you, from a camera or a microphone, or act a --preset."""
     if not any(settings[name] for name in ("window", "record", "stats", "virtual_camera")):
         raise click.UsageError("With --no-window, nothing would show. Add --record, --virtual-camera or --stats.")
     stats = animator.live(sources, **settings)

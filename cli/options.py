@@ -68,6 +68,8 @@ def _click_option(name: str, option: Option) -> Decorator:
         settings["type"] = (click.IntRange if option.base_type is int else FiniteRange)(*bounds)
     elif PathLike[str] in get_args(option.type):
         settings["type"] = PATH
+    if option.bare:
+        settings |= {"is_flag": False, "flag_value": option.bare}
     if option.default and not option.parse and option.type is not bool:
         settings |= {"default": option.default, "show_default": True}
     return click.option(_flag(name, option), name, callback=parse, **settings)

@@ -19,17 +19,20 @@ from animator.models.lids import LidNetwork
 from animator.models.mouth_migration import with_guide
 from animator.models.parser import ParserNetwork
 from animator.models.skin import SkinNetwork
+from animator.models.speech import SpeechNetwork
 
 REMIX_KINDS = ("parser", "genes", "transformer")
 _FOREIGN = "foreign"  # the kind of a C-VAE that takes other inputs than any job gives
 _USERS = {
     "cvae": '`renderer="cvae"` or `animate sample`',
+    "speech": "a voice as the driver",
     "lids": "the tracker, in place of the shipped lids.safetensors",
 }
 _BY_KIND: dict[str, tuple[type[nn.Module], type | None]] = {  # each with the class of its configuration
     "skin": (SkinNetwork, None),
     "glasses": (GlassesNetwork, None),
     "lids": (LidNetwork, None),
+    "speech": (SpeechNetwork, None),
     "parser": (ParserNetwork, None),
     "genes": (genes.GeneNetwork, genes.GeneConfig),
     "transformer": (transformer.Transformer, transformer.TransformerConfig),
@@ -59,6 +62,12 @@ def is_for_remix(path: Path) -> bool:
     """Return whether a weights file holds one of the models that remixing uses."""
     check_input(path)
     return kind_of(read_model(path)) in REMIX_KINDS
+
+
+def is_for_speech(path: Path) -> bool:
+    """Return whether a weights file holds the model that a voice drives the lips with."""
+    check_input(path)
+    return kind_of(read_model(path)) == "speech"
 
 
 def choose_weights(kinds: Sequence[str], own: Sequence[Path]) -> dict[str, Path]:

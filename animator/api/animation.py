@@ -21,6 +21,7 @@ from animator.api.options import (
 from animator.api.outputs import Outcome, ProgressCounter, deliver, destination_for, side_by_side
 from animator.api.preparation import as_photo, prepare_source, tracker_for
 from animator.api.presets import check_driver_options, preset_driver
+from animator.api.speech import suited_to
 from animator.core.batches import single_frame
 from animator.core.keywords import check_range, select, takes_options
 from animator.core.options import DEFAULT_PRESET, AnyPath, RetargetOptions, TimeRange
@@ -60,7 +61,7 @@ class Animator:
         """
         self._name, self._inputs = source, [*as_paths(source), *input_paths(options)]
         self._tracker, self._needs_alpha = tracker_for(options), is_transparent(options["background"])
-        self._source = prepare_source(source, options)
+        self._source, self._weights = prepare_source(source, options), options["weights"]
 
     @takes_options
     def frames(
@@ -99,7 +100,7 @@ class Animator:
         """Animate the source into a file.
 
         Args:
-            driver: A video, a photo or a motion file. With none, the source acts `preset`, or idles.
+            driver: A video, a photo, a voice or a motion file. With none, the source acts `preset`, or idles.
             output: A video, a folder for frames or, with a still source and driver, a picture.
 
         Raises:
@@ -132,6 +133,7 @@ class Animator:
         if opened is None:
             return under_sliders(preset_driver(self._source, self._name, options), options).start(pipeline)
         read = open_driver(Path(options["tracked"]), self._tracker) if options["tracked"] else opened
+        read = suited_to(self._source, read, self._weights, options)
         return replace(under_sliders(read, options).start(pipeline), sound=opened.sound, is_still=opened.is_still)
 
 
@@ -149,7 +151,7 @@ def animate(
 
     Args:
         source: A photo or a video.
-        driver: A video, a photo or a motion file. With none, the source acts `preset`, or idles.
+        driver: A video, a photo, a voice or a motion file. With none, the source acts `preset`, or idles.
         output: By default SOURCE--DRIVER.mp4 or SOURCE--PRESET.mp4 in the working folder, or .png for a photo with a
             still driver.
 
@@ -189,7 +191,7 @@ def track(driver: AnyPath, output: AnyPath | None = None, **options: Unpack[Trac
     """Save a driver's motion, to animate any number of sources with later.
 
     Args:
-        driver: A video or a photo.
+        driver: A video, a photo or a voice.
         output: By default DRIVER.motion.npz in the working folder.
 
     Raises:
@@ -199,7 +201,7 @@ def track(driver: AnyPath, output: AnyPath | None = None, **options: Unpack[Trac
         >>> track("driver.mp4", "take.motion.npz", start=2)
     """
     excerpt = TimeRange(options["start"], options["end"])
-    opened = open_driver(Path(driver), tracker_for(options, options["driver_face"]), excerpt)
+    opened = open_driver(Path(driver), tracker_for(options, options["driver_face"]), excerpt, options["seed"])
     output = Path(output or f"{opened.path.stem}.motion.npz")
     check_output(output, inputs=[opened.path], overwrite=options["overwrite"])
     check_suffix(output, "a motion file", ".motion.npz")

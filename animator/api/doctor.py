@@ -33,7 +33,6 @@ _EXTRAS = {
     "studio": "gradio",
     "virtual-camera": "pyvirtualcam",
     "ray": "ray",
-    "train": "huggingface_hub",
     "py-feat": "py-feat",
     "face-alignment": "face-alignment",
 }

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterable, Sequence
-from contextlib import ExitStack, suppress
+from contextlib import AbstractContextManager, ExitStack, suppress
 from pathlib import Path
 from typing import Unpack
 
@@ -14,15 +14,18 @@ from animator.api.options import LiveOptions, MotionOptions, as_paths, input_pat
 from animator.api.outputs import destination_for
 from animator.api.preparation import as_photo, prepare_source, tracker_for
 from animator.api.presets import check_live_options, live_preset
+from animator.api.speech import live_listener
 from animator.core.batches import Frames
 from animator.core.errors import AnimatorError, OptionError
 from animator.core.keywords import select, takes_options
 from animator.core.options import AnyPath, RetargetOptions
 from animator.drivers.base import Driver
 from animator.drivers.camera import CameraDriver
-from animator.drivers.preset import LivePresetDriver
+from animator.drivers.microphone import DELAY_SECONDS, HEARD_SAMPLES, MicrophoneDriver
+from animator.drivers.preset import LivePresetDriver, PresetDriver
 from animator.formats.files import atomic_output, check_output, check_suffix
-from animator.media.cameras import open_clock, open_feed
+from animator.media.cameras import Feed, open_clock, open_feed
+from animator.media.microphones import open_microphone
 from animator.realtime import outputs
 from animator.realtime.latest import LatestFrame
 from animator.realtime.meter import LiveStats
@@ -34,7 +37,7 @@ _LONGEST_SIDE = 720  # unless a size is given; a larger picture would not keep u
 
 @takes_options
 def live(sources: AnyPath | Sequence[AnyPath], **options: Unpack[LiveOptions]) -> LiveStats:
-    """Animate from a camera or a preset until it ends, the window is closed or Ctrl-C is pressed.
+    """Animate from a camera, a microphone or a preset until it ends, the window is closed or Ctrl-C is pressed.
 
     Args:
         sources: One photo, or several to switch between.
@@ -64,8 +67,8 @@ def live(sources: AnyPath | Sequence[AnyPath], **options: Unpack[LiveOptions]) -
         for photo in photos:  # whatever is slow the first time happens before the camera starts
             tracker.build_tracker().follower()(photo.draw(photo.rest)[0].to(tracker.compute.device))
         preset = live_preset(photos, options)
-        camera = None if options["camera"] is None else str(options["camera"])
-        feed = resources.enter_context(open_clock(preset.frame_rate, preset.seconds) if preset else open_feed(camera))
+        listener = live_listener(options)
+        feed = resources.enter_context(_open_feed(preset, options))
         session = LiveSession(
             photos, RetargetOptions(**select(MotionOptions, options)), feed.frame_rate, recording.encoding
         )
@@ -79,6 +82,8 @@ def live(sources: AnyPath | Sequence[AnyPath], **options: Unpack[LiveOptions]) -
         def drive(ticks: Iterable[Frames]) -> Driver:
             if preset:
                 return under_sliders(LivePresetDriver(preset, ticks, lambda: session.options), options)
+            if listener:
+                return under_sliders(MicrophoneDriver(ticks, feed.frame_rate, listener, options["seed"]), options)
             return under_sliders(CameraDriver(ticks, feed.frame_rate, tracker), options)
 
         frames = LatestFrame(feed.frames)
@@ -91,6 +96,14 @@ def live(sources: AnyPath | Sequence[AnyPath], **options: Unpack[LiveOptions]) -
         with frames, suppress(KeyboardInterrupt):
             session.run(frames, drive, pipeline)
     return session.meter.stats(frames.dropped)
+
+
+def _open_feed(preset: PresetDriver | None, options: LiveOptions) -> AbstractContextManager[Feed]:
+    if preset:
+        return open_clock(preset.frame_rate, preset.seconds)
+    if options["microphone"] is not None:
+        return open_microphone(str(options["microphone"]), HEARD_SAMPLES, DELAY_SECONDS)
+    return open_feed(None if options["camera"] is None else str(options["camera"]))
 
 
 def _check_outputs(recording: media.Destination, inputs: list[Path], options: LiveOptions) -> None:

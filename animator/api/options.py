@@ -205,7 +205,7 @@ class RowOptions(_Performance, _Picture, total=False):
     """What a row of a job list may set."""
 
 
-class TrackOptions(_Detail, _Excerpt, _Tracker, _Progress, total=False):
+class TrackOptions(_Seed, _Detail, _Excerpt, _Tracker, _Progress, total=False):
     """The options of `track`."""
 
 
@@ -258,6 +258,17 @@ class LiveOptions(
     """The options of `live`."""
 
     camera: Annotated[int | AnyPath | None, Option(None, "A camera's number or name, or a clip.", "ID|FILE", parse=str)]
+    microphone: Annotated[
+        int | AnyPath | None,
+        Option(
+            None,
+            "Speak with a microphone: default, its number or name, or a sound file.",
+            "[ID|FILE]",
+            parse=str,
+            excludes="camera",
+            bare="default",
+        ),
+    ]
     record: Annotated[AnyPath | None, Option(None, "Save the portrait as a video, without sound.")]
     stats: Annotated[AnyPath | None, Option(None, "Write the rate and the delay as JSON.")]
     window: Annotated[bool, Option(True, "Show the result. Press H there for the keys.", flag="--window/--no-window")]
@@ -322,5 +333,6 @@ def as_paths(given: object) -> list[Path]:
 def input_paths(options: Mapping[str, Any]) -> list[Path]:
     """Return the files that a job's options name for it to read."""
     names = "landmarks", "background", "weights", "like", "neutral", "keyframes", "pose", "labels", "tracked", "camera"
+    names += ("microphone",)
     donors = checked_donors(options.get("remix") or options.get("parts") or {})
     return [*(path for name in names for path in as_paths(options.get(name))), *(path for path, _ in donors.values())]

@@ -6,7 +6,7 @@ from typing import Any
 from animator.api.options import SourceOptions, as_paths
 from animator.core.errors import AnimatorError
 from animator.core.options import AnyPath
-from animator.models.registry import is_for_remix, load_render_networks
+from animator.models.registry import is_for_remix, is_for_speech, load_render_networks
 from animator.rendering.boundary import FACE
 from animator.runtime.devices import choose_compute
 from animator.sources.base import Source
@@ -26,6 +26,7 @@ def prepare_source(source: AnyPath | Picture, options: SourceOptions) -> Source:
     """Load the models that the options ask for, and find the source's faces."""
     frame = Framing(options["crop"], options["size"], options["background"], fit=options["fit"])
     tracker, weights, remix = tracker_for(options), as_paths(options["weights"]), None
+    weights = [path for path in weights if not is_for_speech(path)]  # the driver's
     if options["remix"]:
         remix = RemixStage(options["remix"], options["texture"], tracker, list(filter(is_for_remix, weights)))
         weights = [path for path in weights if not is_for_remix(path)]

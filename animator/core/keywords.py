@@ -29,6 +29,7 @@ class Option:
     flag: str | None = ""  # on the command line, if not the keyword's own; None is for Python alone
     excludes: str = ""  # an option that cannot be given with it
     after: str = ""  # an option whose value it must exceed
+    bare: str | None = None  # what its flag stands for when no value follows
     type: Any = None  # from the annotation
 
     @property

@@ -15,11 +15,10 @@ from av.container import InputContainer
 from animator.core.errors import AnimatorError
 from animator.formats.files import check_input
 
-_OPTIONS = {
-    # No playlists, concat scripts or numbered pictures: those demuxers open further files and addresses.
-    "format_whitelist": "mov,matroska,avi,mpegts,mpeg,gif,apng,flv,asf,ogg,mxf,dv,ivf,nut,yuv4mpegpipe,h264,hevc",
-    "protocol_whitelist": "none",
-}
+# No playlists, concat scripts or numbered pictures: those demuxers open further files and addresses.
+_VIDEO_FORMATS = "mov,matroska,avi,mpegts,mpeg,gif,apng,flv,asf,ogg,mxf,dv,ivf,nut,yuv4mpegpipe,h264,hevc"
+_SOUND_FORMATS = "wav,w64,mp3,flac,aac,aiff,caf,amr"
+_OPTIONS = {"format_whitelist": f"{_VIDEO_FORMATS},{_SOUND_FORMATS}", "protocol_whitelist": "none"}
 # FFmpeg gives one error for a broken header and for another kind of file. These start MP4, Matroska, AVI and GIF.
 _VIDEO_SIGNATURE = re.compile(rb"....(ftyp|moov|mdat|wide)|\x1a\x45\xdf\xa3|RIFF....AVI |GIF8", re.DOTALL)
 # Tags that are not UTF-8 stop av 18 unless it is told otherwise. Later versions have no such argument.

@@ -28,6 +28,13 @@ _LEAD_IN_SECONDS = 0.05  # a decoder needs the packet before the first that is h
 _BITS_PER_CHANNEL_SECOND = 96_000
 
 
+def main_track(source: InputContainer) -> AudioStream | None:
+    """Return the sound track that a player would play, if there is one."""
+    # Phones add spatial tracks that FFmpeg cannot decode beside the ordinary one.
+    tracks = [track for track in source.streams.audio if track.codec_context and track.codec_context.sample_rate]
+    return max(tracks, key=lambda each: bool(each.disposition & Disposition.default), default=None)
+
+
 class Soundtrack:
     """Adds the input's main sound track to the output. Without one it does nothing."""
 
@@ -35,11 +42,8 @@ class Soundtrack:
         self._path, self._source, self._output = path, source, output
         self._packets: Iterator[Packet[AudioStream]] = iter(())
         self._waiting: Packet[AudioStream] | None = None
-        # Phones add spatial tracks that FFmpeg cannot decode beside the ordinary one.
-        tracks = [track for track in source.streams.audio if track.codec_context and track.codec_context.sample_rate]
-        if not tracks:
+        if (track := main_track(source)) is None:
             return
-        track = max(tracks, key=lambda each: bool(each.disposition & Disposition.default))
         # Such a track is never copied, as a broken packet can stop a player.
         self._is_lossy = source.format.name == "mpegts" and has_lost_packets(path, track.index)
         if track.codec_context.codec.canonical_name in _COPIED_CODECS[output.format.name] and not self._is_lossy:

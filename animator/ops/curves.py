@@ -20,3 +20,10 @@ def soft_clamp(values: Tensor, free: Tensor | float, limit: Tensor | float) -> T
 def interp(values: Tensor, knots: Tensor, results: Tensor) -> Tensor:
     """Interpolate linearly between `results` at rising `knots`, as `numpy.interp` does."""
     return torch.from_numpy(np.interp(values.numpy(), knots.numpy(), results.numpy())).float()
+
+
+def interpolate(wanted: Tensor, places: Tensor, values: Tensor) -> Tensor:
+    """Return (places, ...) values at other places, linearly between two or more rising ones and level beyond."""
+    after = torch.searchsorted(places.to(wanted.dtype), wanted).clamp(1, len(places) - 1)
+    share = ((wanted - places[after - 1]) / (places[after] - places[after - 1]).clamp(min=1e-9)).clamp(0, 1)
+    return values[after - 1].lerp(values[after], share.to(values.dtype).view(-1, *[1] * (values.ndim - 1)))

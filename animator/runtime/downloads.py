@@ -1,6 +1,7 @@
-"""Files taken from pinned wheels, through pip, so that the user's index and proxy settings apply."""
+"""Files from pinned wheels and from Hugging Face, through their own clients, so that the user's settings apply."""
 
 import hashlib
+import os
 import subprocess
 import sys
 import tempfile
@@ -37,3 +38,14 @@ def read_wheel(wheel: Path, sha256: str, members: Sequence[str]) -> dict[str, by
         raise AnimatorError(f"{wheel.name}: is not the expected file (its SHA-256 differs). Download it again.")
     with zipfile.ZipFile(wheel) as archive:
         return {member: archive.read(member) for member in members}
+
+
+def hub_file(repository: str, name: str, revision: str | None = None) -> Path:
+    """Return the path of a model's file, which is fetched from Hugging Face once."""
+    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+    from huggingface_hub import hf_hub_download
+
+    try:
+        return Path(hf_hub_download(repository, name, revision=revision))
+    except OSError as error:
+        raise AnimatorError(f"{repository} could not be downloaded from Hugging Face. Check the network.") from error

@@ -3,6 +3,7 @@
 import functools
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
+from fractions import Fraction
 from itertools import islice, repeat
 from pathlib import Path
 
@@ -21,6 +22,7 @@ from animator.face.rest import estimate_rest
 from animator.models.mediapipe import load_mediapipe
 from animator.models.registry import RenderNetworks
 from animator.motion.cueing import emphasised_cues
+from animator.motion.dubbing import Dubber
 from animator.motion.performance import Performance
 from animator.motion.retargeter import REST_FRAMES, Retargeter
 from animator.motion.skin import emphasised_folds
@@ -37,6 +39,8 @@ from animator.sources.framing import Framing
 from animator.sources.output_frame import OutputFrame
 from animator.sources.remix import RemixStage, TrackedFrame
 from animator.tracking.setup import TrackerSetup
+
+_SAME_MOMENT = 0.011  # seconds; a voice has a frame at least this near to any time within it
 
 
 class VideoSource(Source):
@@ -79,6 +83,8 @@ class VideoSource(Source):
         if set(options.regions) == {"pose"}:
             cause = "is a video, and keeps its own pose. Add eyes, brows or mouth to `regions`"
             raise AnimatorError(f"{self._video.path} {cause}.")
+        if driver.dubs:
+            return self._dub(driver, options.strengths["mouth"], pipeline)
         following = RetargetOptions(options.motion, detail=options.detail)
         groups, own = Retargeter([self._reference], following)(driver), self._read(pipeline)
         targets = (group.faces[0] for group in rebatch(groups, 1))
@@ -92,6 +98,14 @@ class VideoSource(Source):
         prepared = self._prepare(_with_sliders(own.batches, sliders.batches), RetargetOptions(strength=0))
         drawn = pipeline.stage("render", (draw() for draw in pipeline.stage("prepare", prepared)))
         return own.with_batches(self._finish(drawn, pipeline))
+
+    def _dub(self, voice: BatchStream[Performance], strength: float, pipeline: Pipeline) -> BatchStream[Frames]:
+        own = self._read(pipeline)
+        pairs = _with_voice(own.batches, own.frame_rate, voice.batches)
+        prepared = self._prepare(pairs, RetargetOptions(strength=0), Dubber(strength))
+        drawn = pipeline.stage("render", (draw() for draw in pipeline.stage("prepare", prepared)))
+        count = max(own.frame_count or 0, int((voice.frame_count or 0) * own.frame_rate / voice.frame_rate))
+        return replace(own.with_batches(self._finish(drawn, pipeline)), sound=voice.sound, frame_count=count or None)
 
     def for_video(self) -> "VideoSource":
         return self
@@ -122,7 +136,10 @@ class VideoSource(Source):
             yield TrackedFrame(picture, faces, seen.times.item(), int(seen.people))
 
     def _prepare(
-        self, pairs: Iterable[tuple[TrackedFrame, FaceState | Performance]], options: RetargetOptions
+        self,
+        pairs: Iterable[tuple[TrackedFrame, FaceState | Performance]],
+        options: RetargetOptions,
+        dubber: Dubber | None = None,
     ) -> Iterator[Callable[[], TrackedFrame]]:
         """For each frame, a function that draws it, so that the next stage can."""
         strengths, rests, renderers = options.strengths, {0: self._rest}, dict[int, Renderer]()
@@ -142,7 +159,8 @@ class VideoSource(Source):
             usual_eyes = rests[person].eye_heights if strengths["eyes"] else None
             renderer = renderers[person] = renderers[person].next_frame(frame.picture, face, usual_eyes)
             if isinstance(target, Performance):
-                state = with_sliders(FaceState.of(face.head), target.sliders, self._reference, speaks=True)
+                head = dubber(face, rests[person], target, frame.time) if dubber else face.head
+                state = with_sliders(FaceState.of(head), target.sliders, self._reference, speaks=True)
                 yield functools.partial(_draw, renderer, state, frame.time)
                 continue
             target = replace(target, shape=target.shape + (rests[person].head.shape - self._rest.head.shape))
@@ -169,6 +187,23 @@ def _with_sliders(
     for frame in frames:
         start = frame.time if start is None else start
         yield frame, cursor.at(frame.time - start)
+
+
+def _with_voice(
+    frames: Iterable[TrackedFrame], rate: Fraction, voice: Iterable[Performance]
+) -> Iterator[tuple[TrackedFrame, Performance]]:
+    """Each frame, on the voice's clock, with the speaker then. Whichever ends first holds its last frame."""
+    cursor, shift = TimeCursor((each, each.times.item()) for each in rebatch(voice, 1)), None
+    start = cursor.at(0).times.item()
+    for frame in frames:
+        shift = start - frame.time if shift is None else shift
+        last = frame._replace(time=frame.time + shift)
+        yield last, cursor.at(last.time - start)
+    while True:
+        last = last._replace(time=last.time + 1 / rate)
+        if (speaker := cursor.at(last.time - start)).times.item() < last.time - _SAME_MOMENT:
+            return
+        yield last, speaker
 
 
 def _by_time(frames: Iterable[TrackedFrame], targets: Iterable[FaceState]) -> Iterator[tuple[TrackedFrame, FaceState]]:

@@ -1,6 +1,5 @@
 """Perceptual and adversarial losses."""
 
-import os
 from itertools import pairwise
 from pathlib import Path
 
@@ -11,7 +10,7 @@ from torch.func import functional_call
 from torch.nn import functional
 from torch.nn.utils.parametrizations import weight_norm
 
-from animator.core.errors import AnimatorError
+from animator.runtime.downloads import hub_file
 
 _RESNET, _VGG = "timm/resnet18.a1_in1k", "timm/vgg16.tv_in1k"
 _PROJECTION_SIZE = 16  # channels in which a patch is compared with the condition
@@ -19,24 +18,12 @@ _PROJECTION_SIZE = 16  # channels in which a patch is compared with the conditio
 
 def download_resnet() -> Path:
     """Return the path of ResNet-18's weights, which are fetched from Hugging Face once."""
-    return _download(_RESNET)
+    return hub_file(_RESNET, "model.safetensors")
 
 
 def download_vgg() -> Path:
     """Return the path of VGG-16's weights, which are fetched from Hugging Face once."""
-    return _download(_VGG)
-
-
-def _download(model: str) -> Path:
-    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
-    try:
-        from huggingface_hub import hf_hub_download
-
-        return Path(hf_hub_download(model, "model.safetensors"))
-    except ImportError as error:
-        raise AnimatorError('This model needs the train extra: pip install ".[train]".') from error
-    except OSError as error:
-        raise AnimatorError(f"{model} could not be downloaded from Hugging Face. Check the network.") from error
+    return hub_file(_VGG, "model.safetensors")
 
 
 class PerceptualLoss(nn.Module):

@@ -3,7 +3,18 @@
 from typing import Literal
 
 ModelName = Literal[
-    "face", "actions", "skin", "glasses", "lids", "mouth", "cvae", "action-units", "parser", "genes", "transformer"
+    "face",
+    "actions",
+    "skin",
+    "glasses",
+    "lids",
+    "mouth",
+    "cvae",
+    "action-units",
+    "parser",
+    "genes",
+    "transformer",
+    "speech",
 ]
 Preset = Literal["small", "paper", "tiny"]
 

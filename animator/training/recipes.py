@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any, cast, get_args
 
 import torch
 
@@ -28,7 +28,15 @@ from animator.training.distributed import init_distributed, local_device
 from animator.training.loop import Task, train
 from animator.training.losses import PerceptualLoss, VggLoss, download_resnet, download_vgg
 from animator.training.options import SHIPPED, WITH_PRESETS, ModelName, Preset
-from animator.training.tasks import action_unit_task, cvae_task, gene_task, glasses_task, lids_task, skin_task
+from animator.training.tasks import (
+    action_unit_task,
+    cvae_task,
+    gene_task,
+    glasses_task,
+    lids_task,
+    skin_task,
+    speech_task,
+)
 from animator.training.tasks.action_fit import fit_actions
 from animator.training.tasks.face_fit import fit_face_model
 from animator.training.tasks.line_fit import fit_lines
@@ -43,6 +51,7 @@ _STEPS = {
     "mouth": 16000,
     "cvae": 23000,
     "action-units": action_unit_task.STEPS,
+    "speech": speech_task.STEPS,
 }
 _STEPS |= {"parser": 18000, "genes": 8000, "transformer": 12000}  # the models for remixing
 _CLOSED_FORM: dict[str, Callable[[list[Take]], Any]] = {"face": fit_face_model, "actions": fit_actions}
@@ -119,6 +128,8 @@ class _Recipe:
         started = None if self.start is None else read_model(self.start)
         if started and kind_of(started) != model:
             raise AnimatorError(f"{self.start} holds a {kind_of(started)} model. Start from a {model} model.")
+        if model == "speech":
+            return speech_task.speech_task(self.data, self.takes(), cast(Any, started), self.device)
         makers = {"skin": self._skin, "glasses": self._glasses, "mouth": self._mouth, "cvae": self._cvae}
         makers |= {"parser": self._parser, "genes": self._genes, "transformer": self._transformer, "lids": self._lids}
         return makers[model](started)
