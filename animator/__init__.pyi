@@ -5,8 +5,11 @@ from .api.animation import Animator as Animator
 from .api.animation import animate as animate
 from .api.animation import track as track
 from .api.editing import edit as edit
+from .api.inspection import Inspection as Inspection
+from .api.inspection import inspect as inspect
 from .api.live import live as live
 from .api.outputs import Outcome as Outcome
+from .api.puppet import Puppet as Puppet
 from .api.remixing import Remixer as Remixer
 from .api.remixing import genes as genes
 from .api.remixing import parse as parse

@@ -3,7 +3,7 @@
 import math
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from os import PathLike
 from pathlib import Path
 from typing import Any, get_args, is_typeddict
@@ -45,7 +45,16 @@ def of(group: type) -> Decorator:
     return decorate
 
 
-def _flag(name: str, option: Option) -> str:
+def parse_words(declared: Mapping[str, Option], words: list[str]) -> dict[str, Any]:
+    """Return the keywords that a command with these options would read from these words."""
+    command = click.Command(None, add_help_option=False)
+    for name, option in declared.items():
+        _click_option(name, option)(command)
+    return command.make_context(None, words).params
+
+
+def flag_of(name: str, option: Option) -> str:
+    """Return an option's flag. A switch that is on by default has two, with a slash between."""
     return option.flag or f"--{name.replace('_', '-')}"
 
 
@@ -72,7 +81,7 @@ def _click_option(name: str, option: Option) -> Decorator:
         settings |= {"is_flag": False, "flag_value": option.bare}
     if option.default and not option.parse and option.type is not bool:
         settings |= {"default": option.default, "show_default": True}
-    return click.option(_flag(name, option), name, callback=parse, **settings)
+    return click.option(flag_of(name, option), name, callback=parse, **settings)
 
 
 def with_crop_value(words: list[str]) -> list[str]:
@@ -86,7 +95,7 @@ def with_crop_value(words: list[str]) -> list[str]:
 def with_flags(message: str) -> str:
     """Rewrite the keywords in one of the API's messages, such as `device="cpu"`, as flags."""
     groups = filter(is_typeddict, vars(declarations).values())
-    known = {name: _flag(name, option) for group in groups for name, option in declared_options(group).items()}
+    known = {name: flag_of(name, option) for group in groups for name, option in declared_options(group).items()}
 
     def spell(match: re.Match[str]) -> str:
         if (name := match[1]) not in known:

@@ -6,15 +6,14 @@ import signal
 import socket
 import subprocess
 import sys
-import threading
 from contextlib import contextmanager
-from types import SimpleNamespace
 
+import click
 import pytest
-import torch
+from waiting import wait_for
 
 httpx = pytest.importorskip("httpx")
-pytest.importorskip("gradio")
+pytest.importorskip("uvicorn")
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="uses POSIX signals")
 
 # On Windows, Ctrl-C only sets a flag, which a thread that waits for a lock never sees. So does `interrupt_main`.
@@ -42,25 +41,29 @@ def studio_with_an_upload(folder, photo, launcher=("-m", "animator"), **environm
     ) as process:
         try:
             address = next(found[1] for line in process.stderr if (found := re.search(r"is at (\S+)/\.", line)))
-            files = {"files": ("face.jpg", photo.read_bytes())}
-            httpx.post(f"{address}/gradio_api/upload", files=files, trust_env=False, timeout=120)
-            assert list(folder.rglob("face.jpg"))
-            yield process
-            assert process.wait(120) == 0
+            with httpx.Client(trust_env=False, timeout=120) as client:
+                client.base_url = f"{address}/visits/{client.post(f'{address}/visits').json()}"
+                upload = client.post("files?name=face.jpg&inspect", content=photo.read_bytes()).json()["id"]
+                assert list(folder.rglob("face.jpg"))
+                yield process, client, upload
+                errors = process.stderr.read()
+            assert process.wait(120) == 0 and not errors, errors
         finally:
             process.kill()
-    assert not list(folder.rglob("*.jpg"))
+    assert not list(folder.glob("animator-studio-*"))
 
 
 @pytest.mark.slow
-def test_closing_the_terminal_removes_the_uploads(tmp_path, source_path):
-    with studio_with_an_upload(tmp_path, source_path) as process:
+def test_closing_the_terminal_in_mid_job_ends_it_cleanly_and_removes_the_uploads(tmp_path, source_path):
+    with studio_with_an_upload(tmp_path, source_path) as (process, client, upload):
+        client.post("jobs", json={"task": "animate", "inputs": [upload], "options": {"seconds": 3600, "size": 128}})
+        wait_for(lambda: client.get("jobs").json()[0]["frames"][0])
         process.send_signal(signal.SIGHUP)
 
 
 @pytest.mark.slow
 def test_ctrl_c_stops_it_as_windows_delivers_it(tmp_path, source_path):
-    with studio_with_an_upload(tmp_path, source_path, ["-c", WINDOWS_CTRL_C]) as process:
+    with studio_with_an_upload(tmp_path, source_path, ["-c", WINDOWS_CTRL_C]) as (process, *_):
         print(file=process.stdin, flush=True)
 
 
@@ -70,36 +73,15 @@ def test_it_works_with_a_proxy_set(tmp_path, source_path):
         closed.bind(("127.0.0.1", 0))
         proxy = f"127.0.0.1:{closed.getsockname()[1]}"
         proxies = {"HTTP_PROXY": f"http://{proxy}", "ALL_PROXY": f"socks5://{proxy}", "no_proxy": "intranet"}
-        with studio_with_an_upload(tmp_path, source_path, **proxies) as process:
+        with studio_with_an_upload(tmp_path, source_path, **proxies) as (process, *_):
             process.terminate()
 
 
-@pytest.fixture
-def jobs():
-    return pytest.importorskip("animator.cli.studio.jobs")
+def test_it_listens_on_this_machine_only_and_takes_the_next_free_port():
+    from animator.cli.studio.server import _listen
 
-
-def test_a_running_job_ends_with_the_studio(jobs, tmp_path, source_path, short_driver):
-    studio = jobs.Jobs(tmp_path, {"device": "cpu"})
-    result = studio.animate(
-        jobs.Visit(), str(source_path), str(short_driver), "", 1, False, lambda *_, **__: studio.cancel_all()
-    )
-    assert result is None and not list(tmp_path.rglob("*.mp4"))
-
-
-def test_buttons_take_turns_on_mps(jobs, monkeypatch, tmp_path):
-    meeting = threading.Barrier(2, timeout=1)
-
-    def edit(source, output, **_):
-        with pytest.raises(threading.BrokenBarrierError):
-            meeting.wait()
-        finished.append(source)
-        return SimpleNamespace(path=output)
-
-    monkeypatch.setattr(torch.backends.mps, "is_available", lambda: True)
-    monkeypatch.setattr("animator.edit", edit)
-    studio, finished = jobs.Jobs(tmp_path, {"device": "mps"}), []
-    threads = [threading.Thread(target=studio.save_edit, args=[name] + [0] * len(jobs.SLIDERS)) for name in "ab"]
-    for act in (threading.Thread.start, threading.Thread.join):
-        list(map(act, threads))
-    assert sorted(finished) == ["a", "b"]
+    with _listen(None) as first, _listen(None) as second:
+        (host, port), (_, other) = first.getsockname(), second.getsockname()
+        assert host == "127.0.0.1" and 7860 <= port < other
+        with pytest.raises(click.ClickException, match=f"Port {port} is in use"):
+            _listen(port)

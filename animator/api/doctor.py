@@ -30,7 +30,7 @@ from animator.rendering.renderer import Renderer
 from animator.runtime.devices import Compute, choose_compute
 
 _EXTRAS = {
-    "studio": "gradio",
+    "studio": "starlette",
     "virtual-camera": "pyvirtualcam",
     "ray": "ray",
     "py-feat": "py-feat",

@@ -32,7 +32,7 @@ from animator.realtime.meter import LiveStats
 from animator.realtime.session import LiveSession
 from animator.runtime.pipeline import Pipeline
 
-_LONGEST_SIDE = 720  # unless a size is given; a larger picture would not keep up
+LONGEST_SIDE = 720  # unless a size is given; a larger picture would not keep up
 
 
 @takes_options
@@ -60,7 +60,7 @@ def live(sources: AnyPath | Sequence[AnyPath], **options: Unpack[LiveOptions]) -
     recording = destination_for(options["record"] or "", options, tracker.compute)
     _check_outputs(recording, [*paths, *input_paths(options)], options)
     photos = [as_photo(prepare_source(path, options), path) for path in paths]
-    photos = photos if options["size"] else [photo.within(_LONGEST_SIDE) for photo in photos]
+    photos = photos if options["size"] else [photo.within(LONGEST_SIDE) for photo in photos]
 
     with ExitStack() as resources, torch.no_grad():
         pipeline = resources.enter_context(Pipeline())

@@ -205,6 +205,10 @@ class RowOptions(_Performance, _Picture, total=False):
     """What a row of a job list may set."""
 
 
+class InspectOptions(_Tracker, total=False):
+    """The options of `inspect`."""
+
+
 class TrackOptions(_Seed, _Detail, _Excerpt, _Tracker, _Progress, total=False):
     """The options of `track`."""
 

@@ -1,7 +1,8 @@
 """Pictures that say that they are synthetic."""
 
+from io import BytesIO
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 from PIL import ExifTags, Image, PngImagePlugin
 from torch import Tensor
@@ -40,11 +41,20 @@ def write_classes(path: Path, classes: Tensor, palette: Tensor, *, overwrite: bo
 
 def save_photo(path: Path, pixels: Tensor, **options: Any) -> None:
     """Save (height, width, 3 or 4) uint8 pixels directly to `path`, without `write_photo`'s temporary file."""
-    format_name = _FORMATS[path.suffix.lower()]
+    _save(path, _FORMATS[path.suffix.lower()], pixels, **options)
+
+
+def encode_photo(pixels: Tensor, suffix: str) -> bytes:
+    """Return the file that `write_photo` would write under a name with this suffix."""
+    _save(file := BytesIO(), _FORMATS[suffix], pixels)
+    return file.getvalue()
+
+
+def _save(file: Path | BinaryIO, format_name: str, pixels: Tensor, **options: Any) -> None:
     image = Image.fromarray(pixels.numpy(force=True))
     if format_name == "JPEG":
         image = over_white(image)
-    image.save(path, format_name, **_save_options(format_name), **options)
+    image.save(file, format_name, **_save_options(format_name), **options)
 
 
 def _save_options(format_name: str) -> dict[str, Any]:

@@ -1,29 +1,22 @@
-"""What the studio's buttons do."""
+"""A browser tab's jobs. They live here and not in the page, so a reload loses nothing."""
 
-import html
-import tempfile
+import logging
+import re
+import secrets
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
-from dataclasses import dataclass
+from concurrent.futures import Executor
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
-
-import cv2
-import gradio as gr
-import torch
+from typing import Any, Literal
 
 import animator
-from animator import media
-from animator.core.options import Progress, TextureOwner
-from animator.face.sliders import SLIDERS
-from animator.ops.sampling import resize
-from animator.remixing.classes import PARTS, colourise
-from animator.runtime.devices import allows_threads, choose_compute
-from animator.sources.framing import Framing
-from animator.tracking.setup import TrackerSetup
+from animator.cli.studio.files import FileStore, StoredFile
+from animator.cli.studio.forms import label
+from animator.cli.studio.orders import Order
 
-_PREVIEW_SIDE = 640  # pixels along the longer side
+JobState = Literal["waiting", "running", "done", "failed", "cancelled"]
+
+_KEYWORD = re.compile(r'`(\w+)(?:="?([^`"]+)"?)?`')  # as the API's messages write an option
 
 
 class _Cancelled(Exception):
@@ -31,155 +24,112 @@ class _Cancelled(Exception):
 
 
 @dataclass
+class StudioJob:
+    """An order, and how far it has got."""
+
+    order: Order
+    id: str = field(default_factory=lambda: secrets.token_urlsafe(12))
+    state: JobState = "waiting"
+    frames: tuple[int, int | None] = 0, None  # done, and expected
+    result: StoredFile | None = None
+    message: str = ""  # why it failed, or what to know of its result
+
+    def note_progress(self, done: int, expected: int | None) -> None:
+        """Record the frames done and expected, or stop the job if it was cancelled."""
+        if self.state == "cancelled":
+            raise _Cancelled
+        self.frames = done, expected and max(expected, done)
+
+    def as_json(self) -> dict[str, Any]:
+        """Return what the page knows of it."""
+        return {
+            "id": self.id,
+            "request": self.order.request,
+            "command": self.order.command,
+            "files": [file.as_json() | {"name": name} for name, file in self.order.files.items()],
+            "state": self.state,
+            "frames": self.frames,
+            "result": self.result and self.result.as_json(),
+            "message": self.message,
+        }
+
+
 class Visit:
-    """The state of one browser tab."""
+    """One browser tab's files, and its jobs from the oldest to the newest, which `queue` runs in turn."""
 
-    is_cancelled: bool = False
-    last: tuple[str, Path] | None = None  # a driver and its result
-    editing: tuple[str, animator.Animator] | None = None
+    def __init__(self, folder: Path, queue: Executor, device: str) -> None:
+        self.files, self._queue, self._device = FileStore(folder), queue, device
+        self.jobs: list[StudioJob] = []
+        self._changing_state = threading.Lock()
 
+    def submit(self, order: Order) -> StudioJob:
+        """Queue an order. If the same one is under way or done, that job becomes the newest instead."""
+        for job in self.jobs:
+            if job.order.request == order.request and job.state not in ("failed", "cancelled"):
+                self.jobs = [*(each for each in self.jobs if each is not job), job]
+                return job
+        self.jobs.append(job := StudioJob(order))
+        self._queue.submit(self._run, job)
+        return job
 
-class Jobs:
-    """The studio's event handlers, which write their results under `folder`."""
+    def cancel(self, job: StudioJob) -> None:
+        """Stop a job that is waiting or running. A finished one stays."""
+        self._move(job, "cancelled")
 
-    def __init__(self, folder: Path, compute: dict[str, Any]) -> None:
-        self.folder, self._compute, self._tracking = folder, compute, TrackerSetup(choose_compute(**compute))
-        # Gradio runs each button in a thread, and two threads on MPS at once crash the process.
-        self._lock = nullcontext() if allows_threads(self._tracking.compute.device) else threading.Lock()
-        self._is_stopping = False
+    def _move(self, job: StudioJob, state: JobState, result: StoredFile | None = None) -> bool:
+        """Give a job its next state, unless it has ended already. Return whether it had not."""
+        with self._changing_state:
+            if is_under_way := job.state in ("waiting", "running"):
+                job.result, job.state = result, state
+        return is_under_way
 
-    def count_faces(self, source: str | None) -> Any:
-        """Update the face selector with the faces in the photo, and hide it unless there are several."""
-        count = 0
-        if source:
-            with self._lock, _explained(source):
-                count = len(self._tracking.locate_all(media.read_photo(Path(source)), source))
-        choices = [("The largest", ""), *((f"{n} from the left", str(n)) for n in range(1, count + 1)), ("All", "all")]
-        return gr.update(choices=choices, value="", visible=count > 1)
+    def _run(self, job: StudioJob) -> None:
+        if not self._move(job, "running"):
+            return
+        output = None
+        try:
+            output = self.files.add(job.order.output_name)
+            with _Warnings(logging.WARNING) as notes:
+                if lost := sum(map(len, job.order.run(output, job.note_progress))):
+                    notes.append(f"No face was found in {lost} of the frames.")
+            job.message = self._reworded(" ".join(dict.fromkeys(notes)))
+            if job.order.task != "report":
+                output.inspect(self._device)
+            self._move(job, "done", output)
+        except Exception as error:
+            if job.state != "cancelled":  # what a cancelled job meets is of no interest
+                job.message = self.explain(error)
+                self._move(job, "failed")
+        if output and not job.result:
+            output.delete()
 
-    def animate(
-        self,
-        visit: Visit,
-        source: str | None,
-        driver: str | None,
-        face: str,
-        strength: float,
-        crop: bool,
-        progress: gr.Progress = gr.Progress(),  # noqa: B008
-    ) -> str | None:
-        """Animate the photo with the video, and return the result's path, or None if the job is cancelled."""
-        if not (source and driver):
-            raise gr.Error("Add a photo and a video first.", print_exception=False)
-        output = self._new_path(f"{Path(source).stem}--{Path(driver).stem}.mp4")
-        chosen = int(face) if face.isdigit() else face or None
-        settings: dict[str, Any] = {"face": chosen, "strength": strength, "crop": crop}
-        with self._lock, _explained(source, driver):
-            reported = self._progress_callback(visit, progress)
-            outcome = animator.animate(source, driver, output, progress=reported, **settings, **self._compute)
-            if lost := sum(map(len, outcome.frames_without_face)):
-                gr.Warning(f"No face was found in {lost} of the driver's frames.")
-            visit.last = driver, output
-            return str(output)
-        return None
+    def explain(self, error: Exception) -> str:
+        """Word an error for the page, with files and options by the names that they have there."""
+        if not isinstance(error, animator.AnimatorError | ValueError):
+            logging.getLogger(__name__).error("The studio met an unexpected error.", exc_info=error)
+            return self.files.with_names(f"This failed unexpectedly, and the terminal has the details: {error!r}")
+        return self._reworded(str(error))
 
-    @staticmethod
-    def cancel(visit: Visit) -> None:
-        """Ask this tab's running job to stop."""
-        visit.is_cancelled = True
-
-    def cancel_all(self) -> None:
-        """End every tab's job, so that none outlives the studio."""
-        self._is_stopping = True
-
-    def preview(self, visit: Visit, source: str | None, *values: float) -> str | None:
-        """Render a small copy of the photo with the sliders' values, and return its path."""
-        if not source:
-            return None
-        with self._lock, _explained(source):
-            if visit.editing is None or visit.editing[0] != source:
-                side = min(max(media.read_photo(Path(source)).shape[:2]), _PREVIEW_SIDE)
-                visit.editing = source, animator.Animator(source, size=side, **self._compute)
-            picture = visit.editing[1].edit(**_slider_values(values))
-            media.write_photo(path := self._new_path("preview.jpg"), torch.from_numpy(picture))
-        return str(path)
-
-    def save_edit(self, source: str | None, *values: float) -> Any:
-        """Render the photo at full size with the sliders' values, and offer it for download."""
-        if not source:
-            raise gr.Error("Add a photo first.", print_exception=False)
-        with self._lock, _explained(source):
-            output = self._new_path(f"{Path(source).stem}--edited.png")
-            outcome = animator.edit(source, output, **_slider_values(values), **self._compute)
-        return gr.update(value=str(outcome.path), visible=True)
-
-    def label_map(self, source: str | None) -> Any:
-        """Return the image editor's value: the photo, tinted with the colour of each face part."""
-        if not source:
-            return None
-        with self._lock, _explained(source):
-            labels = torch.from_numpy(animator.Remixer(**self._compute).parse(source))
-            both = ((media.read_photo(Path(source))[..., :3] * 0.4) + colourise(labels) * 0.6).byte()
-        size = Framing(size=min(max(both.shape[:2]), _PREVIEW_SIDE)).fitted(both.shape[1], both.shape[0])
-        return {"background": resize(both, *size).numpy(), "layers": [], "composite": None}
-
-    def remix(self, source: str | None, painted: dict[str, Any] | None, texture: TextureOwner, *transfers: Any) -> str:
-        """Remix the photo and return the result's path. `transfers` are a donor and an amount for each part in turn."""
-        rows = zip(PARTS, transfers[::2], transfers[1::2], strict=True)
-        parts = {part: (donor, amount) for part, donor, amount in rows if donor}
-        strokes = next((layer for layer in (painted or {}).get("layers", []) if layer[..., 3].any()), None)
-        if not source or not (parts or strokes is not None):
-            raise gr.Error("Add a photo first, then a donor or some paint.", print_exception=False)
-        with self._lock, _explained(source, *(donor for donor, _ in parts.values())):
-            if strokes is not None:
-                height, width = media.read_photo(Path(source)).shape[:2]
-                strokes = cv2.resize(strokes, (width, height), interpolation=cv2.INTER_NEAREST_EXACT)
-            picture = animator.Remixer(parts, texture=texture, **self._compute).remix(source, strokes)
-            path = self._new_path(f"{Path(source).stem}--remixed.png")
-            media.write_photo(path, torch.from_numpy(picture), media.read_profile(Path(source)))
-        return str(path)
-
-    def report(self, visit: Visit, progress: gr.Progress = gr.Progress()) -> tuple[str, Any]:  # noqa: B008
-        """Score this tab's last result against its driver, and return the report's HTML and download button."""
-        if visit.last is None:
-            raise gr.Error("Make a video in the Animate tab first.", print_exception=False)
-        driver, result = visit.last
-        with self._lock, _explained(driver, str(result)):
-            path = self._new_path(f"{result.stem}.report.html")
-            reported = self._progress_callback(visit, progress)
-            animator.report(driver, result, path, device=self._compute["device"], progress=reported)
-            page = html.escape(path.read_text("utf-8"))
-            frame = f'<iframe sandbox title="Report" style="width:100%;height:80vh;border:0" srcdoc="{page}"></iframe>'
-            return frame, gr.update(value=str(path), visible=True)
-        return "", gr.update(visible=False)
-
-    def _progress_callback(self, visit: Visit, progress: gr.Progress) -> Progress:
-        visit.is_cancelled = False
-
-        def report(done: int, total: int | None) -> None:
-            if visit.is_cancelled or self._is_stopping:
-                raise _Cancelled
-            progress((done, total and max(total, done)), unit="frames")
-
-        return report
-
-    def _new_path(self, name: str) -> Path:
-        """Return a path for a result, in a new folder whose name no other tab can guess."""
-        return Path(tempfile.mkdtemp(dir=self.folder), name)
+    def _reworded(self, message: str) -> str:
+        return self.files.with_names(_KEYWORD.sub(_as_control, message))
 
 
-def _slider_values(values: tuple[float, ...]) -> dict[str, Any]:
-    return dict(zip(SLIDERS, values, strict=True))
+class _Warnings(logging.Handler):
+    """Gathers what this thread warns of in a block, such as a result that was scaled down."""
+
+    def __enter__(self) -> list[str]:
+        self._thread = threading.get_ident()
+        self._notes: list[str] = []
+        logging.getLogger("animator").addHandler(self)
+        return self._notes
+
+    def __exit__(self, *exception: object) -> None:
+        logging.getLogger("animator").removeHandler(self)
+
+    def emit(self, record: logging.LogRecord) -> None:
+        if record.thread == self._thread:
+            self._notes.append(record.getMessage())
 
 
-@contextmanager
-def _explained(*uploads: str) -> Iterator[None]:
-    """Show the API's errors in the page, with uploads called by their file names."""
-    try:
-        yield
-    except _Cancelled:
-        gr.Info("Cancelled.")
-    except (animator.AnimatorError, ValueError) as error:
-        message = str(error)
-        for upload in uploads:
-            message = message.replace(upload, Path(upload).name)
-        raise gr.Error(html.escape(message), duration=None, print_exception=False) from error
+def _as_control(match: re.Match[str]) -> str:
+    return f'"{label(match[1])}: {match[2]}"' if match[2] else f'"{label(match[1])}"'
