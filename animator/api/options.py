@@ -180,7 +180,7 @@ class SliderOptions(Sliders, total=False):
 
 
 class _Seed(TypedDict, total=False):
-    seed: Annotated[int, Option(0, "Another gives a preset or a voice other blinks and glances.", "N", (0, 2**63))]
+    seed: Annotated[int, Option(0, "Another gives a preset or a voice other blinks and glances.", "N", (0, math.inf))]
 
 
 class _Preset(TypedDict, total=False):
