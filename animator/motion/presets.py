@@ -72,7 +72,7 @@ def _smile(random: Random, seconds: float) -> list[Gesture]:
     hold = seconds - start - 2
     return [
         Gesture({"smile": _about(random, 0.55), "AU06": 0.15}, start, 0.6, hold, 1.1),
-        Gesture({"smile": 0.08, "mouth": 0.12}, start + 0.3, 0.5, hold / 3, 0.9),
+        Gesture({"smile": 0.08, "mouth": 0.04}, start + 0.3, 0.5, hold / 3, 0.9),
         Gesture({"brows": _about(random, 0.25)}, start - 0.1, 0.3, 0.3, 0.8),
         Gesture({"roll": side * _about(random, 4), "yaw": side * 2, "pitch": 1.5}, start - 0.1, 1, hold - 0.3, 1.3),
         blink(random, start - random.uniform(0.15, 0.3)),
