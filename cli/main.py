@@ -82,7 +82,7 @@ class _Commands(click.Group):
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(package_name="animator")
 def commands() -> None:
-    """Make the face in SOURCE, a photo or a video, act like DRIVER: a video, a photo or a motion file.
+    """Make the face in SOURCE, a photo or a video, act like DRIVER: a video, a photo, a voice or a motion file.
 
     With no DRIVER, a photo comes to life by itself, or acts a --preset.
     """

@@ -92,7 +92,7 @@ def bad_files(source_path, driver_path):
         ("good.jpg text.mp4", "text.mp4", "is not a"),
         ("cut.mp4 good.jpg", "cut.mp4", "truncated"),
         ("wall.mp4 good.jpg", "wall.mp4", "no face"),
-        ("edit good.mp4", "good.mp4", "needs a photo"),
+        ("good.mp4 --preset nod", "good.mp4", "needs a photo"),
         ("sample good.mp4", "good.mp4", "is not a photo"),
         ("good.jpg good.mp4 --start 99", "good.mp4", "--start"),
         ("good.jpg good.mp4 --face 2", "good.jpg", "fewer than 2"),

@@ -10,6 +10,7 @@ from faces import animate, clock, portrait, psnr, read_video
 
 import animator
 from animator import media
+from animator.batching.jobs import read_jobs
 from animator.core.options import RetargetOptions
 from animator.core.state import GroupState
 from animator.drivers.preset import PresetDriver
@@ -195,6 +196,13 @@ def test_job_lists_and_folders_take_presets(source_path):
     assert "line 4: has no driver or preset" in neither.message
     statuses = [animator.batch("in", "more", preset="nod", seed=seed, **short)[0].status for seed in (0, 0, 1)]
     assert statuses == ["done", "skipped", "done"] and len(read_video(Path("more/a--nod.mp4"))) == 3
+
+
+def test_a_folder_s_voices_are_drivers_unless_there_is_a_preset():
+    for name in ("a.jpg", "b.WAV"):
+        Path(name).touch()
+    assert [job.driver for job in read_jobs(Path(), None)] == [Path("b.WAV")]
+    assert [job.driver for job in read_jobs(Path(), None, {"preset": "nod"})] == [None]
 
 
 def test_live_mode_acts_a_preset_with_no_camera(source_path):

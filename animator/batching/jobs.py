@@ -17,9 +17,11 @@ from animator.core.limits import MOST_JOBS
 from animator.core.options import Part, checked_donors
 from animator.formats.files import check_input
 from animator.formats.tables import NOTES, TextTable, normalise_name, parse_flag, parse_number
+from animator.media.sound_reader import SOUND_SUFFIXES
 
 _PHOTOS = (*media.PHOTO_SUFFIXES, ".heic", ".heif", ".avif", ".bmp")
-_MOVING = (*media.VIDEO_SUFFIXES, ".m4v", ".avi", ".ts", ".mts", ".m2ts", ".mpg", ".gif", ".npz")
+_VIDEOS = (*media.VIDEO_SUFFIXES, ".m4v", ".avi", ".ts", ".mts", ".m2ts", ".mpg", ".gif")
+_MOVING = (*_VIDEOS, *SOUND_SUFFIXES, ".npz")
 _OPTIONS = declared_options(RowOptions)
 _PARSERS: dict[type, Callable[[str], Any]] = {int: int, float: parse_number}
 
@@ -71,7 +73,7 @@ def read_jobs(jobs: Path, drivers: Path | None, shared: Mapping[str, Any] | None
 def _read(jobs: Path, drivers: Path | None, *, has_preset: bool) -> list[Job]:
     moving: Sequence[Path | None]
     if drivers is not None:
-        sources, moving = _listed(jobs, _PHOTOS + _MOVING[:-1]), _listed(drivers, _PHOTOS + _MOVING)
+        sources, moving = _listed(jobs, _PHOTOS + _VIDEOS), _listed(drivers, _PHOTOS + _MOVING)
     elif (jobs / "sources").is_dir():
         return _read(jobs / "sources", None if has_preset else jobs / "drivers", has_preset=has_preset)
     elif jobs.is_dir():
