@@ -24,6 +24,7 @@ from animator.media.outputs import SYNTHETIC_NOTICE, over_white, writable_suffix
 from animator.media.piece_encoder import PieceEncoder, encoder_count
 from animator.media.sequences import is_sequence
 from animator.media.sound import Soundtrack
+from animator.ops.yuv import to_yuv420
 
 # The movie's timescale holds the first frame's time; its default would cut that to milliseconds.
 _MP4_OPTIONS = {"movflags": "+faststart", "movie_timescale": str(TICKS_PER_SECOND)}
@@ -109,6 +110,8 @@ class VideoWriter:
         """Encode a batch of uint8 frames at their own times, along with their sound."""
         if frames.picture_shape[:2] != self._size:
             raise ValueError(f"Frames of {frames.picture_shape[:2]} do not fit a video of {self._size}.")
+        if frames.picture_shape[2] == 3 and self._stream.codec_context.pix_fmt == "yuv420p":
+            frames = frames if isinstance(frames, YuvFrames) else YuvFrames(to_yuv420(frames.pixels), frames.times)
         convert = _from_planes if isinstance(frames, YuvFrames) else self._to_yuv
         with self._explain_errors():
             for pixels, time in zip(frames.pixels.numpy(force=True), frames.times.tolist(), strict=True):

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
@@ -48,10 +49,11 @@ def transform_pixel_centres(matrices: Tensor, height: int, width: int) -> Tensor
     return transform(matrices, centres).unflatten(1, (height, width))
 
 
-def to_opencv_matrix(matrix: Tensor, finer: int = 1) -> NDArray[Any]:
-    """Convert a matrix to OpenCV's pixel centres, which are integers, for an input grid `finer` times as fine."""
-    converted: NDArray[Any] = matrix.double().numpy() / (finer, finer, 1)
-    converted[:, 2] += converted[:, :2].sum(1) / 2 - 0.5
+def to_opencv_matrix(matrices: Tensor, finer: NDArray[Any] | int = 1) -> NDArray[Any]:
+    """Convert matrices to OpenCV's pixel centres, which are integers, each for an input grid `finer` times as fine."""
+    converted: NDArray[Any] = matrices.numpy().astype(float)
+    converted[..., :2] /= np.asarray(finer)[..., None, None]
+    converted[..., 2] += converted[..., :2].sum(-1) / 2 - 0.5
     return converted
 
 

@@ -12,7 +12,9 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn import functional
 
+from animator.ops import pixel_loops
 from animator.ops.affine import invert, pixel_centres, transform
+from animator.ops.cores import map_frames
 from animator.ops.sampling import sample
 from animator.ops.tensors import to_device, to_uint8
 
@@ -35,6 +37,12 @@ class Rect:
         low = (flat.amin(0) - margin).floor().long().clamp(min=0).minimum(size - 1)
         high = (flat.amax(0) + margin).ceil().long().minimum(size).maximum(low + 1)
         return cls(*low.tolist(), *(high - low).tolist())
+
+    @classmethod
+    def covering(cls, matrices: Tensor, extent: Tensor, pictures: Tensor) -> Self:
+        """Return the box around where (count, 2, 3) matrices send the boxes between (count, 2, 2) corners."""
+        corners = torch.cat([extent, torch.stack([extent[..., 0], extent[..., 1].flip(1)], 2)], 1)
+        return cls.around(transform(matrices, corners), pictures, margin=1)
 
     @property
     def corner(self) -> Tensor:
@@ -71,14 +79,25 @@ def blend_into(pictures: Tensor, colours: Tensor, opacity: Tensor) -> None:
     pictures[..., :3] = to_uint8(pictures[..., :3].permute(0, 3, 1, 2).float().lerp(colours, opacity))
 
 
-def paste(pictures: Tensor, colours: Tensor, opacity: Tensor, matrices: Tensor, extent: Tensor) -> None:
-    """Lay patches over pictures, through matrices from patch to picture, between (count, 2, 2) corners of each."""
-    corners = torch.cat([extent, torch.stack([extent[..., 0], extent[..., 1].flip(1)], 2)], 1)
-    window = Rect.around(transform(matrices, corners), pictures, margin=1)
+def paste(pictures: Tensor, planes: Tensor, matrices: Tensor, window: Rect, photo: Tensor | None = None) -> None:
+    """Lay patches over a window of uint8 pictures, through matrices from patch to picture.
+
+    The (count, 4, h, w) planes are the opacity and three colours from 0 to 255. With a float (1, 3, H, W) `photo`
+    there are nine: the opacity, the x and y at which to sample that, three gains for it, and three colours to add.
+    """
+    if pictures.is_cpu:
+        box = np.array([window.left, window.top, window.left + window.width, window.top + window.height])
+        source = np.zeros((0, 0, 0), np.float32) if photo is None else photo[0].contiguous().numpy()
+        parts = pictures.numpy(), invert(matrices).numpy(), planes.contiguous().numpy()
+        map_frames(lambda picture, matrix, patch: pixel_loops.paste(picture, box, matrix, patch, source), *parts)
+        return
     places = window.through(invert(matrices), pictures.device)
-    size = to_device(torch.tensor(opacity.shape[:1:-1]), pictures.device)
-    on_patch = ((places >= 0) & (places <= size)).all(3)[:, None]
-    blend_into(window.of(pictures), sample(colours, places, cubic=True), sample(opacity, places) * on_patch)
+    (x, y), (height, width) = places.unbind(3), planes.shape[2:]
+    opacity = sample(planes[:, :1], places) * ((x >= 0) & (x <= width) & (y >= 0) & (y <= height))[:, None]
+    if photo is None:
+        return blend_into(window.of(pictures), sample(planes[:, 1:], places, cubic=True), opacity)
+    sources, gains, added = sample(planes[:, 1:], places).split([2, 3, 3], 1)
+    blend_into(window.of(pictures), sample(photo, sources.permute(0, 2, 3, 1), cubic=True) * gains + added, opacity)
 
 
 def multiply_by_gains(pictures: Tensor, gains: Tensor, places: Tensor) -> None:

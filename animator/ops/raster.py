@@ -12,7 +12,6 @@ from animator.ops.tensors import to_device
 
 SLACK = 1e-4  # barycentric; leaves no cracks between neighbours
 LEAST_AREA = 1e-6
-_Triple = tuple[float, float, float]
 
 
 def rasterise(vertices: Tensor, values: Tensor, triangles: Tensor, height: int, width: int) -> Tensor:
@@ -34,7 +33,7 @@ def rasterise_numba(vertices: Tensor, values: Tensor, triangles: Tensor, height:
     return result
 
 
-@numba.njit(cache=True, nogil=True)
+@numba.njit(cache=True, nogil=True, error_model="numpy")
 def _draw(
     mesh: NDArray[np.float32],
     values: NDArray[np.float32],
@@ -48,7 +47,7 @@ def _draw(
     for row in range(height):
         line = flat[row]
         for column in range(width):
-            line[2 * column], line[2 * column + 1] = np.float32(column) + np.float32(0.5), row + 0.5
+            line[2 * column], line[2 * column + 1] = np.float32(np.int32(column)) + np.float32(0.5), row + 0.5
     for index in range(len(triangles)):
         a, b, c = triangles[index, 0], triangles[index, 1], triangles[index, 2]
         x0, y0 = np.float64(mesh[a, 0]), np.float64(mesh[a, 1])
@@ -57,38 +56,30 @@ def _draw(
         if not abs(area) > LEAST_AREA:
             continue
         # Barycentric s and t are linear along a row, so its covered span can be solved for.
-        ds, dt = y2 / area, -y1 / area
+        ds, dt, s_down, t_down = y2 / area, -y1 / area, -x2 / area, x1 / area
+        runs = 1 / ds, 1 / dt, 1 / (-ds - dt)  # infinite along a level edge
         z0, z1, z2 = mesh[a, 2], mesh[b, 2] - mesh[a, 2], mesh[c, 2] - mesh[a, 2]
         u0, u1, u2 = values[a, 0], values[b, 0] - values[a, 0], values[c, 0] - values[a, 0]
         v0, v1, v2 = values[a, 1], values[b, 1] - values[a, 1], values[c, 1] - values[a, 1]
+        dz, du, dv = ds * z1 + dt * z2, ds * u1 + dt * u2, ds * v1 + dt * v2
         for row in range(max(int(y0 + min(0.0, y1, y2)), 0), min(int(y0 + max(0.0, y1, y2)) + 1, height)):
             dy = row + 0.5 - y0
-            s0, t0 = ds * (0.5 - x0) - x2 * dy / area, dt * (0.5 - x0) + x1 * dy / area
+            s0, t0 = ds * (0.5 - x0) + s_down * dy, dt * (0.5 - x0) + t_down * dy
             first, last = 0.0, width - 1.0
-            for start, slope in ((s0, ds), (t0, dt), (1 - s0 - t0, -ds - dt)):
-                if slope > 0:
-                    first = max(first, (-SLACK - start) / slope)
-                elif slope < 0:
-                    last = min(last, (-SLACK - start) / slope)
-                elif start < -SLACK:
-                    last = -1.0
-            if first > last:
+            for start, run in ((s0, runs[0]), (t0, runs[1]), (1 - s0 - t0, runs[2])):
+                if run > 0:
+                    first = max(first, (-SLACK - start) * run)
+                else:
+                    last = min(last, (-SLACK - start) * run)
+            if not first <= last:
                 continue
-            begin, end = int(np.ceil(first)), int(last) + 1
+            begin, y = np.ceil(first), np.uint64(row)  # unsigned indices need no check for being negative
             s, t = s0 + ds * begin, t0 + dt * begin
-            starts = z0 + s * z1 + t * z2, u0 + s * u1 + t * u2, v0 + s * v1 + t * v2
-            slopes = ds * z1 + dt * z2, ds * u1 + dt * u2, ds * v1 + dt * v2
-            _span(depth[row, begin:end], flat[row, 2 * begin : 2 * end], starts, slopes)
-
-
-@numba.njit(inline="always")
-def _span(depths: NDArray[np.float32], places: NDArray[np.float32], starts: _Triple, slopes: _Triple) -> None:
-    z, u, v = np.float32(starts[0]), np.float32(starts[1]), np.float32(starts[2])
-    dz, du, dv = np.float32(slopes[0]), np.float32(slopes[1]), np.float32(slopes[2])
-    for step in range(len(depths)):
-        along = np.float32(np.int32(step))
-        if z + dz * along < depths[step]:
-            depths[step], places[2 * step], places[2 * step + 1] = z + dz * along, u + du * along, v + dv * along
+            z, u, v = z0 + s * z1 + t * z2, u0 + s * u1 + t * u2, v0 + s * v1 + t * v2
+            for x in range(np.uint64(begin), np.uint64(last + 1)):
+                if np.float32(z) < depth[y, x]:
+                    depth[y, x], frame[y, x, 0], frame[y, x, 1] = z, u, v
+                z, u, v = z + dz, u + du, v + dv
 
 
 def rasterise_torch(vertices: Tensor, values: Tensor, triangles: Tensor, height: int, width: int) -> Tensor:

@@ -7,17 +7,18 @@ from itertools import groupby
 from typing import Any
 
 import cv2
+import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn import functional
 
 from animator.ops.affine import to_opencv_matrix, transform_pixel_centres
+from animator.ops.cores import map_frames
 from animator.ops.kernels import Kernel
 from animator.ops.tensors import to_device, to_uint8
 
 MOST_SUPERSAMPLING = 4
-_MOST_BYTES_TO_ENLARGE = 12_000_000
 
 
 def sample(planes: Tensor, coordinates: Tensor, *, cubic: bool = False) -> Tensor:
@@ -29,25 +30,6 @@ def sample(planes: Tensor, coordinates: Tensor, *, cubic: bool = False) -> Tenso
     return functional.grid_sample(planes, grid, mode=mode, padding_mode="border", align_corners=False)
 
 
-class Texture:
-    """A uint8 (H, W, channels) picture to resample. Its coordinates start inside a `margin` of so many pixels."""
-
-    def __init__(self, picture: Tensor, *, reused: bool, margin: int = 0) -> None:
-        self._picture, self._margin = picture, margin
-        size = picture[margin : len(picture) - margin, margin : picture.shape[1] - margin].numel()
-        # Bilinear samples of a bicubic enlargement are as sharp as bicubic ones, at a fifth of the cost.
-        # An odd factor keeps every original pixel.
-        self._enlarged = None
-        if reused and picture.is_cpu and picture.shape[2] <= 4 and size <= _MOST_BYTES_TO_ENLARGE:
-            self._enlarged = cv2.resize(picture.numpy(), None, fx=3, fy=3, interpolation=cv2.INTER_CUBIC)
-
-    def at(self, coordinates: Tensor) -> Tensor:
-        """Sample it at (count, h, w, 2) pixel coordinates, as uint8 (count, h, w, channels)."""
-        if self._enlarged is None:
-            return remap(self._picture, coordinates + self._margin if self._margin else coordinates)
-        return _remap_array(self._enlarged, coordinates, 3, cv2.INTER_LINEAR, self._margin)
-
-
 def remap(picture: Tensor, coordinates: Tensor) -> Tensor:
     """Sample one uint8 (H, W, channels) picture bicubically at (count, h, w, 2) pixel coordinates."""
     return (remap_opencv if picture.is_cpu else remap_torch)(picture, coordinates)
@@ -57,14 +39,9 @@ def remap_opencv(picture: Tensor, coordinates: Tensor) -> Tensor:
     """Run `remap` on the CPU."""
     if picture.shape[2] > 4:  # more than OpenCV takes at once
         return torch.cat([remap_opencv(part.contiguous(), coordinates) for part in picture.chunk(2, 2)], 3)
-    return _remap_array(picture.numpy(), coordinates, 1, cv2.INTER_CUBIC)
-
-
-def _remap_array(picture: NDArray[Any], coordinates: Tensor, zoom: int, interpolation: int, margin: int = 0) -> Tensor:
-    result = torch.empty((*coordinates.shape[:3], picture.shape[2]), dtype=torch.uint8)
+    result = picture.new_empty((*coordinates.shape[:3], picture.shape[2]))
     for places, frame in zip(coordinates.numpy(), result.numpy(), strict=True):
-        indices = cv2.addWeighted(places, zoom, places, 0, zoom * margin - 0.5)
-        cv2.remap(picture, indices, None, interpolation, frame, cv2.BORDER_REPLICATE)
+        cv2.remap(picture.numpy(), places - np.float32(0.5), None, cv2.INTER_CUBIC, frame, cv2.BORDER_REPLICATE)
     return result
 
 
@@ -99,11 +76,16 @@ def _supersampling(matrices: Tensor) -> Tensor:
 def crop_opencv(pictures: Tensor, matrices: Tensor, height: int, width: int) -> Tensor:
     """Run `crop` on the CPU."""
     patches = pictures.new_empty((len(matrices), height, width, pictures.shape[3]))
-    for index, factor in enumerate(_supersampling(matrices).tolist()):
-        matrix = to_opencv_matrix(matrices[index], factor)
-        size, flags = (width * factor, height * factor), cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
-        fine = cv2.warpAffine(pictures[index].numpy(), matrix, size, None, flags, cv2.BORDER_REPLICATE)
-        cv2.resize(fine, (width, height), patches[index].numpy(), interpolation=cv2.INTER_AREA)
+    factors, flags = _supersampling(matrices), cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+
+    def cut(picture: NDArray[Any], matrix: NDArray[Any], factor: int, patch: NDArray[Any]) -> None:
+        size, target = (width * factor, height * factor), patch if factor == 1 else None
+        fine = cv2.warpAffine(picture, matrix, size, target, flags, cv2.BORDER_REPLICATE)
+        if factor > 1:
+            cv2.resize(fine, (width, height), patch, interpolation=cv2.INTER_AREA)
+
+    converted = to_opencv_matrix(matrices, factors.numpy())
+    map_frames(cut, pictures[: len(matrices)].numpy(), converted, factors.tolist(), patches.numpy())
     return patches.permute(0, 3, 1, 2).float().div_(255)
 
 

@@ -45,6 +45,14 @@ def may_have_any(values: Tensor) -> bool:
     return not values.is_cpu or bool(values.any())
 
 
+def needed_runs(is_needed: Tensor, frames: Tensor) -> list[slice]:
+    """Return the stretches of frames to work on. A GPU gets the whole batch or none, so that its shapes stay fixed."""
+    if not frames.is_cpu:
+        return [slice(None)] if is_needed.any() else []
+    edges = functional.pad(is_needed.int(), (1, 1)).diff().nonzero().view(-1, 2)
+    return [slice(*each) for each in edges.tolist()]
+
+
 def frames_at_once(frames: Tensor) -> int:
     """Return how many frames to process together: all on a GPU, and one on a CPU, so that it stays in the cache."""
     return 1 if frames.is_cpu else len(frames)

@@ -7,8 +7,8 @@ from torch import Tensor
 from torch.nn import functional
 
 from animator.face.openings import Opening
-from animator.ops.affine import invert, pixel_centres, transform, transform_pixel_centres
-from animator.ops.compositing import Rect, blend_into
+from animator.ops.affine import pixel_centres, transform_pixel_centres
+from animator.ops.compositing import Rect, paste
 from animator.ops.curves import smoothstep
 from animator.ops.sampling import sample
 from animator.ops.tensors import may_have_any, to_device
@@ -26,7 +26,7 @@ class EyePainter:
     def __init__(self, side: int, picture: Tensor, eye: Tensor) -> None:
         self._landmarks, self._own = eye_landmarks(side), EyeGrid.of(eye[None], picture.device)
         window, matrix = self._own.window(picture), self._own.matrices
-        self._colours = window.of(picture)[None, ..., :3].permute(0, 3, 1, 2).float()
+        self._colours = window.of(picture)[None, ..., :3].permute(0, 3, 1, 2).float().contiguous()
         matrix = torch.cat([matrix[..., :2], matrix[..., 2:] - window.corner[:, None]], 2)
         self._matrix = to_device(matrix, picture.device)
         self._cells = sample(self._colours, transform_pixel_centres(self._matrix, HEIGHT, WIDTH))
@@ -47,8 +47,7 @@ class EyePainter:
         # A shut eye has its lashes where the lower lid belongs, and no fold above them.
         lids = self._surroundings(eye.opening)
         lids[:, 2:] *= needed * smoothstep(shut._own.heights / self._own.heights, 0.65, 0.4)
-        pixels, lids = _spread(lids, eye, eye.window(frames), frames)
-        blend_into(pixels, self._photo_at(lids[:, :2]) * gain, lids[:, 2:])
+        self._paste(frames, eye, eye.window(frames), lids[:, :2], lids[:, 2:], gain, 0)
         self._draw(frames, eye, points, needed, gain, needed)
 
     def _draw(
@@ -61,14 +60,27 @@ class EyePainter:
         of_lid: Tensor | int = 1,
     ) -> None:
         if may_have_any(self._drop(eye.opening) > 1):
-            pixels, lid = _spread(self._lid(eye), eye, eye.window(frames), frames)
-            blend_into(pixels, self._photo_at(lid[:, :2]).lerp(lid[:, 4:], lid[:, 3:4]) * gain, lid[:, 2:3] * of_lid)
+            cells, shown, plain, skin = self._lid(eye).split([2, 1, 1, 3], 1)
+            self._paste(frames, eye, eye.window(frames), cells, shown * of_lid, (1 - plain) * gain, skin * plain * gain)
         window = Rect.around(points[:, self._landmarks[:-5], :2], frames, margin=1)
-        pixels, ball = _spread(self._eyeball(eye), eye, window, frames)
-        blend_into(pixels, (self._photo_at(ball[:, :2]) * ball[:, 3:4] + ball[:, 4:]) * gain, ball[:, 2:3] * opacity)
+        ball = self._eyeball(eye)
+        self._paste(frames, eye, window, ball[:, :2], ball[:, 2:3] * opacity, ball[:, 3:4] * gain, ball[:, 4:] * gain)
 
-    def _photo_at(self, cells: Tensor) -> Tensor:
-        return sample(self._colours, transform(self._matrix[:, None], cells.permute(0, 2, 3, 1)), cubic=True)
+    def _paste(
+        self,
+        frames: Tensor,
+        eye: EyeGrid,
+        window: Rect,
+        cells: Tensor,
+        opacity: Tensor,
+        gains: Tensor | int,
+        added: Tensor | int,
+    ) -> None:
+        """Paint the photo's colours at these cells of its own grid, scaled by gains and with a colour added."""
+        planes = opacity.new_empty(len(opacity), 9, HEIGHT, WIDTH)
+        planes[:, 1:3] = (self._matrix[..., :2] @ cells.flatten(2) + self._matrix[..., 2:]).view_as(cells)
+        planes[:, :1], planes[:, 3:6], planes[:, 6:] = opacity, gains, added
+        paste(frames, planes, eye.matrices, window, self._colours)
 
     @cached_property
     def _skin(self) -> Tensor:
@@ -162,11 +174,6 @@ class EyePainter:
         y = y + ((own.top - opening.top) * smoothstep(below_top, -20, 0)).lerp(own.bottom - opening.bottom, lower)
         opacity = smoothstep(below_top, -11, -5) * smoothstep(above_bottom, -13, -8) * smoothstep(opening.beside, 4, 0)
         return torch.cat([x.expand_as(y), y, opacity], 1)
-
-
-def _spread(planes: Tensor, eye: EyeGrid, window: Rect, frames: Tensor) -> tuple[Tensor, Tensor]:
-    """Return a window of the frames, and the grid's planes at its pixels."""
-    return window.of(frames), sample(planes, window.through(invert(eye.matrices), frames.device))
 
 
 def _within(y: Tensor, opening: Opening) -> Tensor:

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 
 from animator.models.cvae import CVAE
-from animator.ops.compositing import paste
+from animator.ops.compositing import Rect, paste
 from animator.ops.tensors import channels_last, to_device
 from animator.rendering.boundary import BoundaryMapper
 
@@ -42,4 +42,5 @@ class GeneratedFace:
         finite = faces.isfinite().all(1, keepdim=True)
         hulls = to_device(self._mapper.hulls(shapes, inset=True), faces.device) / 255 * finite
         extent = torch.tensor([[[0.0, 0], faces.shape[2:]]])
-        paste(frames, ((faces + 1) * self._gain).nan_to_num() * 127.5, hulls, matrices, extent)
+        colours = ((faces + 1) * self._gain).nan_to_num() * 127.5
+        paste(frames, torch.cat([hulls, colours], 1), matrices, Rect.covering(matrices, extent, frames))

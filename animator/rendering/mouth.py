@@ -10,17 +10,18 @@ from torch.nn import functional
 from animator.face import mouth_patch
 from animator.face.mouth_patch import HEIGHT, LIP_REACH, WIDTH
 from animator.models.cvae import CVAE
-from animator.ops.compositing import paste
+from animator.ops.compositing import Rect, paste
 from animator.ops.curves import smoothstep
 from animator.ops.inference import compiled
 from animator.ops.palette import Palette
 from animator.ops.sampling import crop
-from animator.ops.tensors import to_device
+from animator.ops.tensors import needed_runs, to_device
 from animator.rendering import mouth_planes
 from animator.rendering.mouth_guide import OwnMouth
 
 _GOOD_GAP = 0.12  # between the lips, in eye spans; a wider mouth shows its teeth no better
 _CLEARLY_WIDER = 1.2  # a smaller gain would swap a video's teeth so often that they flicker
+_CHANGED_GAP = 0.004, 0.012  # in eye spans, over which painting takes over; shut lips jitter by less
 _STEEPENING = 0.6  # of edges in a photo that is finer than the patch
 
 
@@ -44,12 +45,15 @@ class MouthPainter:
     def draw(self, frames: Tensor, points: Tensor, maps: Tensor) -> None:
         """Paint the mouth into uint8 frames, in place, for (count, 478, 3) landmarks and mouth maps, or zeros."""
         matrices = mouth_patch.patch_matrices(points)
-        lips, own_gaps, best = mouth_patch.lips_in_patch(points, matrices), self._own.gaps, self._best
+        lips, own_gaps = mouth_patch.lips_in_patch(points, matrices), self._own.gaps
         # Near the source's own opening, its own pixels are better than any painted ones.
         change = (mouth_patch.gaps(lips) - own_gaps).abs().amax(1) / (1 + 8 * own_gaps.max())
-        strength = smoothstep(change, 0.002, 0.01)[:, None, None, None]
-        if not strength.any():
-            return
+        strength = smoothstep(change, *_CHANGED_GAP)
+        for run in needed_runs(strength > 0, frames):
+            self._paint(frames[run], matrices[run], lips[run], strength[run, None, None, None], maps[run])
+
+    def _paint(self, frames: Tensor, matrices: Tensor, lips: Tensor, strength: Tensor, maps: Tensor) -> None:
+        best = self._best
         reach = torch.stack([lips[:, 0].amin(1) - LIP_REACH, lips[:, 0].amax(1) + LIP_REACH], 1)
         lips, strength, maps = (to_device(each, frames.device) for each in (lips, strength, maps))
         warped = crop(frames, matrices, HEIGHT, WIDTH)[:, :3]
@@ -69,7 +73,8 @@ class MouthPainter:
             alike = smoothstep(unlike, 0.16, 0.08) * best.teeth * interior
             painted = _crisp(functional.interpolate(painted, scale_factor=2, mode="bilinear") * gains)
             painted = _enlarged(painted, zoom / 2).lerp(best.fine, _enlarged(alike, zoom))
-        paste(frames, painted * 255, opacity, matrices / matrices.new_tensor([zoom, zoom, 1]), reach * zoom)
+        window, finer = Rect.covering(matrices, reach, frames), matrices / matrices.new_tensor([zoom, zoom, 1])
+        paste(frames, torch.cat([opacity, painted * 255], 1), finer, window)
 
 
 def _enlarged(planes: Tensor, zoom: float) -> Tensor:

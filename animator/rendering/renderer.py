@@ -15,9 +15,10 @@ from animator.face.topology import MESH_POINT_COUNT
 from animator.models.mediapipe import load_mediapipe
 from animator.models.registry import RenderNetworks
 from animator.ops.compositing import Rect, alpha_composite
+from animator.ops.cores import map_frames
 from animator.ops.raster import rasterise
-from animator.ops.sampling import Texture
 from animator.ops.tensors import frames_at_once
+from animator.ops.texture import Texture
 from animator.rendering import layers
 from animator.rendering.eye_pair import EyePair
 from animator.rendering.generated import GeneratedFace
@@ -100,8 +101,8 @@ class Renderer:
             region, margin = layers.extend_layer(region, behind, float(face.head.scale))
 
         self._picture = picture.to(device)
-        self._background = None if behind is None else behind.contiguous().to(device)
-        self._person = Texture(region.contiguous().to(device), reused=reused, margin=margin)
+        behind = None if behind is None else behind.contiguous().to(device)
+        self._person = Texture(region.contiguous().to(device), behind, reused=reused, margin=margin)
         self._origins = (self.rig.rest - self.window.corner).to(device)
         self._skin = None
         if networks.skin is not None:
@@ -137,11 +138,13 @@ class Renderer:
 
     def warp_into(self, windows: Tensor, posed: PosedMesh) -> None:
         """Write the warped pixels of this face's `window` into (frames, height, width, channels) `windows`."""
-        count, vertices = frames_at_once(windows), posed.vertices - self._corner
-        for meshes, window in zip(vertices.split(count), windows.split(count), strict=True):
+
+        def draw(meshes: Tensor, window: Tensor) -> None:
             places = rasterise(meshes, self._origins, self.rig.triangles, self.window.height, self.window.width)
-            person, behind = self._person.at(places), self._background
-            window.flatten(2)[:] = (person if behind is None else alpha_composite(person, behind)).flatten(2)
+            self._person.warp_into(window, places)
+
+        count = frames_at_once(windows)
+        map_frames(draw, (posed.vertices - self._corner).split(count), windows.split(count))
 
     def paint(self, frames: Tensor, posed: PosedMesh) -> Tensor:
         """Paint the eyes, skin and mouth of warped frames in place, and return the frames."""

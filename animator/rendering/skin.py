@@ -14,10 +14,11 @@ from animator.face.topology import MESH_POINT_COUNT
 from animator.models.skin import BLACK, SIZE, SkinNetwork, blurred, familiar, log_brightness
 from animator.ops.affine import pixel_centres
 from animator.ops.compositing import Rect, masked_blur, multiply_by_gains
+from animator.ops.cores import map_frames
 from animator.ops.curves import smoothstep
 from animator.ops.palette import Palette
 from animator.ops.sampling import sample
-from animator.ops.tensors import channels_last, to_device
+from animator.ops.tensors import channels_last, frames_at_once, to_device
 from animator.rendering.lines import Lines
 
 _CREASE_REACH, _FINER_THAN_ATLAS = 0.012, 90  # in eye spans; an eye span in pixels
@@ -71,14 +72,19 @@ class SkinPainter:
         change = change.view(-1, SIZE, SIZE)
         if folds.any():
             change = change + self._lacking(to_device(folds, frames.device), change)
+        # A fold that is lightened away leaves its crease, which is too fine for the atlas.
+        creases = to_device(shares, frames.device) @ self._ridges if self._reach else change[:, :0]
+        count = frames_at_once(frames)
+        map_frames(self._shade, *(each.split(count) for each in (frames, vertices, change, creases)))
+
+    def _shade(self, frames: Tensor, vertices: Tensor, change: Tensor, creases: Tensor) -> None:
         window = Rect.around(vertices[..., :2], frames)
         vertices = vertices - functional.pad(window.corner, (0, 1))
         places = atlas.rasterise_face_values(vertices, self._flat, window.height, window.width)[0]
         multiply_by_gains(window.of(frames), self._gains(change[..., None]), places)
         if self._reach:
-            # A fold that is lightened away leaves its crease, which is too fine for the atlas.
-            ridges = (to_device(shares, frames.device) @ self._ridges).view(-1, SIZE // 2, SIZE // 2)
-            masked_blur(window.of(frames), smoothstep(ridges, 0.012, 0.045), places / 2, self._reach)
+            amounts = smoothstep(creases.view(-1, SIZE // 2, SIZE // 2), 0.012, 0.045)
+            masked_blur(window.of(frames), amounts, places / 2, self._reach)
 
     def _lacking(self, folds: Tensor, change: Tensor) -> Tensor:
         """Return the driver's folds, less the depth that the face has there already, and only on bare skin."""

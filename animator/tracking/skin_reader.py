@@ -22,6 +22,7 @@ from animator.ops.compositing import Rect
 from animator.ops.curves import smoothstep
 from animator.ops.planes import Plane, blur, checked_flow, pixel_indices, ramp, resized, sampled
 from animator.ops.raster import rasterise
+from animator.tracking.planner import GROUP
 
 _FINEST_SPAN = 80  # pixels between the eyes' corners; a larger face is shrunk first, against aliasing
 _CELL = SIDE // TRUST_SIDE
@@ -29,6 +30,7 @@ _TRUSTED_SPANS = 28, 56  # in the picture's pixels; a smaller face shows no fold
 _TRUSTED_ANGLES = 0.7, 0.4  # radians from the front; towards a profile, the nose hides the cheek
 _TRUSTED_WIDTHS = 0.023, 0.046  # of a cell, in eye spans; skin that is seen edge on has less
 _SETTLE_SECONDS = 4.0  # for so long, each frame adds to what is known of a person's usual look
+_SKIPPED_IN_GROUP, _LONGEST_GAP = (1, 3, 5), 0.1  # frames that are not read, if so many seconds span their neighbours
 _BROAD = 1.2  # in cells: shading that is wider than this is the room's light
 _WIDEST_FOLD = 7  # pixels
 _DOUBT = 0.03  # where no point nearby counts for more than this, the flow fades to nothing
@@ -45,7 +47,7 @@ _CHEEKS = np.s_[TRUST_SIDE * 3 // 8 : TRUST_SIDE * 5 // 8, TRUST_SIDE // 4 : -TR
 
 
 class SkinReader:
-    """Reads one stream's frames in order. It needs no look-ahead."""
+    """Reads one stream's frames in order. It looks no further ahead than the batch that it is given."""
 
     def __init__(self) -> None:
         self._people: dict[int, _Person] = {}
@@ -58,13 +60,28 @@ class SkinReader:
         heads, people, times = fit_pose(faces.points[faces.found]), faces.people.tolist(), faces.times.tolist()
         views = smoothstep(heads.angles[:, :2].norm(dim=1), *_TRUSTED_ANGLES) * smoothstep(heads.scale, *_TRUSTED_SPANS)
         vertices, spans = face_vertices(heads)[..., :2], heads.scale.tolist()
+        between = _frames_between(faces)
         for index, frame in enumerate(np.flatnonzero(faces.found)):
+            if frame in between:
+                continue
             flat, seen = _laid_flat(pictures[frame], vertices[index], spans[index])
             if people[frame] not in self._people:
                 glasses = _glasses(pictures[frame], heads[index : index + 1])
                 self._people[people[frame]] = _Person(flat, glasses, times[frame])
             rows[frame] = self._people[people[frame]].read(flat, seen * float(views[index]), times[frame]).packed()
+        rows[between] = np.rint((rows[between - 1] + rows[between + 1].astype(np.float32)) / 2)
         return replace(faces, skin=torch.from_numpy(rows))
+
+
+def _frames_between(faces: Observations) -> Plane:
+    """Return the numbers of the frames whose maps can be their neighbours' mean.
+
+    The first of each group of frames is read, so that the result is the same for any batch of whole groups.
+    """
+    same, times = np.where(faces.found, faces.people, np.nan), faces.times.numpy()
+    middle = np.arange(1, len(faces) - 1)
+    is_steady = (same[:-2] == same[1:-1]) & (same[1:-1] == same[2:]) & (times[2:] - times[:-2] < _LONGEST_GAP)
+    return middle[is_steady & np.isin(middle % GROUP, _SKIPPED_IN_GROUP)]
 
 
 class _Person:

@@ -1,0 +1,62 @@
+"""A picture that is warped again and again, and laid over its background."""
+
+from typing import Any
+
+import cv2
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from animator.ops import pixel_loops
+from animator.ops.compositing import alpha_composite
+from animator.ops.sampling import remap
+
+_MOST_BYTES_TO_ENLARGE = 12_000_000
+# Bilinear samples of a bicubic enlargement are as sharp as bicubic ones, at a fifth of the cost.
+# An odd factor keeps every original pixel.
+_ZOOM = 3
+
+
+class Texture:
+    """A uint8 (H, W, channels) picture, whose coordinates start inside a `margin` of so many pixels.
+
+    If there is a picture `behind` it, its last channel is its matte.
+    """
+
+    def __init__(self, picture: Tensor, behind: Tensor | None = None, *, reused: bool, margin: int = 0) -> None:
+        self._picture, self._behind, self._margin = picture, behind, margin
+        size = picture[margin : len(picture) - margin, margin : picture.shape[1] - margin].numel()
+        self._enlarged = None
+        if reused and picture.is_cpu and picture.shape[2] <= 4 and size <= _MOST_BYTES_TO_ENLARGE:
+            self._enlarged = _packed(
+                cv2.resize(picture.numpy(), None, fx=_ZOOM, fy=_ZOOM, interpolation=cv2.INTER_CUBIC)
+            )
+            self._packed_behind = np.zeros((0, 0), np.uint32) if behind is None else _packed(behind.numpy())
+            self._shown = _shown_columns(self._enlarged >= (0 if behind is None else 1 << 24))
+
+    def warp_into(self, frames: Tensor, places: Tensor) -> None:
+        """Fill uint8 (count, h, w, channels) frames with its pixels at (count, h, w, 2) places."""
+        if self._enlarged is None:
+            warped = remap(self._picture, places + self._margin if self._margin else places)
+            frames.flatten(2)[:] = (warped if self._behind is None else alpha_composite(warped, self._behind)).flatten(
+                2
+            )
+            return
+        packed = np.empty(frames.shape[1:3], np.uint32)
+        for frame, place in zip(frames, places.flatten(2).numpy(), strict=True):
+            pixel_loops.warp_over(self._enlarged, self._shown, _ZOOM, self._margin, place, self._packed_behind, packed)
+            pixels = packed[..., None].view(np.uint8)
+            frame.copy_(torch.from_numpy(pixels if frame.shape[2] == 4 else cv2.cvtColor(pixels, cv2.COLOR_RGBA2RGB)))
+
+
+def _packed(picture: NDArray[Any]) -> NDArray[np.uint32]:
+    """Return each pixel's three or four bytes as one number, with the last channel highest."""
+    return (picture if picture.shape[2] == 4 else cv2.cvtColor(picture, cv2.COLOR_RGB2RGBA)).view(np.uint32)[..., 0]
+
+
+def _shown_columns(is_shown: NDArray[np.bool_]) -> NDArray[np.uint32]:
+    """Return each row's first and last column at which a bilinear sample touches anything that is shown."""
+    is_shown[:-1] |= is_shown[1:]
+    first, last = np.maximum(is_shown.argmax(1) - 1, 0), is_shown.shape[1] - is_shown[:, ::-1].argmax(1)
+    return np.asarray(np.stack([first, last], 1) * is_shown.any(1, keepdims=True), np.uint32)
