@@ -74,9 +74,9 @@ def with_lines(picture, points, lines, darkness=0.6, width=2):
     return (picture * torch.from_numpy(1 - (1 - darkness) * cv2.GaussianBlur(ink, (0, 0), 0.7))[..., None]).byte()
 
 
-def read(pictures, points, people=None, batch_size=5):
+def read(pictures, points, people=None, batch_size=5, **options):
     """Return a driver whose landmarks never move, whatever its pictures show."""
-    faces, reader = performance([points] * len(pictures)), SkinReader()
+    faces, reader = performance([points] * len(pictures)), SkinReader(**options)
     faces = faces if people is None else replace(faces, people=torch.tensor(people))
     pairs = zip(torch.stack(pictures).split(batch_size), in_batches(faces, batch_size), strict=True)
     return faces.join([reader(*pair) for pair in pairs])
@@ -195,6 +195,13 @@ def test_the_rims_of_the_drivers_glasses_make_no_folds(source_path, source2_path
 def test_each_person_is_compared_with_their_own_first_frame(calm):
     driver = read([calm[0]] * 3 + [with_lines(*calm, [SNEER])] * 3, calm[1], people=[0, 0, 0, 1, 1, 1])
     assert not SkinMaps.unpack(driver.skin.numpy()).shading.any()
+
+
+def test_a_file_s_maps_are_the_same_in_any_batch_of_groups_and_near_those_of_every_frame(calm, sneering):
+    pictures = [calm[0]] * 8 + [with_lines(*calm, [SNEER])] * 4
+    eights, whole = (read(pictures, calm[1], batch_size=size, in_groups=True).skin.int() for size in (8, 16))
+    assert (eights - whole).abs().max() <= 1
+    assert torch.cosine_similarity(whole[9].float(), sneering.skin[9].float(), dim=0) > 0.95
 
 
 def test_the_maps_do_not_depend_on_the_batches(calm, sneering):

@@ -47,9 +47,10 @@ _CHEEKS = np.s_[TRUST_SIDE * 3 // 8 : TRUST_SIDE * 5 // 8, TRUST_SIDE // 4 : -TR
 
 
 class SkinReader:
-    """Reads one stream's frames in order. It looks no further ahead than the batch that it is given."""
+    """Reads one stream's frames in order, with no look-ahead unless they come `in_groups`, as a file's do."""
 
-    def __init__(self) -> None:
+    def __init__(self, *, in_groups: bool = False) -> None:
+        self._in_groups = in_groups
         self._people: dict[int, _Person] = {}
 
     def __call__(self, pictures: Tensor, faces: Observations) -> Observations:
@@ -60,7 +61,7 @@ class SkinReader:
         heads, people, times = fit_pose(faces.points[faces.found]), faces.people.tolist(), faces.times.tolist()
         views = smoothstep(heads.angles[:, :2].norm(dim=1), *_TRUSTED_ANGLES) * smoothstep(heads.scale, *_TRUSTED_SPANS)
         vertices, spans = face_vertices(heads)[..., :2], heads.scale.tolist()
-        between = _frames_between(faces)
+        between = _frames_between(faces) if self._in_groups else np.zeros(0, int)
         for index, frame in enumerate(np.flatnonzero(faces.found)):
             if frame in between:
                 continue
@@ -76,7 +77,7 @@ class SkinReader:
 def _frames_between(faces: Observations) -> Plane:
     """Return the numbers of the frames whose maps can be their neighbours' mean.
 
-    The first of each group of frames is read, so that the result is the same for any batch of whole groups.
+    Each group's first and last frames are read, so that the result is the same for any batch of whole groups.
     """
     same, times = np.where(faces.found, faces.people, np.nan), faces.times.numpy()
     middle = np.arange(1, len(faces) - 1)

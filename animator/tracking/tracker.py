@@ -59,7 +59,7 @@ class Tracker(BaseTracker):
         return {"plan": self.plan, "track": self._track_with_skin if reads_skin else partial(map, self.track_planned)}
 
     def _track_with_skin(self, batches: Iterable[FramesWithCrops]) -> Iterator[Observations]:
-        with_skin = SkinReader()
+        with_skin = SkinReader(in_groups=True)
         return (with_skin(frames.pixels, self.track_planned(frames)) for frames in batches)
 
     def follower(self) -> Follower:
