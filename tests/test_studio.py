@@ -167,6 +167,20 @@ def test_jobs_outlive_a_reload_and_can_be_cancelled(studio):
     assert [job["state"] for job in jobs] == ["done", "cancelled", "cancelled", "done"] and jobs[2]["frames"][0] == 0
 
 
+def test_slow_work_has_a_sign_in_view(studio, files):
+    held = []
+    studio.page.set_viewport_size(PHONE)
+    studio.page.route(re.compile(r"/(files\?|preview)"), lambda route: held.append(route))
+    studio.open("Edit")
+    studio.offer("Choose a portrait", files / "source.jpg")
+    for work in ("Reading source.jpg", "Drawing the preview"):
+        expect(sign := studio.page.get_by_role("status").get_by_text(work)).to_be_visible()
+        expect(sign).to_be_in_viewport(ratio=1)
+        wait_for(lambda: sign.is_visible() and held)
+        held.pop().continue_()
+    expect(studio.page.get_by_role("status")).to_have_count(0)
+
+
 def test_errors_name_the_file_and_go_when_it_is_put_right(studio, files):
     studio.offer("Choose a portrait", files / "notes.jpg")
     expect(studio.alert).to_contain_text("notes.jpg is not a photo. Use a JPEG")

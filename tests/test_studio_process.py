@@ -58,6 +58,8 @@ def test_closing_the_terminal_in_mid_job_ends_it_cleanly_and_removes_the_uploads
     with studio_with_an_upload(tmp_path, source_path) as (process, client, upload):
         client.post("jobs", json={"task": "animate", "inputs": [upload], "options": {"seconds": 3600, "size": 128}})
         wait_for(lambda: client.get("jobs").json()[0]["frames"][0])
+        large = client.post("files", content=bytes(50_000_000)).json()["id"]
+        client.send(client.build_request("GET", f"files/{large}"), stream=True)  # as a paused player leaves it
         process.send_signal(signal.SIGHUP)
 
 

@@ -4,6 +4,7 @@ import logging
 import re
 import secrets
 import threading
+from collections.abc import Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -89,7 +90,7 @@ class Visit:
         output = None
         try:
             output = self.files.add(job.order.output_name)
-            with _Warnings(logging.WARNING) as notes:
+            with _Warnings(job.order.inputs) as notes:
                 if lost := sum(map(len, job.order.run(output, job.note_progress))):
                     notes.append(f"No face was found in {lost} of the frames.")
             job.message = self._reworded(" ".join(dict.fromkeys(notes)))
@@ -115,11 +116,14 @@ class Visit:
 
 
 class _Warnings(logging.Handler):
-    """Gathers what this thread warns of in a block, such as a result that was scaled down."""
+    """Gathers a block's warnings about some files, such as that one was scaled down."""
+
+    def __init__(self, files: Sequence[StoredFile]) -> None:
+        super().__init__(logging.WARNING)
+        self._files = files
+        self._notes: list[str] = []
 
     def __enter__(self) -> list[str]:
-        self._thread = threading.get_ident()
-        self._notes: list[str] = []
         logging.getLogger("animator").addHandler(self)
         return self._notes
 
@@ -127,7 +131,7 @@ class _Warnings(logging.Handler):
         logging.getLogger("animator").removeHandler(self)
 
     def emit(self, record: logging.LogRecord) -> None:
-        if record.thread == self._thread:
+        if any(str(file.path) in record.getMessage() for file in self._files):
             self._notes.append(record.getMessage())
 
 

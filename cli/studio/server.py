@@ -1,5 +1,6 @@
 """Serves the studio to this machine alone."""
 
+import logging
 import socket
 import threading
 from collections.abc import Iterator
@@ -29,6 +30,7 @@ def serving(app: ASGIApp, port: int | None) -> Iterator[str]:
         try:
             yield address
         finally:
+            logging.getLogger("uvicorn.error").disabled = True  # or each request that is cut short prints a trace
             server.should_exit = True
             thread.join()
 

@@ -73,7 +73,9 @@ export function record({ video }, receive) {
     const advice = video ? "Start with a calm face, looking at the camera." : "Say what the portrait should say.";
     return [
       video && viewfinder(stream),
-      h("p", { "data-recording": () => seconds !== null }, () => (seconds === null ? advice : `Recording, ${seconds} s`)),
+      h("p", { "data-recording": () => seconds !== null }, () =>
+        seconds === null ? advice : `Recording, ${seconds} s`,
+      ),
       h(
         "div.row.end",
         button("Cancel", () => close()),

@@ -34,7 +34,11 @@ export const folded = (title, ...content) => h("details", h("summary", title), h
 export function moreOptions(task, placed, ...further) {
   const names = Object.keys(page.about.forms[task]).filter((name) => !placed.includes(name));
   const explained = (option) => h("div", control(option), h("p.hint", option.help));
-  return folded("More options", further, names.map((name) => explained(bound(task, name))));
+  return folded(
+    "More options",
+    further,
+    names.map((name) => explained(bound(task, name))),
+  );
 }
 
 export function slider({ label, help, low, high, step, unit, default: usual, read, write }) {
@@ -47,7 +51,10 @@ export function slider({ label, help, low, high, step, unit, default: usual, rea
     target.value = scaled(read());
   };
   const share = (value) => (value - low) / (high - low);
-  const filled = { "--from": () => share(Math.min(read(), Math.max(low, 0))), "--to": () => share(Math.max(read(), 0)) };
+  const filled = {
+    "--from": () => share(Math.min(read(), Math.max(low, 0))),
+    "--to": () => share(Math.max(read(), 0)),
+  };
   return h(
     "div.slider",
     { title: help },
@@ -73,7 +80,8 @@ function toggle({ label, help, read, write }) {
 
 /** Make a row of buttons, of which those stay pressed for which `isChosen` holds. */
 export function chips(label, choices, isChosen, choose) {
-  const chip = ([key, words]) => button(words, () => choose(key), { kind: ".chip", "aria-pressed": () => isChosen(key) });
+  const chip = ([key, words]) =>
+    button(words, () => choose(key), { kind: ".chip", "aria-pressed": () => isChosen(key) });
   return h("div.row", { role: "group", "aria-label": label }, Object.entries(choices).map(chip));
 }
 
@@ -82,13 +90,21 @@ function several({ label, choices, read, write }) {
     const chosen = Object.keys(choices).filter((each) => read().includes(each) !== (each === key));
     if (chosen.length) write(chosen);
   };
-  return h("div.stack.tight", h("span", label), chips(label, choices, (key) => read().includes(key), flip));
+  return h(
+    "div.stack.tight",
+    h("span", label),
+    chips(label, choices, (key) => read().includes(key), flip),
+  );
 }
 
 function choice({ label, help, choices, default: usual, read, write, unset = "Automatic" }) {
   const offered = Object.entries(usual ? choices : { "": unset, ...choices });
   const properties = { value: () => read() || "", onchange: ({ target }) => write(target.value || null) };
-  const select = h("select", properties, offered.map(([value, words]) => h("option", { value }, words)));
+  const select = h(
+    "select",
+    properties,
+    offered.map(([value, words]) => h("option", { value }, words)),
+  );
   return h("label.field", { title: help }, label, select);
 }
 
@@ -100,13 +116,19 @@ function text({ label, help, unit, default: usual, read, write, unset }) {
 }
 
 function file({ label, read, write, kinds }) {
-  return fileSlot(`${label}…`, kinds, () => read()?.file, (id) => write(id && { file: id }));
+  return fileSlot(
+    `${label}…`,
+    kinds,
+    () => read()?.file,
+    (id) => write(id && { file: id }),
+  );
 }
 
 function background(option) {
   const { label, read, write } = option;
   let wantsPicture = false;
-  const mode = () => (read()?.file ? "picture" : read()?.[0] === "#" ? "colour" : (read() ?? (wantsPicture ? "picture" : "own")));
+  const mode = () =>
+    read()?.file ? "picture" : read()?.[0] === "#" ? "colour" : (read() ?? (wantsPicture ? "picture" : "own"));
   const choose = (chosen) => {
     wantsPicture = chosen === "picture";
     write({ colour: GREEN_SCREEN, transparent: "transparent" }[chosen] ?? null);
@@ -118,7 +140,12 @@ function background(option) {
   };
   const modes = { own: "Keep", colour: "Colour", picture: "Picture", transparent: "Transparent" };
   const chooser = chips(label, modes, (key) => key === mode(), choose);
-  return h("div.stack.tight", h("span", label), chooser, region(mode, (chosen) => details[chosen]?.()));
+  return h(
+    "div.stack.tight",
+    h("span", label),
+    chooser,
+    region(mode, (chosen) => details[chosen]?.()),
+  );
 }
 
 /** Make a choice of the result's file format. */

@@ -28,8 +28,16 @@ export function markPoints(id) {
   };
   const add = (place) => points.length < names.length && points.push(place);
   return modal("Mark the face", (close) => [
-    h("div.row.prompt", { "aria-live": "polite" }, region(() => points.length, prompt)),
-    picture(id, region(() => points, dots), surface("The picture", add)),
+    h(
+      "div.row.prompt",
+      { "aria-live": "polite" },
+      region(() => points.length, prompt),
+    ),
+    picture(
+      id,
+      region(() => points, dots),
+      surface("The picture", add),
+    ),
     h(
       "div.row.end",
       button("Undo", () => points.pop(), { disabled: () => !points.length }),

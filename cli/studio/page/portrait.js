@@ -51,8 +51,10 @@ export function needsPoints() {
 /** Say so if the portrait has no face, and offer to mark one. */
 function noFaceNotice() {
   const { name } = state.files[state.portrait.file];
-  const words = [h("bdi", name), " shows no face that could be found. For a pet or a cartoon, click seven points."];
-  const notice = () => h("div.notice", h("p", words), button("Mark the face", mark, { kind: ".primary" }));
+  const canMark = state.tab !== "remix";
+  const remedy = canMark ? "For a pet or a cartoon, click seven points." : "A remix needs a clear human face.";
+  const words = [h("bdi", name), ` shows no face that could be found. ${remedy}`];
+  const notice = () => h("div.notice", h("p", words), canMark && button("Mark the face", mark, { kind: ".primary" }));
   return region(needsPoints, (isMissing) => isMissing && notice());
 }
 
@@ -68,7 +70,11 @@ function numbered(onChosen) {
     choose({ face, everyone: false });
     onChosen?.();
   };
-  return picture(file, faceButtons(file, isChosen, pick), region(() => state.portrait.points ?? [], dots));
+  return picture(
+    file,
+    faceButtons(file, isChosen, pick),
+    region(() => state.portrait.points ?? [], dots),
+  );
 }
 
 /** What a stage shows until it has something better. */
@@ -76,7 +82,13 @@ export const plainPortrait = () => [numbered(), noFaceNotice()];
 
 function faceChoice(file) {
   const { kind, faces, name } = state.files[file];
-  const enlarged = (close) => [numbered(close), h("div.row.end", button("Close", () => close()))];
+  const enlarged = (close) => [
+    numbered(close),
+    h(
+      "div.row.end",
+      button("Close", () => close()),
+    ),
+  ];
   const everyone = () => button("Everyone", () => choose({ everyone: !isAll() }), { "aria-pressed": isAll });
   return [
     numbered(),

@@ -48,8 +48,8 @@ export function resultStage(request, hint, actions) {
 
 /** Show a response's picture in an image, and free the one before it. */
 export async function showPicture(image, response) {
-  const before = image.src;
-  image.src = URL.createObjectURL(await response.blob());
+  const [fresh, before] = [URL.createObjectURL(await response.blob()), image.src];
+  image.src = fresh;
   await image.decode().catch(() => {}); // it fails if a newer picture comes first
   URL.revokeObjectURL(before);
 }
@@ -58,7 +58,7 @@ export async function showPicture(image, response) {
 export function keepDrawn(image, path, label, request) {
   let [wanted, isDrawing, failure] = [null, false, ""];
   const draw = async () => {
-    for (isDrawing = true; wanted; ) {
+    for (isDrawing = true; wanted;) {
       const body = JSON.stringify(wanted);
       wanted = null;
       failure = await post(path, body)

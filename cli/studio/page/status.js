@@ -15,7 +15,12 @@ function jobSign(id) {
     return [VERBS[request.task], count].filter(Boolean).join(", ");
   };
   const share = () => (job().frames[1] ? job().frames[0] / job().frames[1] : 0);
-  return h("div.sign.job", { "--done": share }, h("span", words), button("Cancel", () => cancel(job())));
+  return h(
+    "div.sign.job",
+    { "--done": share },
+    h("span", words),
+    button("Cancel", () => cancel(job())),
+  );
 }
 
 /** Show them. `request` gives the open tab's, so that a job's failure goes as soon as anything is changed. */

@@ -4,7 +4,8 @@ import { downloadLink, player } from "../results.js";
 import { page, state } from "../state.js";
 
 function inWords(value, { choices, unit }) {
-  if (value.file) return state.files[value.file].name + (value.amount < 1 ? ` at ${Math.round(value.amount * 100)}%` : "");
+  if (value.file)
+    return state.files[value.file].name + (value.amount < 1 ? ` at ${Math.round(value.amount * 100)}%` : "");
   if (Array.isArray(value)) return value.map((each) => choices[each]).join(", ");
   if (value instanceof Object) {
     const entries = Object.entries(value).map(([key, each]) => `${choices[key]} ${inWords(each, { unit: "%" })}`);
@@ -32,7 +33,11 @@ function card(job) {
     h("h2.name", h("bdi", { title: job.result.name }, job.result.name)),
     settings(job.request),
     h("code", job.command),
-    h("div.row.hint", "Its files:", job.files.map((file) => downloadLink(file, h("bdi", file.name), ""))),
+    h(
+      "div.row.hint",
+      "Its files:",
+      job.files.map((file) => downloadLink(file, h("bdi", file.name), "")),
+    ),
     h(
       "div.row",
       button("Open", () => reopen(job)),

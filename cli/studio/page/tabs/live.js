@@ -20,7 +20,7 @@ async function follow(own) {
     own.resets = false;
     const response = await post(`live?${query}`, await snapshot(camera, 0.9));
     own.seesFace = response.headers.get("Sees-Face") === "yes";
-    await showPicture(image, response);
+    showPicture(image, response); // while the next frame is on its way
     times.splice(0, times.push(performance.now()) - TIMED_FRAMES);
   };
   await Promise.race([nextFrame(), own.ended]);
@@ -41,7 +41,12 @@ async function start() {
   const stream = await attempt("Waiting for the browser's permission", () => openDevices({ video: CAMERA }));
   if (!stream) return;
   stop();
-  const own = { camera: viewfinder(stream), image: h("img.media", { alt: "The portrait, live" }), times: [], resets: true };
+  const own = {
+    camera: viewfinder(stream),
+    image: h("img.media", { alt: "The portrait, live" }),
+    times: [],
+    resets: true,
+  };
   own.ended = new Promise((resolve) => (own.end = resolve)).then(() => closeDevices(stream));
   stream.getVideoTracks()[0].onended = () => {
     stop();
@@ -83,6 +88,10 @@ export default {
   form: () => [movementControls("live"), pictureControls("live"), moreOptions("live", PLACED)],
   actions: () => [
     button("Reset rest pose", () => (session.resets = true), { disabled: () => !session }),
-    button(() => (session ? "Stop" : "Start the camera"), () => (session ? stop() : start()), { kind: ".primary" }),
+    button(
+      () => (session ? "Stop" : "Start the camera"),
+      () => (session ? stop() : start()),
+      { kind: ".primary" },
+    ),
   ],
 };

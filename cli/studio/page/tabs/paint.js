@@ -56,7 +56,11 @@ export function easel() {
   };
   const isClean = () => !strokes().length;
   return [
-    picture(file, h("div.layer.paint", map, canvas), surface("The map", begin, (place) => strokes().at(-1).places.push(place))),
+    picture(
+      file,
+      h("div.layer.paint", map, canvas),
+      surface("The map", begin, (place) => strokes().at(-1).places.push(place)),
+    ),
     keepDrawn(map, "labels", "Finding the face's parts", () => ({ task: "remix", inputs: [file], options: { face } })),
     h(
       "div.row.bar",
@@ -70,9 +74,18 @@ export function easel() {
 export function brushChoices() {
   const swatch = ([part, colour]) => [part, [h("span.swatch", { "--colour": colour }), part]];
   const row = (label, key, choices) =>
-    chips(label, Object.fromEntries(choices), (each) => each === brush[key], (each) => (brush[key] = each));
+    chips(
+      label,
+      Object.fromEntries(choices),
+      (each) => each === brush[key],
+      (each) => (brush[key] = each),
+    );
   return [
     row("Part", "part", Object.entries(page.about.brushes).map(swatch)),
-    row("Brush", "width", Object.keys(WIDTHS).map((name) => [name, name])),
+    row(
+      "Brush",
+      "width",
+      Object.keys(WIDTHS).map((name) => [name, name]),
+    ),
   ];
 }

@@ -64,7 +64,10 @@ export default {
   form: () => [
     section(
       "Donors",
-      region(() => state.donors, (files) => files.map(donorCard)),
+      region(
+        () => state.donors,
+        (files) => files.map(donorCard),
+      ),
       h("div", dropTarget(receiveDonor), fileButton("Add a donor's photo…", receiveDonor, { kind: ".slot" })),
       examplePhotos(receiveDonor),
       controls("remix", ["texture"]),
