@@ -76,6 +76,15 @@ class GroupState(Batch):
     def __len__(self) -> int:
         return len(self.faces[0])
 
+    def changes(self) -> Tensor:
+        """Return which frames look different from the one before. The first always does."""
+        changed = torch.arange(len(self)) == 0
+        for face in self.faces:
+            for values in (each for each in face.tensors() if each is not face.times):
+                if not changed.all():
+                    changed[1:] |= (values[1:] != values[:-1]).reshape(len(self) - 1, -1).any(1)
+        return changed
+
     def map(self, function: Callable[[Tensor], Tensor]) -> Self:
         return type(self)([face.map(function) for face in self.faces])
 

@@ -1,10 +1,12 @@
 """Moving tensors between devices, layouts and types."""
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
 from torch.utils.weak import WeakTensorKeyDictionary
 
+_COMPARED_ROWS = 8  # enough to tell nearly all pictures apart at once
 _constants = WeakTensorKeyDictionary()
 
 
@@ -51,6 +53,16 @@ def needed_runs(is_needed: Tensor, frames: Tensor) -> list[slice]:
         return [slice(None)] if is_needed.any() else []
     edges = functional.pad(is_needed.int(), (1, 1)).diff().nonzero().view(-1, 2)
     return [slice(*each) for each in edges.tolist()]
+
+
+def repeated_frames(pictures: Tensor) -> Tensor:
+    """Return which pictures equal the one before. On a GPU none does, as asking would cost more than it saves."""
+    repeats = torch.zeros(len(pictures), dtype=torch.bool)
+    if pictures.is_cpu:
+        rows = pictures[:, :: max(pictures.shape[1] // _COMPARED_ROWS, 1)].numpy()
+        for index in np.flatnonzero((rows[1:] == rows[:-1]).all((1, 2, 3))) + 1:
+            repeats[index] = torch.equal(pictures[index], pictures[index - 1])
+    return repeats
 
 
 def frames_at_once(frames: Tensor) -> int:

@@ -24,7 +24,8 @@ class EyePair:
         """Read a picture whose eyes are (2,) `shut`. They open as they were in an `earlier` one, or are painted."""
         own = [EyePainter(side, picture, face.points[eye_landmarks(side), :2]) for side in (0, 1)]
         seen = (earlier.last_open if earlier else {}) | {side: own[side] for side in (0, 1) if not shut[side]}
-        return cls(own, {side: seen.get(side) or open_eye(side, picture, face) for side in (0, 1) if shut[side]}, seen)
+        known = (earlier.stand_ins if earlier else {}) | seen
+        return cls(own, {side: known.get(side) or open_eye(side, picture, face) for side in (0, 1) if shut[side]}, seen)
 
     def opening_like(self, other: "EyePair") -> Self:
         """Return a copy whose shut eyes open as those of another picture, where that shows them open."""

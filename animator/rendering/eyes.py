@@ -35,7 +35,8 @@ class EyePainter:
         """Paint the eye at (frames, 478, 3) landmarks, into frames that were warped from its own picture."""
         eye = EyeGrid.of(points[:, self._landmarks, :2], frames.device)
         moved = torch.cat([eye.lids - self._own.lids, (eye.iris - self._own.iris)[:, :1]], 1).norm(dim=2).amax(1)
-        self._draw(frames, eye, points, smoothstep(moved, 0.3, 1.2)[:, None, None, None], 1)
+        if may_have_any(opacity := smoothstep(moved, 0.3, 1.2)):
+            self._draw(frames, eye, points, opacity[:, None, None, None], 1)
 
     def draw_over(self, frames: Tensor, points: Tensor, shut: "EyePainter") -> None:
         """Paint the eye, in their light, into frames whose own eye is `shut` further than the landmarks ask."""

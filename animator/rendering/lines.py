@@ -1,5 +1,8 @@
 """Forehead and frown lines: the source's own, and typical ones that are lent to a smooth face."""
 
+from copy import copy
+from typing import Self
+
 import torch
 from torch import Tensor
 from torch.nn import functional
@@ -37,6 +40,12 @@ class Lines:
         lent = typical * smoothstep(depth, 2 * _OWN_LINES, _OWN_LINES / 2)
         self.maps, self._brows = torch.cat([lent, own]), _brows(face.frontal)
         self._rest_brows = _brows(face.frontal - face.model.offsets(face.model.guess_expression(face.frontal)))
+
+    def next_frame(self, face: FaceFit) -> Self:
+        """Return a copy with the same maps, for a video's frame in which the brows may have moved."""
+        lines = copy(self)
+        lines._brows = _brows(face.frontal)
+        return lines
 
     def shares(self, face: FaceFit, frown: Tensor) -> Tensor:
         """(count, maps). `frown` is what the driver's own lines showed."""

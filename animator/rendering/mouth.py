@@ -1,6 +1,8 @@
 """Paints the inside of the mouth with the C-VAE."""
 
+from collections.abc import Callable
 from copy import copy
+from functools import cache, partial
 from typing import Self
 
 import torch
@@ -20,6 +22,7 @@ from animator.rendering import mouth_planes
 from animator.rendering.mouth_guide import OwnMouth
 
 _GOOD_GAP = 0.12  # between the lips, in eye spans; a wider mouth shows its teeth no better
+_LEAST_GAP = 0.04  # a narrower mouth shows none
 _CLEARLY_WIDER = 1.2  # a smaller gain would swap a video's teeth so often that they flicker
 _CHANGED_GAP = 0.004, 0.012  # in eye spans, over which painting takes over; shut lips jitter by less
 _STEEPENING = 0.6  # of edges in a photo that is finer than the patch
@@ -30,22 +33,27 @@ class MouthPainter:
 
     def __init__(self, network: CVAE, picture: Tensor, points: Tensor) -> None:
         self._decode, self._dtype = compiled(network, "decode"), network.embedding.weight.dtype
-        self._best = self._own = OwnMouth.of(picture, points)
-        self._palette = Palette(self._own.patch)
-        self._code = network.encode(mouth_planes.appearance(self._own.patch).to(self._dtype))[0].to(self._dtype)
+        self._best = own = OwnMouth.of(picture, points)
+        self._own: Callable[[], OwnMouth] = lambda: own
+        self._gaps, self._palette = own.gaps, Palette(own.patch)
+        self._code = network.encode(mouth_planes.appearance(own.patch).to(self._dtype))[0].to(self._dtype)
 
     def next_frame(self, picture: Tensor, points: Tensor) -> Self:
         """Return a copy for a video's next frame, with the teeth of the frame that has shown them best."""
         painter = copy(self)
-        painter._own = own = OwnMouth.of(picture, points)
-        if min(own.teeth_gap, _GOOD_GAP) >= _CLEARLY_WIDER * self._best.teeth_gap:
-            painter._best = own
+        painter._own = cache(partial(OwnMouth.of, picture, points))  # most frames never need it
+        painter._gaps = mouth_patch.gaps(
+            mouth_patch.lips_in_patch(points[None], mouth_patch.patch_matrices(points[None]))
+        )
+        wanted = max(_CLEARLY_WIDER * self._best.teeth_gap, _LEAST_GAP)
+        if min(float(painter._gaps[0, 4]), _GOOD_GAP) >= wanted and painter._own().teeth_gap:
+            painter._best = painter._own()
         return painter
 
     def draw(self, frames: Tensor, points: Tensor, maps: Tensor) -> None:
         """Paint the mouth into uint8 frames, in place, for (count, 478, 3) landmarks and mouth maps, or zeros."""
         matrices = mouth_patch.patch_matrices(points)
-        lips, own_gaps = mouth_patch.lips_in_patch(points, matrices), self._own.gaps
+        lips, own_gaps = mouth_patch.lips_in_patch(points, matrices), self._gaps
         # Near the source's own opening, its own pixels are better than any painted ones.
         change = (mouth_patch.gaps(lips) - own_gaps).abs().amax(1) / (1 + 8 * own_gaps.max())
         strength = smoothstep(change, *_CHANGED_GAP)
@@ -67,7 +75,7 @@ class MouthPainter:
             # The photo is finer than the patch, so where the two agree its own pixels stay, unless stretched.
             interior = mouth_patch.interior(lips)
             agreed = smoothstep((painted - warped).abs().amax(1, keepdim=True), 0.12, 0.03)
-            opacity = _enlarged(opacity * (1 - agreed * (1 - interior * (1 - self._own.likeness(lips)))), zoom)
+            opacity = _enlarged(opacity * (1 - agreed * (1 - interior * (1 - self._own().likeness(lips)))), zoom)
             # Upper teeth hold still in the patch, so the source's can cover painted ones that resemble them.
             unlike = functional.avg_pool2d((painted - best.patch).abs().mean(1, keepdim=True), 5, 1, 2)
             alike = smoothstep(unlike, 0.16, 0.08) * best.teeth * interior

@@ -62,6 +62,7 @@ class Renderer:
     ) -> None:
         self._device, self._networks, self._people = device, networks, face.head.points if people is None else people
         self._glasses: Glasses | None = None
+        self._skin: SkinPainter | None = None
         self._mouth: MouthPainter | None = None
         self._eyes: EyePair | None = None
         self._load(picture, face, background, reused, face.shut_eyes)
@@ -104,8 +105,8 @@ class Renderer:
         behind = None if behind is None else behind.contiguous().to(device)
         self._person = Texture(region.contiguous().to(device), behind, reused=reused, margin=margin)
         self._origins = (self.rig.rest - self.window.corner).to(device)
-        self._skin = None
-        if networks.skin is not None:
+        self._skin = self._skin and self._skin.next_frame(face)
+        if networks.skin is not None and self._skin is None:
             flat = atlas.flatten(picture, face.head)[None, :3] / 255
             self._glasses = self._glasses or (Glasses(networks.glasses, flat) if networks.glasses else None)
             self._skin = SkinPainter(networks.skin, flat, face, self._glasses.cover if self._glasses else 0, device)

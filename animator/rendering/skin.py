@@ -1,6 +1,8 @@
 """Folds and shading that come and go, as a gain on the photo's own pixels, so that pores and brush strokes survive."""
 
+from copy import copy
 from dataclasses import replace
+from typing import Self
 
 import torch
 from torch import Tensor
@@ -23,6 +25,8 @@ from animator.rendering.lines import Lines
 
 _CREASE_REACH, _FINER_THAN_ATLAS = 0.012, 90  # in eye spans; an eye span in pixels
 _MOST_TINT = 0.22  # of a fold's darkening, by which one colour may differ from the others
+_FEWEST_FRAMES, _MOST_FRAMES = 8, 32  # of a video, for which one frame's maps are used
+_NEW_EXPRESSION = 2.5  # the length of a usual change of state
 _SHEEN = 0.1  # the share of the way to white by which skin may become lighter than the skin around it
 _ROOM_ON_FEATURES = 0.08  # by which lips and lids may lighten; the eyes' painter has moved the dark lashes already
 
@@ -54,7 +58,16 @@ class SkinPainter:
             creases = functional.max_pool2d(-_ridges(log_brightness(flat).mean(1, keepdim=True)), 3, 1, 1)
             cheeks = functional.avg_pool2d(atlas.cheeks_mask()[None], 2)
             self._ridges = (_ridges(learned) * cheeks * smoothstep(creases, 0.02, 0.05))[0].flatten(1).to(device)
-        self._state = atlas.skin_states(face)
+        self._state = self._first_state = atlas.skin_states(face)
+        self._age = 0
+
+    def next_frame(self, face: FaceFit) -> Self | None:
+        """Return a copy for a video's next frame, or None if the face has changed too much for these maps."""
+        painter = copy(self)
+        painter._state, painter._age = atlas.skin_states(face), self._age + 1
+        painter._lines = self._lines.next_frame(face)
+        is_changed = (painter._state - self._first_state).norm() > _NEW_EXPRESSION
+        return None if painter._age >= (_FEWEST_FRAMES if is_changed else _MOST_FRAMES) else painter
 
     def slid(self, face: FaceFit) -> PosedShape:
         """Return where the skin goes, as landmarks slip over it when the face moves."""

@@ -7,12 +7,14 @@ import functools
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
-from itertools import chain
+from itertools import chain, starmap
 from typing import Any, TypeVar
 
 import torch
+from torch import Tensor
 
-from animator.core.batches import AnyBatch, Frames, YuvFrames
+from animator.core.batches import Frames, YuvFrames
+from animator.core.state import GroupState
 from animator.ops.tensors import to_device
 from animator.ops.yuv import to_yuv420
 from animator.runtime.devices import Compute
@@ -59,6 +61,25 @@ class Downloads(Iterator[Frames]):
         return self._frames or self._start(_in_yuv)
 
 
+def _drawn_once_each(
+    warp: Callable[[GroupState], Warped],
+    paint: Callable[[Warped], Frames],
+    batches: Iterable[GroupState],
+    pipeline: Pipeline,
+) -> Iterator[Frames]:
+    """Draw on the CPU, where a frame in which nothing has moved is a copy of the one before."""
+
+    def warp_changes(states: GroupState) -> tuple[Warped, Tensor, Tensor]:
+        changes = states.changes()
+        return warp(states if changes.all() else states[changes]), changes, states.faces[0].times
+
+    def paint_changes(warped: Warped, changes: Tensor, times: Tensor) -> Frames:
+        pixels = paint(warped).pixels
+        return Frames(pixels if changes.all() else pixels[changes.cumsum(0) - 1], times)
+
+    return pipeline.stage("paint", starmap(paint_changes, pipeline.stage("warp", map(warp_changes, batches))))
+
+
 def _in_yuv(frames: Frames) -> Frames:
     return YuvFrames(to_yuv420(frames.pixels), frames.times) if frames.picture_shape[2] == 3 else frames
 
@@ -87,19 +108,19 @@ class Transfers:
 
     def draw(
         self,
-        warp: Callable[[AnyBatch], Warped],
+        warp: Callable[[GroupState], Warped],
         paint: Callable[[Warped], Frames],
-        batches: Iterable[AnyBatch],
+        batches: Iterable[GroupState],
         pipeline: Pipeline,
     ) -> Iterator[Frames]:
         """Start the stages that warp and then paint each batch, and return their frames on the CPU."""
         pipeline.run_on(self._device)
         if self._device.type == "cpu":
-            return pipeline.stage("paint", map(paint, pipeline.stage("warp", map(warp, batches))))
+            return _drawn_once_each(warp, paint, batches, pipeline)
         splitter = BatchSplitter()
 
         def start(convert: _Conversion) -> Iterator[Frames]:
-            def drawn(batch: AnyBatch) -> Iterator[Frames]:
+            def drawn(batch: GroupState) -> Iterator[Frames]:
                 return splitter.pieces(lambda frames: convert(paint(warp(batch[frames]))), len(batch))
 
             # A device has a queue of its own, so one thread keeps it busy.

@@ -51,7 +51,7 @@ class VideoSource(Source):
     def __init__(
         self, path: Path, tracker: TrackerSetup, networks: RenderNetworks, frame: Framing, remix: RemixStage | None
     ) -> None:
-        self._video = VideoDriver(path, replace(tracker, reads_skin=False))
+        self._video = VideoDriver(path, replace(tracker, reads_detail=False))
         self._networks, self._frame, self._remix = networks, frame.for_video(str(path)), remix
         self._device = tracker.compute.device
         with Pipeline() as pipeline:

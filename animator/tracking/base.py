@@ -23,7 +23,7 @@ class BaseTracker(ABC):
         """Return the (faces, 478, 3) landmarks, in pixels, in one uint8 picture, from left to right."""
 
     @abstractmethod
-    def stages(self, reads_skin: bool = True) -> dict[str, Callable[[Iterable[Any]], Iterator[Any]]]:
+    def stages(self, reads_detail: bool = True) -> dict[str, Callable[[Iterable[Any]], Iterator[Any]]]:
         """Return the named pipeline stages that, chained in order, turn `Frames` into `Observations`."""
 
     def locate(self, picture: Tensor) -> Tensor | None:

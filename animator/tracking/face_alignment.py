@@ -39,10 +39,10 @@ class FaceAlignmentTracker(BaseTracker):
         # It rounds down to whole pixels.
         return left_to_right(self._densify(torch.from_numpy(np.stack(faces)).float() + 0.5))
 
-    def stages(self, reads_skin: bool = True) -> dict[str, Callable[[Iterable[Any]], Iterator[Any]]]:
-        return {"track": functools.partial(self._track, reads_skin=reads_skin)}
+    def stages(self, reads_detail: bool = True) -> dict[str, Callable[[Iterable[Any]], Iterator[Any]]]:
+        return {"track": functools.partial(self._track, reads_detail=reads_detail)}
 
-    def _track(self, batches: Iterable[Frames], reads_skin: bool) -> Iterator[Observations]:
+    def _track(self, batches: Iterable[Frames], reads_detail: bool) -> Iterator[Observations]:
         follow, with_skin = self.follower(), SkinReader()
         for frames in batches:
             points, people = torch.zeros(len(frames), POINT_COUNT, 3), torch.zeros(len(frames), dtype=torch.int64)
@@ -52,7 +52,7 @@ class FaceAlignmentTracker(BaseTracker):
                 people[index] = follow.person()
             faces = Observations(points, points.flatten(1).any(1), frames.times, people=people)
             faces = with_cues(frames.pixels, faces)
-            yield with_skin(frames.pixels, faces) if reads_skin else faces
+            yield with_skin(frames.pixels, faces) if reads_detail else faces
 
 
 @functools.cache

@@ -26,7 +26,7 @@ class TrackerSetup:
     compute: Compute
     tracker: TrackerName = "built-in"
     face: int | None = None  # counted from 1, from the left; by default the largest
-    reads_skin: bool = True  # only a driver's is needed
+    reads_detail: bool = True  # only a driver's is needed
 
     def with_face(self, face: int | None) -> "TrackerSetup":
         """Return the same setup for another face."""
@@ -66,7 +66,7 @@ class TrackerSetup:
 
     def track(self, frames: Iterable[Frames], pipeline: Pipeline) -> Iterator[Observations]:
         """Start the decoding and tracking stages, and return their batches of landmarks."""
-        return Transfers(self.compute).run_stages(self.build_tracker().stages(self.reads_skin), frames, pipeline)
+        return Transfers(self.compute).run_stages(self.build_tracker().stages(self.reads_detail), frames, pipeline)
 
 
 def no_face_error(name: Path | str, number: int | None = None, remedy: str = _CLEAR_FACE) -> AnimatorError:

@@ -13,6 +13,7 @@ from animator.core.batches import POINT_COUNT, Frames, Observations, batch_in_mu
 from animator.face.topology import MESH_POINT_COUNT
 from animator.models.mediapipe import load_mediapipe
 from animator.ops.affine import pixel_centres
+from animator.ops.tensors import repeated_frames
 from animator.tracking.base import BaseTracker, Follower, left_to_right
 from animator.tracking.cue_reader import with_cues
 from animator.tracking.detection import region_around, region_distance
@@ -55,12 +56,13 @@ class Tracker(BaseTracker):
         faces = left_to_right(self._search.find_all(picture, small_too=True))
         return torch.stack([self._average_over_crops(picture, face[None]) for face in faces]) if len(faces) else faces
 
-    def stages(self, reads_skin: bool = True) -> dict[str, Callable[[Iterable[Any]], Iterator[Any]]]:
-        return {"plan": self.plan, "track": self._track_with_skin if reads_skin else partial(map, self.track_planned)}
+    def stages(self, reads_detail: bool = True) -> dict[str, Callable[[Iterable[Any]], Iterator[Any]]]:
+        if not reads_detail:
+            return {"plan": self.plan, "track": partial(map, self.track_planned)}
+        return {"plan": self.plan, "track": partial(map, self._frames_with_landmarks), "detail": _with_detail}
 
-    def _track_with_skin(self, batches: Iterable[FramesWithCrops]) -> Iterator[Observations]:
-        with_skin = SkinReader(in_groups=True)
-        return (with_skin(frames.pixels, self.track_planned(frames)) for frames in batches)
+    def _frames_with_landmarks(self, frames: FramesWithCrops) -> tuple[Tensor, Observations]:
+        return frames.pixels, self.track_planned(frames)
 
     def follower(self) -> Follower:
         planner = CropPlanner(self._search, self._face)
@@ -94,7 +96,7 @@ class Tracker(BaseTracker):
 
     def track(self, batches: Iterable[Frames]) -> Iterator[Observations]:
         """Yield every frame's landmarks. Crops depend on a frame's place in the stream, never on the batch size."""
-        return map(self.track_planned, self.plan(batches))
+        return (with_cues(*each) for each in map(self._frames_with_landmarks, self.plan(batches)))
 
     def plan(self, batches: Iterable[Frames]) -> Iterator[FramesWithCrops]:
         """Yield the frames with the regions to crop in each, which is the first stage of tracking."""
@@ -105,9 +107,11 @@ class Tracker(BaseTracker):
             yield FramesWithCrops(pictures, frames.times, *map(torch.cat, zip(*plans, strict=True)))
 
     def track_planned(self, frames: FramesWithCrops) -> Observations:
-        """Return the landmarks and cues in the planned crops."""
-        landmarks = self._run(frames.pixels, frames.regions, frames.times)
-        return with_cues(frames.pixels, replace(landmarks, people=frames.people))
+        """Return the landmarks in the planned crops. A frame that repeats the last one of its group gets the same."""
+        is_new = ~repeated_frames(frames.pixels) | (torch.arange(len(frames)) % GROUP == 0)
+        new = frames if is_new.all() else frames[is_new]
+        landmarks = self._run(new.pixels, new.regions, new.times)[is_new.cumsum(0) - 1]
+        return replace(landmarks, times=frames.times, people=frames.people)
 
     def _run(self, pictures: Tensor, plans: Tensor, times: Tensor) -> Observations:
         points = plans.new_zeros(len(plans), POINT_COUNT, 3)
@@ -130,3 +134,8 @@ class Tracker(BaseTracker):
         if found.any():
             points[found] = with_corrected_lids(pictures if found.all() else pictures[found], points[found])
         return Observations(points * found[:, None, None], found, times)
+
+
+def _with_detail(batches: Iterable[tuple[Tensor, Observations]]) -> Iterator[Observations]:
+    with_skin = SkinReader(in_groups=True)
+    return (with_skin(pictures, with_cues(pictures, faces)) for pictures, faces in batches)
