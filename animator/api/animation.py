@@ -113,6 +113,7 @@ class Animator:
             raise TypeError('Animator.write() needs an output, as in write(output="out.mp4", preset="nod").')
         check_driver_options(driver, options)
         tracker, excerpt = self._tracker.with_face(options["driver_face"]), TimeRange(options["start"], options["end"])
+        tracker = replace(tracker, reads_detail=options["detail"])
         opened = None if driver is None else open_driver(Path(driver), tracker, excerpt, options["seed"])
         destination = destination_for(output, options, self._tracker.compute)
         inputs = [*as_paths(driver), *input_paths(options), *self._inputs]

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterable, Sequence
 from contextlib import AbstractContextManager, ExitStack, suppress
+from fractions import Fraction
 from pathlib import Path
 from typing import Unpack
 
@@ -15,22 +16,27 @@ from animator.api.outputs import destination_for
 from animator.api.preparation import as_photo, prepare_source, tracker_for
 from animator.api.presets import check_live_options, live_preset
 from animator.api.speech import live_listener
-from animator.core.batches import Frames
+from animator.core.batches import Frames, single_frame
 from animator.core.errors import AnimatorError, OptionError
 from animator.core.keywords import select, takes_options
 from animator.core.options import AnyPath, RetargetOptions
 from animator.drivers.base import Driver
 from animator.drivers.camera import CameraDriver
+from animator.drivers.layered import LayeredDriver
 from animator.drivers.microphone import DELAY_SECONDS, HEARD_SAMPLES, MicrophoneDriver
 from animator.drivers.preset import LivePresetDriver, PresetDriver
+from animator.drivers.sliders import SliderDriver
 from animator.formats.files import atomic_output, check_output, check_suffix
 from animator.media.cameras import Feed, open_clock, open_feed
 from animator.media.microphones import open_microphone
+from animator.motion.retargeter import Retargeter
 from animator.realtime import outputs
 from animator.realtime.latest import LatestFrame
 from animator.realtime.meter import LiveStats
 from animator.realtime.session import LiveSession
 from animator.runtime.pipeline import Pipeline
+from animator.sources.photo import PhotoSource
+from animator.tracking.setup import TrackerSetup
 
 LONGEST_SIDE = 720  # unless a size is given; a larger picture would not keep up
 
@@ -64,14 +70,16 @@ def live(sources: AnyPath | Sequence[AnyPath], **options: Unpack[LiveOptions]) -
 
     with ExitStack() as resources, torch.no_grad():
         pipeline = resources.enter_context(Pipeline())
-        for photo in photos:  # whatever is slow the first time happens before the camera starts
-            tracker.build_tracker().follower()(photo.draw(photo.rest)[0].to(tracker.compute.device))
+        pipeline.run_on(tracker.compute.device)
+        for photo in photos:
+            _rehearse(photo, tracker, pipeline)
         preset = live_preset(photos, options)
         listener = live_listener(options)
         feed = resources.enter_context(_open_feed(preset, options))
         session = LiveSession(
             photos, RetargetOptions(**select(MotionOptions, options)), feed.frame_rate, recording.encoding
         )
+        session.needs_face = not (preset or listener)
         if options["window"]:
             from animator.realtime.window import PreviewWindow  # pygame is slow to import
 
@@ -84,7 +92,7 @@ def live(sources: AnyPath | Sequence[AnyPath], **options: Unpack[LiveOptions]) -
                 return under_sliders(LivePresetDriver(preset, ticks, lambda: session.options), options)
             if listener:
                 return under_sliders(MicrophoneDriver(ticks, feed.frame_rate, listener, options["seed"]), options)
-            return under_sliders(CameraDriver(ticks, feed.frame_rate, tracker), options)
+            return under_sliders(CameraDriver(ticks, feed.frame_rate, tracker, lambda: session.shedder.detail), options)
 
         frames = LatestFrame(feed.frames)
         if stats := options["stats"]:
@@ -96,6 +104,14 @@ def live(sources: AnyPath | Sequence[AnyPath], **options: Unpack[LiveOptions]) -
         with frames, suppress(KeyboardInterrupt):
             session.run(frames, drive, pipeline)
     return session.meter.stats(frames.dropped)
+
+
+def _rehearse(photo: PhotoSource, tracker: TrackerSetup, pipeline: Pipeline) -> None:
+    """Drive a photo with itself and an open mouth, so that whatever is slow the first time is over."""
+    camera = CameraDriver([single_frame(photo.draw(photo.rest)[0])], Fraction(30), tracker)
+    performance = LayeredDriver(camera, SliderDriver({"mouth": 1, "eyes": -1})).start(pipeline)
+    for states in Retargeter(photo.faces, RetargetOptions(), look_ahead=0)(performance):
+        photo.draw(states)
 
 
 def _open_feed(preset: PresetDriver | None, options: LiveOptions) -> AbstractContextManager[Feed]:

@@ -19,7 +19,8 @@ from animator.tracking.setup import TrackerSetup
 
 def tracker_for(options: Mapping[str, Any], face: int | None = None) -> TrackerSetup:
     """Return the tracker and device that the options name, set to follow one face."""
-    return TrackerSetup(choose_compute(options["device"], options.get("precision", "auto")), options["tracker"], face)
+    compute = choose_compute(options["device"], options.get("precision", "auto"))
+    return TrackerSetup(compute, options["tracker"], face, options.get("detail", True))
 
 
 def prepare_source(source: AnyPath | Picture, options: SourceOptions) -> Source:

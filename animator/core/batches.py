@@ -29,7 +29,7 @@ class Batch:
         return type(self)(*map(function, self.tensors()))
 
     def __len__(self) -> int:
-        return len(self.tensors()[0])
+        return int(getattr(self, fields(self)[0].name).shape[0])
 
     def __getitem__(self, frames: slice | Tensor) -> Self:
         return self.map(lambda tensor: tensor[frames])

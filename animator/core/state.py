@@ -27,9 +27,13 @@ class PosedShape(Batch):
         """The (frames, 478, 3) landmarks in the picture, in pixels."""
         return self.place(self.shape)
 
+    @cached_property
+    def _axes(self) -> Tensor:
+        return rotation_matrices(self.angles).mT * self.scale[:, None, None]
+
     def place(self, shape: Tensor) -> Tensor:
         """Move (frames or 1, count, 3) points from the head's frame into the picture."""
-        return shape @ rotation_matrices(self.angles).mT * self.scale[:, None, None] + self.position[:, None]
+        return shape @ self._axes + self.position[:, None]
 
     def pinned(self, point: Tensor, place: Tensor) -> Self:
         """Return a copy moved so that a (1, 1, 3) point of the head's frame lies at (frames, 3) pixels."""

@@ -1,6 +1,8 @@
 """A camera as the driver."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from enum import IntEnum
 
 import torch
 
@@ -13,8 +15,19 @@ from animator.tracking.cue_reader import with_cues
 from animator.tracking.skin_reader import SkinReader
 
 
+class Detail(IntEnum):
+    """How much is read from a frame. Each level includes those below it."""
+
+    LANDMARKS = 0
+    MOUTH = 1
+    SKIN = 2
+
+
+@dataclass(frozen=True)
 class CameraDriver(FrameDriver):
     """Tracks each frame as it comes, in the caller's thread and with no look-ahead."""
+
+    affordable: Callable[[], Detail] = lambda: Detail.SKIN  # is asked for each frame
 
     def start(self, pipeline: Pipeline) -> BatchStream[Performance]:
         return BatchStream(self._follow(), self.frame_rate)
@@ -26,4 +39,6 @@ class CameraDriver(FrameDriver):
             face = follower(frame.pixels[0].to(self.tracker.compute.device))
             points, found = torch.zeros(POINT_COUNT, 3) if face is None else face, torch.tensor([face is not None])
             seen = Observations(points[None], found, frame.times, people=torch.tensor([follower.person()]))
-            yield Performance.of_face(with_skin(frame.pixels, with_cues(frame.pixels, seen)))
+            detail = self.affordable() if self.tracker.reads_detail else Detail.LANDMARKS
+            seen = with_cues(frame.pixels, seen) if detail >= Detail.MOUTH else seen
+            yield Performance.of_face(with_skin(frame.pixels, seen) if detail >= Detail.SKIN else seen)

@@ -6,6 +6,8 @@ from typing import Self
 import torch
 from torch import Tensor
 
+from animator.ops.outlines import column_crossings
+
 
 @dataclass(frozen=True)
 class Opening:
@@ -18,16 +20,7 @@ class Opening:
     @classmethod
     def at_columns(cls, outlines: Tensor, columns: Tensor) -> Self:
         """Measure closed (count, points, 2) curves at (count or 1, columns) x positions."""
-        x, y = outlines[:, :, None, 0], outlines[:, :, None, 1]
-        left, right = x.amin(1), x.amax(1)
-        run = x.roll(-1, 1) - x
-        share = (columns.clamp(left + 1e-2, right - 1e-2)[:, None] - x) / torch.where(run == 0, 1e-9, run)
-        crossing = (share >= 0) & (share <= 1)
-        heights = y + share * (y.roll(-1, 1) - y)
-        top = torch.where(crossing, heights, y.amax(1, keepdim=True)).amin(1)
-        bottom = torch.where(crossing, heights, y.amin(1, keepdim=True)).amax(1)
-        beside = torch.maximum(left - columns, columns - right)
-        return cls(top[:, None, None], bottom[:, None, None], beside[:, None, None])
+        return cls(*column_crossings(outlines, columns)[:, :, None, None].unbind())
 
     @classmethod
     def of(cls, outlines: Tensor, width: int) -> Self:

@@ -7,6 +7,11 @@ from torch import Tensor
 
 def smoothstep(values: Tensor, start: float, end: float) -> Tensor:
     """Return a smooth ramp that is 0 at `start`, 1 at `end`, and flat at both."""
+    if values.is_cpu and values.ndim and values.dtype == torch.float32 and not values.requires_grad:
+        # NumPy starts each step in a third of the time, and a live frame has dozens of these ramps.
+        ramp = (values.numpy() - np.float32(start)) / np.float32(end - start)
+        np.minimum(np.maximum(ramp, 0, out=ramp), 1, out=ramp)
+        return torch.from_numpy(ramp * ramp * (3 - 2 * ramp))
     share = ((values - start) / (end - start)).clamp(0, 1)
     return share * share * (3 - 2 * share)
 

@@ -14,6 +14,7 @@ class LiveStats(TypedDict):
     fps: float
     frames: int
     dropped: int
+    shed: int  # frames that were shown with less of the camera's detail, to keep up
     latency_ms: dict[str, float]  # p50 and p95, from when a frame was due to its delivery
 
 
@@ -23,12 +24,13 @@ class LatencyMeter:
     def __init__(self) -> None:
         self._delays: Counter[float] = Counter()
         self._recent: deque[tuple[float, float]] = deque(maxlen=_RECENT)
-        self._first = 0.0
+        self._first, self._shed = 0.0, 0
 
-    def note(self, due: float, delivered: float) -> None:
+    def note(self, due: float, delivered: float, *, is_shed: bool = False) -> None:
         """Record when one frame was captured and when it was delivered, in seconds."""
         self._first = self._first if self._recent else delivered
         self._delays[round((delivered - due) * 1000, 1)] += 1
+        self._shed += is_shed
         self._recent.append((delivered, delivered - due))
 
     def caption(self) -> str:
@@ -45,4 +47,4 @@ class LatencyMeter:
         fps = (frames - 1) / seconds if seconds else 0
         middle, high = np.percentile(list(delays), [50, 95], weights=list(delays.values()), method="inverted_cdf")
         latency = {"p50": float(middle), "p95": float(high)}
-        return LiveStats(fps=round(fps, 2), frames=frames, dropped=dropped, latency_ms=latency)
+        return LiveStats(fps=round(fps, 2), frames=frames, dropped=dropped, shed=self._shed, latency_ms=latency)

@@ -1,6 +1,7 @@
 """The live loop: which source is on, how it follows, and where its picture goes."""
 
 import logging
+import threading
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
@@ -16,14 +17,16 @@ from animator import media
 from animator.core.batches import Frames
 from animator.core.options import MOST_STRENGTH, Encoding, RetargetOptions
 from animator.core.state import GroupState
+from animator.core.streams import BatchStream
 from animator.drivers.base import Driver
-from animator.drivers.camera import CameraDriver
+from animator.drivers.camera import Detail
 from animator.motion.performance import Performance
 from animator.motion.retargeter import Retargeter
 from animator.ops.compositing import alpha_composite
 from animator.realtime.letterbox import centred, letterboxed
 from animator.realtime.meter import LatencyMeter
 from animator.realtime.outputs import Recorder
+from animator.realtime.shedding import LoadShedder
 from animator.runtime.pipeline import Pipeline
 from animator.sources.photo import PhotoSource
 
@@ -46,6 +49,8 @@ class LiveSession:
         self._sources, self._rate, self._encoding = sources, rate, encoding
         self._retargeter = Retargeter(sources[0].faces, options, look_ahead=0)
         self._index, self._is_frozen, self._has_face = 0, False, True
+        self.needs_face, self.shedder = True, LoadShedder(float(rate))  # a preset or a voice needs none
+        self._has_quit, self._owner = False, threading.current_thread()  # a window belongs to one thread
         self._recorder: Recorder | None = None
         self._picture = self._draw(sources[0].rest)
 
@@ -57,10 +62,19 @@ class LiveSession:
     def run(
         self, feed: Iterable[Frames | None], drive: Callable[[Iterable[Frames]], Driver], pipeline: Pipeline
     ) -> None:
-        """Follow the driver of a feed's frames until they end or the user quits. None is a moment without a frame."""
-        stream = (driver := drive(self._until_quit(feed))).start(pipeline)
-        batches = map(self._note_face, stream.batches) if isinstance(driver, CameraDriver) else stream.batches
-        for states in self._retargeter(stream.with_batches(batches)):
+        """Follow the driver of a feed's frames until they end or the user quits. None is a moment without a frame.
+
+        The next frame is tracked while this one is drawn.
+        """
+        stream = drive(self._until_quit(feed)).start(pipeline)
+        tracked = ((seen, self._newest) for seen in stream.batches)
+        try:
+            self._show_all(stream.with_batches(self._taken(pipeline.one_ahead("track", tracked, self._read_keys))))
+        finally:
+            self._has_quit = True
+
+    def _show_all(self, driver: BatchStream[Performance]) -> None:
+        for states in self._retargeter(driver):
             if not self._is_frozen:
                 self._picture = self._draw(states)
             if self._recorder:
@@ -69,21 +83,33 @@ class LiveSession:
                 self.virtual_camera(self._picture)
             if self.window:
                 self.window.show(self._picture, self._frame.pixels[0], self._status())
-            self.meter.note(self._frame.times.item(), time.perf_counter())
+            due, now = self._frame.times.item(), time.perf_counter()
+            self.meter.note(due, now, is_shed=self.needs_face and self.shedder.detail < Detail.SKIN)
+            self.shedder.note(now - due)
 
     def _until_quit(self, camera: Iterable[Frames | None]) -> Iterator[Frames]:
         for frame in camera:
-            if "quit" in (commands := self.window.commands() if self.window else []):
+            if threading.current_thread() is self._owner:  # on a device that allows no second thread
+                self._read_keys()
+            if self._has_quit:
                 return
-            for command in commands:
-                self._handle_command(command)
             if frame is not None:
-                self._frame = frame
+                self._newest = frame
                 yield frame
 
-    def _note_face(self, seen: Performance) -> Performance:
-        self._has_face = bool(seen.found)
-        return seen
+    def _taken(self, tracked: Iterable[tuple[Performance, Frames]]) -> Iterator[Performance]:
+        for seen, self._frame in tracked:
+            self._read_keys()
+            if self._has_quit:
+                return
+            self._has_face = bool(seen.found) or not self.needs_face
+            yield seen
+
+    def _read_keys(self) -> None:
+        commands = self.window.commands() if self.window and not self._has_quit else []
+        self._has_quit |= "quit" in commands
+        for command in [] if self._has_quit else commands:
+            self._handle_command(command)
 
     def _handle_command(self, command: str) -> None:
         retargeter = self._retargeter

@@ -4,8 +4,10 @@ import logging
 import queue
 import threading
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import AbstractContextManager, ExitStack
+from itertools import islice
 from typing import Self, TypeVar
 
 import torch
@@ -66,6 +68,22 @@ class Pipeline:
         self._threads.append(thread)
         thread.start()
         return self._consume(channel)
+
+    def one_ahead(self, name: str, items: Iterator[Item], while_waiting: Callable[[], None]) -> Iterator[Item]:
+        """Yield the items, and work out each in a thread while the last is in use. No queue lets them grow old."""
+        if not self._is_threaded:
+            yield from _in_this_thread(items)
+            return
+        take = torch.no_grad()(lambda: list(islice(items, 1)))
+        worker = self.keep(ThreadPoolExecutor(1, f"animator-{name}"))
+        coming = worker.submit(take)
+        while True:
+            while not wait([coming], _POLL_SECONDS).done:
+                while_waiting()
+            if not (taken := coming.result()):
+                return
+            coming = worker.submit(take)
+            yield taken[0]
 
     def _produce(self, items: Iterable[Item], channel: queue.Queue[list[Item]]) -> None:
         try:

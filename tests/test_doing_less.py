@@ -1,0 +1,131 @@
+"""Work that is skipped or overlapped must not change the result."""
+
+import threading
+from dataclasses import replace
+from fractions import Fraction
+
+import pytest
+import torch
+from faces import CPU, edited, portrait, state_of
+
+import animator
+from animator.core.batches import Frames, single_frame
+from animator.core.state import GroupState
+from animator.drivers.camera import CameraDriver, Detail
+from animator.ops import compositing, cores
+from animator.ops.affine import pixel_centres
+from animator.ops.outlines import column_crossings
+from animator.ops.sampling import remap
+from animator.ops.texture import Texture
+from animator.realtime.shedding import LoadShedder
+from animator.rendering.mouth import MouthPainter
+from animator.runtime.devices import choose_compute
+from animator.runtime.pipeline import Pipeline
+from animator.runtime.transfers import Transfers
+from animator.tracking.mesh import MeshEstimator
+from animator.tracking.setup import TrackerSetup
+from animator.tracking.tracker import Tracker
+
+
+@pytest.fixture(autouse=True)
+def no_gradients():
+    with torch.no_grad():
+        yield
+
+
+@pytest.fixture(scope="module")
+def shut_source(source2_path):
+    return animator.Animator(source2_path, precision="fp32")._source
+
+
+def opening(source, amounts):
+    state = state_of(edited(source.points[0], {"mouth": torch.tensor(amounts)}, len(amounts)))
+    return GroupState([replace(state, times=torch.arange(len(amounts)).double())])
+
+
+def recording_counts(monkeypatch, owner, name):
+    counts, method = [], getattr(owner, name)
+    monkeypatch.setattr(owner, name, lambda self, *given: counts.append(len(given[0])) or method(self, *given))
+    return counts
+
+
+def test_the_mouth_is_painted_only_in_frames_whose_lips_have_parted(shut_source, monkeypatch):
+    states = opening(shut_source, [0, 0.5, 0.6, 0, 0.4])
+    alone = torch.cat([shut_source.draw(states[frame : frame + 1]) for frame in range(5)])
+    counts = recording_counts(monkeypatch, MouthPainter, "_paint")
+    assert (shut_source.draw(states).int() - alone).abs().max() <= 2
+    assert counts == [2, 1]
+
+
+def test_a_frame_in_which_nothing_moved_is_drawn_once(shut_source, monkeypatch):
+    states, renderer = opening(shut_source, [0.5, 0.5, 0.5, 0.2, 0.2]), shut_source.renderer
+    expected, counts = shut_source.draw(states), recording_counts(monkeypatch, type(renderer), "warp")
+    with Pipeline() as pipeline:
+        (frames,) = Transfers(choose_compute("cpu")).draw(renderer.warp, renderer.paint, [states], pipeline)
+    assert counts == [2] and frames.times.tolist() == [0, 1, 2, 3, 4]
+    assert (frames.pixels.int() - expected).abs().max() <= 2
+
+
+def test_many_cores_draw_the_same_frames(shut_source, monkeypatch):
+    states = opening(shut_source, [0.1, 0.3, 0.5, 0.7])
+    expected = shut_source.draw(states)
+    monkeypatch.setattr(cores, "worker_count", lambda: 4)
+    cores._pool.cache_clear()
+    assert torch.equal(shut_source.draw(states), expected)
+
+
+def test_a_repeated_frame_is_tracked_once(source_path, monkeypatch):
+    picture = portrait(source_path)[0]
+    pixels = torch.stack([picture, picture, picture, picture.roll(2, 1)])
+    counts = recording_counts(monkeypatch, MeshEstimator, "__call__")
+    (seen,) = Tracker(CPU).track([Frames(pixels, torch.arange(4).double())])
+    assert counts == [2] and seen.times.tolist() == [0, 1, 2, 3] and torch.equal(seen.points[0], seen.points[2])
+    assert (seen.points[3] - seen.points[0])[:, 0].mean() == pytest.approx(2, abs=0.5)
+
+
+@pytest.mark.parametrize("channels", [3, 4])
+def test_a_reused_texture_gives_what_bicubic_sampling_does(source_path, channels):
+    picture, behind = portrait(source_path)[0][100:200, 150:270], torch.full((100, 120, 3), 90, dtype=torch.uint8)
+    matte = (pixel_centres(100, 120) - 50).norm(dim=2, keepdim=True).neg().add(45).mul(40).clamp(0, 255).byte()
+    layer = torch.cat([picture, matte], 2)[..., :channels].contiguous()
+    places, frames = (pixel_centres(100, 120) * 1.07 - 3.3)[None], torch.empty_like(behind)[None]
+    Texture(layer, behind if channels == 4 else None, reused=True).warp_into(frames, places)
+    expected = compositing.alpha_composite(remap(layer, places), behind) if channels == 4 else remap(layer, places)
+    assert (frames.float() - expected).abs().mean() < 0.5
+
+
+def test_the_compiled_outline_is_the_differentiable_one():
+    angles = torch.linspace(0, 2 * torch.pi, 21)[:-1]
+    outlines = torch.stack([angles.cos() * 30 + 48, angles.sin() * 9 + 20], 1) + torch.randn(3, 20, 2)
+    columns = torch.arange(96)[None] + 0.5
+    differentiable = column_crossings(outlines.clone().requires_grad_(), columns)
+    torch.testing.assert_close(column_crossings(outlines, columns), differentiable, atol=0.01, rtol=0)
+
+
+def test_late_frames_shed_detail_and_it_returns_ever_more_warily():
+    shedder = LoadShedder(30)
+
+    def after(frames, delay):
+        for _ in range(frames):
+            shedder.note(delay)
+        return shedder.detail
+
+    assert after(100, 0.03) == after(1, 0.5) == Detail.SKIN  # one hiccup is no reason
+    assert after(5, 0.06) == Detail.MOUTH and after(50, 0.06) == Detail.LANDMARKS
+    assert after(500, 0.035) == Detail.LANDMARKS  # it only just keeps up
+    assert after(8, 0.02) == after(100, 0.02) == Detail.MOUTH and after(20, 0.02) == Detail.SKIN
+
+
+@pytest.mark.parametrize("detail", Detail)
+def test_a_camera_reads_only_what_it_can_afford(source_path, detail):
+    frames, tracker = [single_frame(portrait(source_path)[0])], TrackerSetup(choose_compute("cpu"))
+    (seen,) = CameraDriver(frames, Fraction(30), tracker, lambda: detail).start(Pipeline()).batches
+    assert seen.found and (seen.mouth.any(), seen.skin.any()) == (detail >= Detail.MOUTH, detail >= Detail.SKIN)
+
+
+def test_the_next_item_is_made_while_the_last_is_used_and_no_further_one():
+    started = [threading.Event() for _ in range(3)]
+    with Pipeline() as pipeline:
+        items = pipeline.one_ahead("test", (each.set() or number for number, each in enumerate(started)), lambda: None)
+        assert next(items) == 0 and started[1].wait(30) and not started[2].wait(0.1)
+        assert list(items) == [1, 2]
