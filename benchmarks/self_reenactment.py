@@ -30,6 +30,7 @@ FROZEN = "frozen"
 ANIMATED: dict[str, dict[str, Any]] = {
     "warp": {"motion": "absolute", "renderer": "warp"},
     "hybrid": {"motion": "absolute", "renderer": "hybrid"},
+    "no-detail": {"motion": "absolute", "renderer": "hybrid", "detail": False},
     "cvae": {"motion": "absolute", "renderer": "cvae"},
     "relative": {"motion": "relative", "renderer": "hybrid"},
 }

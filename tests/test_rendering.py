@@ -6,9 +6,12 @@ from faces import CPU, acted, edited, followed, head_of, portrait, renderer_of, 
 
 import animator
 from animator.face import openness, topology
+from animator.face.actions import ACTIONS, described_offsets
+from animator.face.fit import FaceFit
 from animator.models import store
 from animator.models.mediapipe import load_mediapipe
 from animator.models.registry import RenderNetworks, load_render_networks, read_model
+from animator.motion import sliders
 from animator.ops import compositing, raster, sampling
 from animator.ops.affine import pixel_centres, square_crop_matrices, transform_pixel_centres
 from animator.rendering import layers
@@ -75,7 +78,8 @@ def test_folds_come_with_the_expression_and_fine_detail_survives(source_path, sl
     (left, top), (right, bottom) = target[around, :2].amin(0).int() - 8, target[around, :2].amax(0).int() + 8
     skin = RenderNetworks(skin=load_render_networks("hybrid", CPU, torch.float32).skin)
     renderer = renderer_of(picture, calm, skin)
-    warp = renderer.warp(posed := renderer.pose(state_of(target)))
+    state = sliders.with_sliders(state_of(calm), sliders.slider_table({slider: value}), FaceFit.from_points(calm))
+    warp = renderer.warp(posed := renderer.pose(state))
     folded, warped = (each[0, ..., 1].float() for each in (renderer.paint(warp.clone(), posed), warp))
     broad = [torch.nn.functional.avg_pool2d(each[None], 5, 1, 2)[0] for each in (folded, warped)]
     gain = (broad[0] / broad[1])[top:bottom, left:right]
@@ -252,7 +256,9 @@ def test_softening_blurs_only_where_it_is_asked_to():
     assert torch.equal(softened[..., 3], noise[..., 3])
 
 
-def test_an_extreme_expression_does_not_burn_out_the_skin(source2_path):
+def test_an_extreme_expression_does_not_burn_out_the_skin(source2_path, monkeypatch):
+    # The bound is for this one shape, so it must not move when the action units are learned again.
+    monkeypatch.setattr(sliders, "skin_offsets", lambda: described_offsets(ACTIONS))
     picture, points = portrait(source2_path)
     laugh = edited(points, {name: torch.ones(1) for name in ("smile", "mouth", "AU06", "AU09", "AU10")}, 1)
     painters = load_render_networks("hybrid", CPU, torch.float32)
