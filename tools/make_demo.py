@@ -1,4 +1,4 @@
-"""Make the docs' pictures from the two example portraits and six seconds of the example driver."""
+"""Make the docs' pictures from the two example portraits and the example driver."""
 
 import tempfile
 from pathlib import Path
@@ -13,7 +13,8 @@ from animator import media
 from animator.remixing.classes import PALETTE, Label
 
 ROOT = Path(__file__).resolve().parent.parent
-SIDE, SECONDS, FRAME_MS = 280, (10, 16), 42
+SIDE, RATE, DRIVEN = 220, 24, (10.5, 12.5)  # pixels, frames a second, and seconds of the driver
+FROWN = "time,angry,pitch\n0.5,0.9,-4\n1.2,0.9,-4\n1.7,0,0\n"
 
 
 def remixes() -> None:
@@ -35,20 +36,30 @@ def remixes() -> None:
     )
 
 
+def acts(source: Path, folder: Path) -> list[Path]:
+    """Write a wink, a laugh, a frown and some of the example driver as folders of frames, and list those."""
+    folder.mkdir()
+    (keyframes := folder / "frown.csv").write_text(FROWN)
+    options = {"crop": True, "size": SIDE}
+    for number, preset in enumerate(("wink", "laugh")):
+        animator.animate(source, output=folder / str(number), preset=preset, loop=True, frame_rate=RATE, **options)
+    animator.edit(source, folder / "2", keyframes=keyframes, frame_rate=RATE, **options)
+    animator.animate(source, ROOT / "examples" / "driver.mp4", folder / "3", start=DRIVEN[0], end=DRIVEN[1], **options)
+    return sorted(folder.glob("*/*.png"))
+
+
 def animation() -> None:
     with tempfile.TemporaryDirectory() as folder:
-        names = ("source", "source2")
-        for name in names:
-            source, driver = ROOT / "examples" / f"{name}.jpg", ROOT / "examples" / "driver.mp4"
-            animator.animate(source, driver, Path(folder, name), crop=True, size=SIDE, start=SECONDS[0], end=SECONDS[1])
+        columns = [acts(ROOT / "examples" / f"{name}.jpg", Path(folder, name)) for name in ("source", "source2")]
         frames = []
-        for paths in zip(*(sorted(Path(folder, name).glob("*.png")) for name in names), strict=True):
-            frames.append(Image.new("RGB", (len(names) * SIDE, SIDE)))
+        for paths in zip(*columns, strict=True):
+            frames.append(Image.new("RGB", (len(paths) * SIDE, SIDE)))
             for place, path in enumerate(paths):
                 with Image.open(path) as picture:
                     frames[-1].paste(picture, (place * SIDE, 0))
                     marks = picture.getexif()
-    frames[0].save(ROOT / "docs" / "demo.webp", append_images=frames[1:], duration=FRAME_MS, quality=60, exif=marks)
+    duration = round(1000 / RATE)
+    frames[0].save(ROOT / "docs" / "demo.webp", append_images=frames[1:], duration=duration, quality=42, exif=marks)
 
 
 if __name__ == "__main__":
