@@ -17,6 +17,7 @@ import torch
 from torch.multiprocessing.reductions import StorageWeakRef
 from torch.overrides import TorchFunctionMode, handle_torch_function
 from torch.utils._pytree import tree_leaves, tree_map, tree_map_only
+from torch.utils.weak import WeakTensorKeyDictionary
 
 from animator.models import registry
 from animator.models.mediapipe import load_mediapipe
@@ -26,6 +27,7 @@ from animator.rendering import boundary
 from animator.runtime import transfers
 
 CARD, CPU = torch.device("cuda:0"), torch.device("cpu")
+KERNELS = raster._on_device, sampling._crop_on_device
 _WAITS = {"item", "tolist", "cpu", "nonzero", "equal", "unique", "__bool__", "__float__", "__int__", "__index__"}
 _SHAPED_BY_DATA = {"masked_select", "argwhere", "bincount", "unique_consecutive"}
 _local = threading.local()
@@ -357,7 +359,8 @@ def pretend_card(monkeypatch):
     monkeypatch.setitem(sys.modules, "animator.ops.triton_kernels", _TRITON)
     monkeypatch.setattr(cuda_graphs.Graphed, "__call__", _checked(cuda_graphs.Graphed.__call__))
     monkeypatch.setattr(cuda_graphs, "_capture_failed", threading.Event())
-    for kernel in (raster._on_device, sampling._crop_on_device):
+    monkeypatch.setattr("animator.ops.tensors._constants", WeakTensorKeyDictionary())
+    for kernel in KERNELS:
         monkeypatch.setattr(kernel, "_works", {})
     try:
         with _Waiting():

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import torch
 from faces import acted, psnr, read_video, state_of
-from pretend_card import CARD, Stream, pretend_card, pretend_it_is_apple_s
+from pretend_card import CARD, KERNELS, Stream, pretend_card, pretend_it_is_apple_s
 
 import animator
 from animator import media
@@ -16,7 +16,9 @@ from animator.core.options import Encoding
 from animator.core.state import GroupState
 from animator.runtime import transfers
 from animator.runtime.devices import choose_compute
+from benchmarks import launches
 
+ON_CPU = {"device": "cpu", "precision": "fp32"}
 ON_CARD = {"device": "cuda", "precision": "fp32"}
 FACE = np.s_[..., 130:330, 170:360, :]  # of the second source
 
@@ -25,7 +27,7 @@ FACE = np.s_[..., 130:330, 170:360, :]  # of the second source
 def card(monkeypatch):
     with pretend_card(monkeypatch) as card:
         yield card
-    assert card.refused == []
+    assert card.refused == [] and all(all(kernel._works.values()) for kernel in KERNELS)  # nothing fell back
 
 
 def animated(source, driver, **settings):
@@ -77,9 +79,37 @@ def test_nothing_waits_for_the_card_inside_a_batch(card, source2_path, options):
     assert card.waits == []
 
 
+def test_after_warm_up_a_batch_takes_at_most_40_launches_and_3_waits(source_path, short_driver, tmp_path):
+    found = launches.counts(source_path, short_driver, tmp_path / "a.mp4", batch=8, end=1)
+    assert found["launches"]["all"] <= 40 and found["waits"]["all"] <= 3
+
+
+@pytest.mark.parametrize("kind", ["photo", *(pytest.param(each, marks=pytest.mark.slow) for each in ("group", "cvae"))])
+def test_one_graph_draws_the_cpu_s_frames_in_any_pose(card, source_path, kind):
+    picture = media.read_photo(source_path)[:300, 120:340]
+    picture = (torch.cat([picture, picture.flip(1)], 1) if kind == "group" else picture).numpy()
+    options = {"group": {"face": "all"}, "cvae": {"renderer": "cvae"}}.get(kind, {})
+    on_cpu, on_card = (animator.Animator(picture, **each, **options)._source for each in (ON_CPU, ON_CARD))
+    card.checks_replays = True
+    # The fourth needs larger windows, and then three frames are padded to four.
+    for jaw, yaw, shift, count in (
+        (3, 9, 0, 1),
+        (1, -5, 2, 1),
+        (2, 0, -3, 1),
+        (3, 5, 40, 3),
+        (1, 8, 40, 4),
+        (2, -9, 0, 3),
+    ):
+        poses = [{"jaw": jaw + each / 2, "lids": (jaw / 4, 1), "degrees": (yaw, each, 0)} for each in range(count)]
+        faces = (torch.stack([acted(face, **pose) for pose in poses]) + shift for face in on_cpu.points)
+        states = GroupState(list(map(state_of, faces)))
+        assert psnr(on_card.draw(states), on_cpu.draw(states)) > 45
+    assert sum(not isinstance(each, bool) for each in on_card.renderer._drawing._graphed._seen.values()) == 2
+
+
 def test_shut_eyes_open_on_a_card_as_on_the_cpu(card, source_path):
     shut = animator.Animator(source_path, device="cpu").edit(eyes=-1)
-    on_cpu, on_card = (animator.Animator(shut, **each) for each in ({"device": "cpu", "precision": "fp32"}, ON_CARD))
+    on_cpu, on_card = (animator.Animator(shut, **each) for each in (ON_CPU, ON_CARD))
     for options in ({"eyes": 1}, {"like": source_path}):
         assert psnr(*(torch.from_numpy(each.edit(**options)) for each in (on_cpu, on_card))) > 40
     with torch.no_grad():
@@ -117,8 +147,7 @@ def test_the_batch_fits_the_card_s_free_memory(card):
 def test_the_other_jobs_run_on_a_card(card, source_path, long_haired_path, short_driver, tmp_path):
     parts = dict.fromkeys(["hair", "mouth", "body"], long_haired_path)
     on_cpu, on_card = (
-        torch.from_numpy(animator.Remixer(parts, **each).remix(source_path))
-        for each in ({"device": "cpu", "precision": "fp32"}, ON_CARD)
+        torch.from_numpy(animator.Remixer(parts, **each).remix(source_path)) for each in (ON_CPU, ON_CARD)
     )
     assert psnr(on_cpu, on_card) > 40
     assert animator.animate(short_driver, short_driver, tmp_path / "a.mp4", end=0.1, **ON_CARD).frame_count == 3

@@ -16,6 +16,7 @@ from animator.face.action_units import CODES, MOST_INTENSITY
 from animator.models import store
 from animator.models.action_units import ActionUnitNetwork
 from animator.ops.inference import compiled
+from animator.ops.tensors import chosen_frames
 from animator.tracking.tracker import FramesWithCrops, Tracker
 
 SHIPPED_WEIGHTS = store.SHIPPED / "action_units.safetensors"
@@ -55,7 +56,7 @@ class UnitEstimator:
         seen = landmarks.found
         scores, faces = torch.full((len(frames), len(CODES)), torch.nan), torch.full((len(frames), 3), torch.nan)
         if seen.any():
-            pictures, points = frames.pixels if seen.all() else frames.pixels[seen], landmarks.points[seen]
+            pictures, points = chosen_frames(frames.pixels, seen), landmarks.points[seen]
             aligned = align_faces(pictures, points, self._template)
             scores[seen] = compiled(self._network)(aligned.pixels / 255, aligned.geometry.to(pictures.device)).cpu()
             low, high = points[..., :2].aminmax(dim=1)

@@ -54,6 +54,22 @@ class Frames(Batch):
         """The height, width and channels of each picture."""
         return tuple(self.pixels.shape[1:])
 
+    @property
+    def cpu_pixels(self) -> Tensor:
+        """The pixels, on the CPU."""
+        return self.pixels.cpu()
+
+
+@dataclass(frozen=True)
+class UploadedFrames(Frames):
+    """Frames on a device that keep the CPU's copy, so that reading a few of their pixels needs no wait."""
+
+    originals: Tensor
+
+    @property
+    def cpu_pixels(self) -> Tensor:
+        return self.originals
+
 
 @dataclass(frozen=True)
 class YuvFrames(Frames):

@@ -36,7 +36,7 @@ class CameraDriver(FrameDriver):
         follower = self.tracker.build_tracker().follower()
         with_skin = SkinReader()
         for frame in self.frames:
-            face = follower(frame.pixels[0].to(self.tracker.compute.device))
+            face = follower(frame.pixels[0])
             points, found = torch.zeros(POINT_COUNT, 3) if face is None else face, torch.tensor([face is not None])
             seen = Observations(points[None], found, frame.times, people=torch.tensor([follower.person()]))
             detail = self.affordable() if self.tracker.reads_detail else Detail.LANDMARKS

@@ -37,9 +37,9 @@ def invert(matrices: Tensor) -> Tensor:
     return torch.cat([linear, -linear @ matrices[..., 2:]], -1)
 
 
-def pixel_centres(height: int, width: int, device: torch.device | None = None) -> Tensor:
-    """Return the (height, width, 2) x and y of every pixel's centre."""
-    rows, columns = torch.arange(height, device=device), torch.arange(width, device=device)
+def pixel_centres(height: int, width: int, device: torch.device | None = None, left: int = 0, top: int = 0) -> Tensor:
+    """Return the (height, width, 2) x and y of every pixel's centre, from the pixel at `left` and `top`."""
+    rows, columns = torch.arange(top, top + height, device=device), torch.arange(left, left + width, device=device)
     return torch.stack(torch.meshgrid(columns, rows, indexing="xy"), -1) + 0.5
 
 

@@ -65,13 +65,28 @@ class Rect:
         height = min(self.top + self.height, other.top + other.height) - top
         return Rect(left, top, width, height) if min(width, height) > 0 else None
 
+    def grown(self, margin: int) -> "Rect":
+        """Return it with so many more pixels on each side."""
+        return Rect(self.left - margin, self.top - margin, self.width + 2 * margin, self.height + 2 * margin)
+
+    def joined(self, other: "Rect") -> "Rect":
+        """Return the smallest rectangle that holds both."""
+        left, top = min(self.left, other.left), min(self.top, other.top)
+        width = max(self.left + self.width, other.left + other.width) - left
+        return Rect(left, top, width, max(self.top + self.height, other.top + other.height) - top)
+
+    def from_corner(self, points: Tensor) -> Tensor:
+        """Return (..., 2 or 3) points of the picture in its own coordinates, with no copy to their device."""
+        x, y, *depth = points.unbind(-1)
+        return torch.stack([x - self.left, y - self.top, *depth], -1)
+
     def through(self, matrices: Tensor, device: torch.device) -> Tensor:
         """Return where each (2, 3) matrix sends its pixels, as (count, height, width, 2)."""
         return transform(to_device(matrices, device), self.centres(device)).unflatten(1, (self.height, -1))
 
     def centres(self, device: torch.device) -> Tensor:
         """Return the (height * width, 2) coordinates of its pixels' centres in the picture."""
-        return pixel_centres(self.height, self.width, device).flatten(0, 1) + to_device(self.corner, device)
+        return pixel_centres(self.height, self.width, device, self.left, self.top).flatten(0, 1)
 
 
 def blend_into(pictures: Tensor, colours: Tensor, opacity: Tensor) -> None:

@@ -55,6 +55,11 @@ def needed_runs(is_needed: Tensor, frames: Tensor) -> list[slice]:
     return [slice(*each) for each in edges.tolist()]
 
 
+def chosen_frames(pictures: Tensor, is_chosen: Tensor) -> Tensor:
+    """Return the pictures that a mask on the CPU picks, without waiting for their device."""
+    return pictures if is_chosen.all() else pictures[to_device(is_chosen.nonzero()[:, 0], pictures.device)]
+
+
 def repeated_frames(pictures: Tensor) -> Tensor:
     """Return which pictures equal the one before. On a GPU none does, as asking would cost more than it saves."""
     repeats = torch.zeros(len(pictures), dtype=torch.bool)

@@ -22,6 +22,19 @@ def eye_landmarks(side: int) -> list[int]:
     return [*outline(UPPER_LIDS[side][0], LOWER_LIDS[side][0]), *range(IRISES[side], IRISES[side] + 5)]
 
 
+def lay_grid(eye: Tensor) -> tuple[Tensor, Tensor]:
+    """Return the matrices from grid to picture for (frames, 21, 2) places of `eye_landmarks`, and those in the grid."""
+    left, right = eye[:, 0], eye[:, 8]
+    matrices = similarity((left + right) / 2, (right - left) / EYE_WIDTH)
+    matrices[..., 2] = transform(matrices, -matrices.new_tensor([[WIDTH / 2, EYE_ROW]]))[:, 0]
+    return matrices, transform(invert(matrices), eye)
+
+
+def grid_window(matrices: Tensor, pictures: Tensor) -> Rect:
+    """Return the part of the pictures that grids cover."""
+    return Rect.around(transform(matrices, _CORNERS), pictures)
+
+
 @dataclass(frozen=True)
 class EyeGrid:
     """One eye in each of several frames. All but the matrices are on the device."""
@@ -34,17 +47,15 @@ class EyeGrid:
     @classmethod
     def of(cls, eye: Tensor, device: torch.device) -> Self:
         """Lay the grid on (frames, 21, 2) places of `eye_landmarks`."""
-        left, right = eye[:, 0], eye[:, 8]
-        matrices = similarity((left + right) / 2, (right - left) / EYE_WIDTH)
-        matrices[..., 2] = transform(matrices, -matrices.new_tensor([[WIDTH / 2, EYE_ROW]]))[:, 0]
-        lids, iris = to_device(transform(invert(matrices), eye), device).split([16, 5], 1)
+        return cls.from_cells(*lay_grid(eye), device)
+
+    @classmethod
+    def from_cells(cls, matrices: Tensor, cells: Tensor, device: torch.device) -> Self:
+        """Measure the eye in a grid that `lay_grid` gave."""
+        lids, iris = to_device(cells, device).split([16, 5], 1)
         return cls(matrices, lids, iris, Opening.of(lids, WIDTH))
 
     @property
     def heights(self) -> Tensor:
         """The (frames, 1, 1, 1) greatest gaps between the lids."""
         return (self.opening.bottom - self.opening.top).amax(3, keepdim=True)
-
-    def window(self, pictures: Tensor) -> Rect:
-        """Return the part of the pictures that the grid covers."""
-        return Rect.around(transform(self.matrices, _CORNERS), pictures)

@@ -10,9 +10,10 @@ from animator.face.openings import Opening
 from animator.ops.affine import pixel_centres, transform_pixel_centres
 from animator.ops.compositing import Rect, paste
 from animator.ops.curves import smoothstep
+from animator.ops.drawing import step
 from animator.ops.sampling import sample
 from animator.ops.tensors import may_have_any, to_device
-from animator.rendering.eye_grid import HEIGHT, WIDTH, EyeGrid, eye_landmarks
+from animator.rendering.eye_grid import HEIGHT, WIDTH, EyeGrid, eye_landmarks, grid_window, lay_grid
 
 _INSET = 0.8  # keeps the lids' own colour off the eyeball
 _LASHES = 2.4  # the strip above the opening that comes down unstretched
@@ -25,7 +26,7 @@ class EyePainter:
 
     def __init__(self, side: int, picture: Tensor, eye: Tensor) -> None:
         self._landmarks, self._own = eye_landmarks(side), EyeGrid.of(eye[None], picture.device)
-        window, matrix = self._own.window(picture), self._own.matrices
+        window, matrix = grid_window(self._own.matrices, picture), self._own.matrices
         self._colours = window.of(picture)[None, ..., :3].permute(0, 3, 1, 2).float().contiguous()
         matrix = torch.cat([matrix[..., :2], matrix[..., 2:] - window.corner[:, None]], 2)
         self._matrix = to_device(matrix, picture.device)
@@ -33,14 +34,29 @@ class EyePainter:
 
     def draw(self, frames: Tensor, points: Tensor) -> None:
         """Paint the eye at (frames, 478, 3) landmarks, into frames that were warped from its own picture."""
-        eye = EyeGrid.of(points[:, self._landmarks, :2], frames.device)
-        moved = torch.cat([eye.lids - self._own.lids, (eye.iris - self._own.iris)[:, :1]], 1).norm(dim=2).amax(1)
-        if may_have_any(opacity := smoothstep(moved, 0.3, 1.2)):
-            self._draw(frames, eye, points, opacity[:, None, None, None], 1)
+        self._paint(frames, *self._geometry(frames, points))
 
     def draw_over(self, frames: Tensor, points: Tensor, shut: "EyePainter") -> None:
         """Paint the eye, in their light, into frames whose own eye is `shut` further than the landmarks ask."""
-        eye = EyeGrid.of(points[:, self._landmarks, :2], frames.device)
+        self._paint_over(frames, *self._geometry(frames, points), shut)
+
+    def _geometry(self, frames: Tensor, points: Tensor) -> tuple[Tensor, Tensor, Rect, Rect]:
+        """Return the grid as `lay_grid` does, and the windows around it and around the opening."""
+        matrices, cells = lay_grid(eye := points[:, self._landmarks, :2])
+        return matrices, cells, grid_window(matrices, frames), Rect.around(eye[:, :-5], frames, margin=1)
+
+    @step
+    def _paint(self, frames: Tensor, matrices: Tensor, cells: Tensor, *windows: Rect) -> None:
+        eye = EyeGrid.from_cells(matrices, cells, frames.device)
+        moved = torch.cat([eye.lids - self._own.lids, (eye.iris - self._own.iris)[:, :1]], 1).norm(dim=2).amax(1)
+        if may_have_any(opacity := smoothstep(moved, 0.3, 1.2)):
+            self._draw(frames, eye, windows, opacity[:, None, None, None], 1)
+
+    @step
+    def _paint_over(
+        self, frames: Tensor, matrices: Tensor, cells: Tensor, outer: Rect, inner: Rect, shut: "EyePainter"
+    ) -> None:
+        eye = EyeGrid.from_cells(matrices, cells, frames.device)
         needed = smoothstep(eye.heights - shut._own.heights, 0.5, 2.5)
         if not may_have_any(needed):
             return
@@ -48,24 +64,24 @@ class EyePainter:
         # A shut eye has its lashes where the lower lid belongs, and no fold above them.
         lids = self._surroundings(eye.opening)
         lids[:, 2:] *= needed * smoothstep(shut._own.heights / self._own.heights, 0.65, 0.4)
-        self._paste(frames, eye, eye.window(frames), lids[:, :2], lids[:, 2:], gain, 0)
-        self._draw(frames, eye, points, needed, gain, needed)
+        self._paste(frames, eye, outer, lids[:, :2], lids[:, 2:], gain, 0)
+        self._draw(frames, eye, (outer, inner), needed, gain, needed)
 
     def _draw(
         self,
         frames: Tensor,
         eye: EyeGrid,
-        points: Tensor,
+        windows: tuple[Rect, ...],
         opacity: Tensor,
         gain: Tensor | int,
         of_lid: Tensor | int = 1,
     ) -> None:
+        outer, inner = windows
         if may_have_any(self._drop(eye.opening) > 1):
             cells, shown, plain, skin = self._lid(eye).split([2, 1, 1, 3], 1)
-            self._paste(frames, eye, eye.window(frames), cells, shown * of_lid, (1 - plain) * gain, skin * plain * gain)
-        window = Rect.around(points[:, self._landmarks[:-5], :2], frames, margin=1)
+            self._paste(frames, eye, outer, cells, shown * of_lid, (1 - plain) * gain, skin * plain * gain)
         ball = self._eyeball(eye)
-        self._paste(frames, eye, window, ball[:, :2], ball[:, 2:3] * opacity, ball[:, 3:4] * gain, ball[:, 4:] * gain)
+        self._paste(frames, eye, inner, ball[:, :2], ball[:, 2:3] * opacity, ball[:, 3:4] * gain, ball[:, 4:] * gain)
 
     def _paste(
         self,

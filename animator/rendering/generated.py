@@ -5,6 +5,7 @@ from torch import Tensor
 
 from animator.models.cvae import CVAE
 from animator.ops.compositing import Rect, paste
+from animator.ops.drawing import step
 from animator.ops.tensors import channels_last, to_device
 from animator.rendering.boundary import BoundaryMapper
 
@@ -25,7 +26,10 @@ class GeneratedFace:
 
     def generate(self, shapes: Tensor, codes: Tensor) -> Tensor:
         """Decode aligned shapes and appearance codes to (count, 3, size, size) faces from -1 to 1."""
-        boundaries = to_device(self._mapper.boundaries(shapes), codes.device).to(self._network.embedding.weight) / 255
+        return self._decode(self._mapper.boundaries(shapes), codes)
+
+    def _decode(self, boundaries: Tensor, codes: Tensor) -> Tensor:
+        boundaries = to_device(boundaries, codes.device).to(self._network.embedding.weight) / 255
         return self._network.decode(channels_last(boundaries), codes.to(boundaries)).clamp(-1, 1)
 
     def sample(self, points: Tensor, noise: Tensor, variety: float) -> Tensor:
@@ -37,10 +41,15 @@ class GeneratedFace:
     def draw(self, frames: Tensor, points: Tensor) -> None:
         """Paste the faces generated for (count, 478, 3) landmarks into uint8 frames, in place."""
         matrices, shapes = self._mapper.place(points)
-        faces = self.generate(shapes, self.code)
+        boundaries, hulls = self._mapper.boundaries(shapes), self._mapper.hulls(shapes, inset=True)
+        window = Rect.covering(matrices, torch.tensor([[[0.0, 0], boundaries.shape[2:]]]), frames)
+        self._paint(frames, window, matrices, boundaries, hulls)
+
+    @step
+    def _paint(self, frames: Tensor, window: Rect, matrices: Tensor, boundaries: Tensor, hulls: Tensor) -> None:
+        faces = self._decode(boundaries, self.code)
         # A card that overflows in half precision leaves the warp, never a black face.
         finite = faces.isfinite().all(1, keepdim=True)
-        hulls = to_device(self._mapper.hulls(shapes, inset=True), faces.device) / 255 * finite
-        extent = torch.tensor([[[0.0, 0], faces.shape[2:]]])
+        hulls = to_device(hulls, faces.device) / 255 * finite
         colours = ((faces + 1) * self._gain).nan_to_num() * 127.5
-        paste(frames, torch.cat([hulls, colours], 1), matrices, Rect.covering(matrices, extent, frames))
+        paste(frames, torch.cat([hulls, colours], 1), matrices, window)

@@ -14,8 +14,7 @@ from animator.core.state import GroupState
 from animator.face.pose import fit_pose
 from animator.face.topology import MESH_POINT_COUNT, OVAL
 from animator.ops.curves import smoothstep
-from animator.ops.raster import rasterise
-from animator.ops.tensors import frames_at_once
+from animator.ops.drawing import Drawing
 from animator.rendering.renderer import PosedMesh, Renderer
 from animator.rendering.rig import Rig
 
@@ -34,6 +33,7 @@ class GroupRenderer:
     def __init__(self, renderers: Sequence[Renderer], faces: Tensor, device: torch.device) -> None:
         self._renderers, rigs = renderers, [renderer.rig for renderer in renderers]
         self._rests = torch.stack([rig.rest for rig in rigs])
+        self._drawing = Drawing(device)
         self._pulls: list[tuple[Tensor, Tensor]] = []
         self._shares: list[Tensor] = []
         for index, rig in enumerate(rigs if len(faces) > 1 else []):
@@ -44,23 +44,18 @@ class GroupRenderer:
             if index:
                 share = _share(own, distances[:, :index].amin(1), _CROSSFADE)
                 # Negated, since the rasteriser gives the pixels outside the mesh their own coordinates.
-                self._shares.append(-share[:, None].repeat(1, 2).to(device))
+                self._shares.append(-share[None, :, None].repeat(1, 1, 2).to(device))
 
     def __call__(self, states: GroupState) -> Frames:
         """Return the frames, on the device."""
-        return self.paint(self.warp(states))
+        return Frames(self._drawing(lambda: self.paint(self.warp(states)).pixels), states.faces[0].times)
 
     def warp(self, states: GroupState) -> tuple[Frames, list[PosedMesh]]:
         """Return the warped frames, with the meshes that `paint` needs."""
         first, *others = posed = self._joined(list(map(Renderer.pose, self._renderers, states.faces)))
         frames = self._renderers[0].warp(first)
         for renderer, shares, own in zip(self._renderers[1:], self._shares, others, strict=True):
-            window, region = renderer.window, renderer.window.of(frames)
-            renderer.warp_into(warped := region.new_empty(region.shape), own)
-            parts = region, warped, own.vertices - functional.pad(window.corner, (0, 1))
-            for below, above, mesh in zip(*(part.split(frames_at_once(region)) for part in parts), strict=True):
-                share = -rasterise(mesh, shares, renderer.rig.triangles, window.height, window.width)[..., :1]
-                below[:] = below.float().lerp(above.float(), share.clamp(0, 1)).round()
+            renderer.warp_over(frames, own.vertices, shares)
         return Frames(frames, states.faces[0].times), posed
 
     def paint(self, warped: tuple[Frames, list[PosedMesh]]) -> Frames:

@@ -14,6 +14,7 @@ from animator.face.mouth_patch import HEIGHT, LIP_REACH, WIDTH
 from animator.models.cvae import CVAE
 from animator.ops.compositing import Rect, paste
 from animator.ops.curves import smoothstep
+from animator.ops.drawing import step
 from animator.ops.inference import compiled
 from animator.ops.palette import Palette
 from animator.ops.sampling import crop
@@ -58,11 +59,15 @@ class MouthPainter:
         change = (mouth_patch.gaps(lips) - own_gaps).abs().amax(1) / (1 + 8 * own_gaps.max())
         strength = smoothstep(change, *_CHANGED_GAP)
         for run in needed_runs(strength > 0, frames):
-            self._paint(frames[run], matrices[run], lips[run], strength[run, None, None, None], maps[run])
+            reach = torch.stack([lips[run, 0].amin(1) - LIP_REACH, lips[run, 0].amax(1) + LIP_REACH], 1)
+            window = Rect.covering(matrices[run], reach, frames)
+            self._paint(frames[run], window, matrices[run], lips[run], strength[run, None, None, None], maps[run])
 
-    def _paint(self, frames: Tensor, matrices: Tensor, lips: Tensor, strength: Tensor, maps: Tensor) -> None:
+    @step
+    def _paint(
+        self, frames: Tensor, window: Rect, matrices: Tensor, lips: Tensor, strength: Tensor, maps: Tensor
+    ) -> None:
         best = self._best
-        reach = torch.stack([lips[:, 0].amin(1) - LIP_REACH, lips[:, 0].amax(1) + LIP_REACH], 1)
         lips, strength, maps = (to_device(each, frames.device) for each in (lips, strength, maps))
         warped = crop(frames, matrices, HEIGHT, WIDTH)[:, :3]
         structure = mouth_planes.structure(warped, lips, best.patch, best.teeth, *best.guidance(maps, lips))
@@ -81,7 +86,7 @@ class MouthPainter:
             alike = smoothstep(unlike, 0.16, 0.08) * best.teeth * interior
             painted = _crisp(functional.interpolate(painted, scale_factor=2, mode="bilinear") * gains)
             painted = _enlarged(painted, zoom / 2).lerp(best.fine, _enlarged(alike, zoom))
-        window, finer = Rect.covering(matrices, reach, frames), matrices / matrices.new_tensor([zoom, zoom, 1])
+        finer = torch.cat([matrices[..., :2] / zoom, matrices[..., 2:]], 2)
         paste(frames, torch.cat([opacity, painted * 255], 1), finer, window)
 
 

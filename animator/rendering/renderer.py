@@ -16,6 +16,7 @@ from animator.models.mediapipe import load_mediapipe
 from animator.models.registry import RenderNetworks
 from animator.ops.compositing import Rect, alpha_composite
 from animator.ops.cores import map_frames
+from animator.ops.drawing import step
 from animator.ops.raster import rasterise
 from animator.ops.tensors import frames_at_once
 from animator.ops.texture import Texture
@@ -132,20 +133,34 @@ class Renderer:
     def warp(self, posed: PosedMesh) -> Tensor:
         """Return whole frames in which the picture follows the mesh."""
         frames = self._picture.new_empty(len(posed.vertices), *self._picture.shape)
-        if self.window.of(self._picture).shape != self._picture.shape:
-            frames.flatten(1)[:] = self._picture.flatten()
-        self.warp_into(self.window.of(frames), posed)
+        self._fill(frames, posed.vertices - self._corner)
         return frames
 
-    def warp_into(self, windows: Tensor, posed: PosedMesh) -> None:
-        """Write the warped pixels of this face's `window` into (frames, height, width, channels) `windows`."""
+    @step
+    def _fill(self, frames: Tensor, meshes: Tensor) -> None:
+        if self.window.of(self._picture).shape != self._picture.shape:
+            frames.flatten(1)[:] = self._picture.flatten()
+        self._warp_into(self.window.of(frames), meshes)
 
-        def draw(meshes: Tensor, window: Tensor) -> None:
-            places = rasterise(meshes, self._origins, self.rig.triangles, self.window.height, self.window.width)
+    @step
+    def warp_over(self, frames: Tensor, vertices: Tensor, shares: Tensor) -> None:
+        """Blend this face, warped, into another's frames. `shares` are (1, vertices, 2) opacities, negated."""
+        region, meshes = self.window.of(frames), self.window.from_corner(vertices)
+        self._warp_into(warped := region.new_empty(region.shape), meshes)
+        parts = (part.split(frames_at_once(region)) for part in (region, warped, meshes))
+        for below, above, mesh in zip(*parts, strict=True):
+            share = -rasterise(mesh, shares[0], self.rig.triangles, self.window.height, self.window.width)[..., :1]
+            below[:] = below.float().lerp(above.float(), share.clamp(0, 1)).round()
+
+    def _warp_into(self, windows: Tensor, meshes: Tensor) -> None:
+        """Write the warped pixels of this face's `window`, in whose coordinates the meshes are."""
+
+        def draw(part: Tensor, window: Tensor) -> None:
+            places = rasterise(part, self._origins, self.rig.triangles, self.window.height, self.window.width)
             self._person.warp_into(window, places)
 
         count = frames_at_once(windows)
-        map_frames(draw, (posed.vertices - self._corner).split(count), windows.split(count))
+        map_frames(draw, meshes.split(count), windows.split(count))
 
     def paint(self, frames: Tensor, posed: PosedMesh) -> Tensor:
         """Paint the eyes, skin and mouth of warped frames in place, and return the frames."""

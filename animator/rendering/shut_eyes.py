@@ -13,7 +13,7 @@ from animator.ops.affine import pixel_centres, transform
 from animator.ops.curves import smoothstep
 from animator.ops.sampling import sample
 from animator.ops.tensors import to_device, to_uint8
-from animator.rendering.eye_grid import EYE_WIDTH, HEIGHT, WIDTH, EyeGrid, eye_landmarks
+from animator.rendering.eye_grid import EYE_WIDTH, HEIGHT, WIDTH, EyeGrid, eye_landmarks, grid_window
 from animator.rendering.eyes import EyePainter
 
 _MIRRORED = [*range(8, -1, -1), *range(15, 8, -1), *range(16, 21)]  # an eye's landmarks, from its other corner
@@ -31,7 +31,7 @@ def open_eye(side: int, picture: Tensor, face: FaceFit) -> EyePainter:
         return EyePainter(side, picture.flip(1), torch.stack([picture.shape[1] - x, y], 1))
     opened = face.head.place(openness.with_lid_gaps(face.head.shape, OPEN_EYE * openness.LID_PROFILE))
     eye = EyeGrid.of(opened[:, eye_landmarks(side), :2], torch.device("cpu"))
-    window, detail = eye.window(picture), min(math.ceil(eye.matrices[0, :, 0].norm()), _MOST_DETAIL)
+    window, detail = grid_window(eye.matrices, picture), min(math.ceil(eye.matrices[0, :, 0].norm()), _MOST_DETAIL)
     cells = pixel_centres(HEIGHT * detail, WIDTH * detail) / detail
     photo = window.of(picture)[None, ..., :3].permute(0, 3, 1, 2).float()
     places = to_device(transform(eye.matrices[:, None], cells) - window.corner, picture.device)

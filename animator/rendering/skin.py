@@ -18,6 +18,7 @@ from animator.ops.affine import pixel_centres
 from animator.ops.compositing import Rect, masked_blur, multiply_by_gains
 from animator.ops.cores import map_frames
 from animator.ops.curves import smoothstep
+from animator.ops.drawing import step
 from animator.ops.palette import Palette
 from animator.ops.sampling import sample
 from animator.ops.tensors import channels_last, frames_at_once, to_device
@@ -81,19 +82,23 @@ class SkinPainter:
     def draw(self, frames: Tensor, face: FaceFit, vertices: Tensor, frown: Tensor, folds: Tensor) -> None:
         """Shade frames in which the face's mesh was drawn at `vertices`. `frown` and `folds` are the driver's."""
         shares = self._network.shares(self._state, familiar(self._state, atlas.skin_states(face)))
-        change = to_device(torch.cat([shares, self._lines.shares(face, frown)], 1), frames.device) @ self._maps
-        change = change.view(-1, SIZE, SIZE)
-        if folds.any():
+        shares = torch.cat([shares, self._lines.shares(face, frown)], 1)
+        windows = [Rect.around(each[..., :2], frames) for each in vertices.split(frames_at_once(frames))]
+        self._paint(frames, vertices, shares, folds if folds.any() else None, *windows)
+
+    @step
+    def _paint(self, frames: Tensor, vertices: Tensor, shares: Tensor, folds: Tensor | None, *windows: Rect) -> None:
+        shares = to_device(shares, frames.device)
+        change = (shares @ self._maps).view(-1, SIZE, SIZE)
+        if folds is not None:
             change = change + self._lacking(to_device(folds, frames.device), change)
         # A fold that is lightened away leaves its crease, which is too fine for the atlas.
-        creases = to_device(shares, frames.device) @ self._ridges if self._reach else change[:, :0]
+        creases = shares[:, : len(self._ridges)] @ self._ridges if self._reach else change[:, :0]
         count = frames_at_once(frames)
-        map_frames(self._shade, *(each.split(count) for each in (frames, vertices, change, creases)))
+        map_frames(self._shade, windows, *(each.split(count) for each in (frames, vertices, change, creases)))
 
-    def _shade(self, frames: Tensor, vertices: Tensor, change: Tensor, creases: Tensor) -> None:
-        window = Rect.around(vertices[..., :2], frames)
-        vertices = vertices - functional.pad(window.corner, (0, 1))
-        places = atlas.rasterise_face_values(vertices, self._flat, window.height, window.width)[0]
+    def _shade(self, window: Rect, frames: Tensor, vertices: Tensor, change: Tensor, creases: Tensor) -> None:
+        places = atlas.rasterise_face_values(window.from_corner(vertices), self._flat, window.height, window.width)[0]
         multiply_by_gains(window.of(frames), self._gains(change[..., None]), places)
         if self._reach:
             amounts = smoothstep(creases.view(-1, SIZE // 2, SIZE // 2), 0.012, 0.045)

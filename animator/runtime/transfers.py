@@ -8,12 +8,12 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from itertools import chain, starmap
-from typing import Any, TypeVar
+from typing import Any, Protocol, TypeVar
 
 import torch
 from torch import Tensor
 
-from animator.core.batches import Frames, YuvFrames
+from animator.core.batches import Frames, UploadedFrames, YuvFrames
 from animator.core.state import GroupState
 from animator.ops.tensors import to_device
 from animator.ops.yuv import to_yuv420
@@ -24,6 +24,19 @@ from animator.runtime.pipeline import Pipeline
 Warped = TypeVar("Warped")
 Stage = Callable[[Iterable[Any]], Iterator[Any]]
 _Conversion = Callable[[Frames], Frames]
+
+
+class Renders(Protocol[Warped]):
+    """Draws a batch at once, or in two halves that a CPU gives a thread each."""
+
+    def __call__(self, states: GroupState) -> Frames:
+        """Return the frames, on the device."""
+
+    def warp(self, states: GroupState) -> Warped:
+        """Do the first half."""
+
+    def paint(self, warped: Warped) -> Frames:
+        """Do the second half."""
 
 
 @dataclass(frozen=True)
@@ -106,22 +119,16 @@ class Transfers:
             items = pipeline.stage(name, self._on_own_stream(stage(items)))
         return items
 
-    def draw(
-        self,
-        warp: Callable[[GroupState], Warped],
-        paint: Callable[[Warped], Frames],
-        batches: Iterable[GroupState],
-        pipeline: Pipeline,
-    ) -> Iterator[Frames]:
+    def draw(self, renderer: Renders[Warped], batches: Iterable[GroupState], pipeline: Pipeline) -> Iterator[Frames]:
         """Start the stages that warp and then paint each batch, and return their frames on the CPU."""
         pipeline.run_on(self._device)
         if self._device.type == "cpu":
-            return _drawn_once_each(warp, paint, batches, pipeline)
+            return _drawn_once_each(renderer.warp, renderer.paint, batches, pipeline)
         splitter = BatchSplitter()
 
         def start(convert: _Conversion) -> Iterator[Frames]:
             def drawn(batch: GroupState) -> Iterator[Frames]:
-                return splitter.pieces(lambda frames: convert(paint(warp(batch[frames]))), len(batch))
+                return splitter.pieces(lambda frames: convert(renderer(batch[frames])), len(batch))
 
             # A device has a queue of its own, so one thread keeps it busy.
             copies = map(self.download, chain.from_iterable(map(drawn, batches)))
@@ -136,11 +143,13 @@ class Transfers:
 
     def upload(self, frames: Frames) -> PendingCopy:
         """Start copying frames to the device."""
+        if self._device.type == "cpu":
+            return PendingCopy(frames)
         if not self._overlaps:
-            return PendingCopy(Frames(frames.pixels.to(self._device), frames.times))
+            return PendingCopy(UploadedFrames(frames.pixels.to(self._device), frames.times, frames.pixels))
         with torch.cuda.stream(self._up):
             pixels = to_device(frames.pixels, self._device)
-        return PendingCopy(Frames(pixels, frames.times), self._up.record_event())
+        return PendingCopy(UploadedFrames(pixels, frames.times, frames.pixels), self._up.record_event())
 
     def download(self, frames: Frames) -> PendingCopy:
         """Start copying frames to the CPU."""

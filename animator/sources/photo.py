@@ -69,7 +69,7 @@ class PhotoSource(Source):
     ) -> BatchStream[Frames]:
         renderer = self.renderer
         states = rebatch(Retargeter(self.faces, options)(driver), self._compute.batch_size(*self.size))
-        drawn = Transfers(self._compute).draw(renderer.warp, renderer.paint, states, pipeline)
+        drawn = Transfers(self._compute).draw(renderer, states, pipeline)
         return driver.with_batches(self._output.pad_frames(drawn))
 
     def for_video(self) -> "PhotoSource":

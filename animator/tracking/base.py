@@ -58,7 +58,7 @@ class Follower:
 
     def __call__(self, picture: Tensor) -> Tensor | None:
         """Return the (478, 3) landmarks in the next uint8 frame, or None if the face is hidden or gone."""
-        return self._follow(picture[..., :3].contiguous())
+        return self._follow(picture[..., :3].cpu().contiguous())
 
 
 def _sizes(faces: Tensor) -> Tensor:

@@ -46,13 +46,13 @@ class FaceAlignmentTracker(BaseTracker):
         follow, with_skin = self.follower(), SkinReader()
         for frames in batches:
             points, people = torch.zeros(len(frames), POINT_COUNT, 3), torch.zeros(len(frames), dtype=torch.int64)
-            for index, picture in enumerate(frames.pixels):
+            for index, picture in enumerate(frames.cpu_pixels):
                 if (face := follow(picture)) is not None:
                     points[index] = face
                 people[index] = follow.person()
             faces = Observations(points, points.flatten(1).any(1), frames.times, people=people)
-            faces = with_cues(frames.pixels, faces)
-            yield with_skin(frames.pixels, faces) if reads_detail else faces
+            faces = with_cues(frames.cpu_pixels, faces)
+            yield with_skin(frames.cpu_pixels, faces) if reads_detail else faces
 
 
 @functools.cache

@@ -10,7 +10,9 @@ from animator.face.topology import IRISES, LOWER_LIDS, MESH_POINT_COUNT, UPPER_L
 from animator.models.graph import Graph
 from animator.ops.affine import square_crop_matrices, transform
 from animator.ops.inference import compiled
+from animator.ops.packing import to_cpu
 from animator.ops.sampling import crop
+from animator.ops.tensors import to_device
 from animator.runtime.memory import BatchSplitter
 
 _Network = Callable[[Tensor, Tensor], tuple[Tensor, Tensor]]
@@ -23,11 +25,11 @@ def _rough_part(graph: Graph) -> Graph:
 
 
 class MeshEstimator:
-    """Runs MediaPipe's face mesh network. Pictures are on its device; regions and landmarks are on the CPU."""
+    """Runs MediaPipe's face mesh network. Pictures may be on its device; regions and landmarks are on the CPU."""
 
     def __init__(self, graph: Graph) -> None:
         self._graph, self._rough_graph = graph, _rough_part(graph)
-        self._splitter = BatchSplitter()
+        self._splitter, self._device = BatchSplitter(), next(graph.buffers()).device
         # The lips and eyes are predicted again, more finely, for the landmarks that framed their patches.
         patches = [step for step in graph.program["steps"] if step["operator"] == "patch_matrix"]
         self._refined = [graph.get_buffer(step["inputs"][1]).cpu() for step in patches]
@@ -51,10 +53,8 @@ class MeshEstimator:
         """Run the graph on the crops, and bring its outputs to the CPU in one copy."""
 
         def outputs(frames: slice) -> list[Tensor]:
-            found = [
-                each.flatten(1) for each in compiled(graph)(crop(pictures[frames], matrices[frames], _SIZE, _SIZE))
-            ]
-            return list(torch.cat(found, 1).cpu().split([each.shape[1] for each in found], 1))
+            crops = to_device(crop(pictures[frames], matrices[frames], _SIZE, _SIZE), self._device)
+            return [each.flatten(1) for each in to_cpu(compiled(graph)(crops))]
 
         return list(map(torch.cat, zip(*self._splitter.pieces(outputs, len(matrices)), strict=True)))
 

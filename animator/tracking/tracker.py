@@ -9,11 +9,11 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from animator.core.batches import POINT_COUNT, Frames, Observations, batch_in_multiples
+from animator.core.batches import POINT_COUNT, Frames, Observations, UploadedFrames, batch_in_multiples
 from animator.face.topology import MESH_POINT_COUNT
 from animator.models.mediapipe import load_mediapipe
 from animator.ops.affine import pixel_centres
-from animator.ops.tensors import repeated_frames
+from animator.ops.tensors import chosen_frames, repeated_frames
 from animator.tracking.base import BaseTracker, Follower, left_to_right
 from animator.tracking.cue_reader import with_cues
 from animator.tracking.detection import region_around, region_distance
@@ -29,7 +29,7 @@ _CENTRED_REGION = 0.5, 0.56, 0.85, 0  # the first guess for a face that fills it
 
 
 @dataclass(frozen=True)
-class FramesWithCrops(Frames):
+class FramesWithCrops(UploadedFrames):
     """Frames, with where to look for the face in each."""
 
     regions: Tensor  # (frames, 3, 4), to try in turn
@@ -37,22 +37,25 @@ class FramesWithCrops(Frames):
 
 
 class Tracker(BaseTracker):
-    """Tracks the chosen face with MediaPipe's networks, and stays on that face for as long as the shot lasts."""
+    """Tracks the chosen face with MediaPipe's networks, and stays on that face for as long as the shot lasts.
+
+    The device fits whole batches. Key frames and searches stay on the CPU: each crop follows from the one before, and
+    for one crop at a time a GPU is hardly faster.
+    """
 
     def __init__(self, device: torch.device, face: int | None = None) -> None:
         super().__init__(face)
-        networks = load_mediapipe(device)
-        self._mesh = MeshEstimator(networks.mesh)
-        self._search = FaceSearch(networks, self._mesh)
+        self._mesh, on_cpu = MeshEstimator(load_mediapipe(device).mesh), load_mediapipe(torch.device("cpu"))
+        self._search = FaceSearch(on_cpu, MeshEstimator(on_cpu.mesh))
 
     def locate(self, picture: Tensor) -> Tensor | None:
-        picture = picture[..., :3].contiguous()
+        picture = picture[..., :3].cpu().contiguous()
         faces = self._search.find_all(picture, small_too=self._face is not None)
         face = self._choose(left_to_right(faces)) if self._face else next(iter(faces), None)
         return None if face is None else self._average_over_crops(picture, face[None])
 
     def locate_all(self, picture: Tensor) -> Tensor:
-        picture = picture[..., :3].contiguous()
+        picture = picture[..., :3].cpu().contiguous()
         faces = left_to_right(self._search.find_all(picture, small_too=True))
         return torch.stack([self._average_over_crops(picture, face[None]) for face in faces]) if len(faces) else faces
 
@@ -62,7 +65,7 @@ class Tracker(BaseTracker):
         return {"plan": self.plan, "track": partial(map, self._frames_with_landmarks), "detail": _with_detail}
 
     def _frames_with_landmarks(self, frames: FramesWithCrops) -> tuple[Tensor, Observations]:
-        return frames.pixels, self.track_planned(frames)
+        return frames.originals, self.track_planned(frames)
 
     def follower(self) -> Follower:
         planner = CropPlanner(self._search, self._face)
@@ -102,26 +105,28 @@ class Tracker(BaseTracker):
         """Yield the frames with the regions to crop in each, which is the first stage of tracking."""
         planner = CropPlanner(self._search, self._face)
         for frames in batch_in_multiples(batches, GROUP):
-            pictures = frames.pixels[..., :3].contiguous()
+            pictures = frames.cpu_pixels[..., :3].contiguous()
             plans = [plan for group in torch.split(pictures, GROUP) for plan in planner.plan(group)]
-            yield FramesWithCrops(pictures, frames.times, *map(torch.cat, zip(*plans, strict=True)))
+            yield FramesWithCrops(
+                frames.pixels[..., :3].contiguous(), frames.times, pictures, *map(torch.cat, zip(*plans, strict=True))
+            )
 
     def track_planned(self, frames: FramesWithCrops) -> Observations:
         """Return the landmarks in the planned crops. A frame that repeats the last one of its group gets the same."""
         is_new = ~repeated_frames(frames.pixels) | (torch.arange(len(frames)) % GROUP == 0)
-        new = frames if is_new.all() else frames[is_new]
-        landmarks = self._run(new.pixels, new.regions, new.times)[is_new.cumsum(0) - 1]
+        pictures, originals = chosen_frames(frames.pixels, is_new), frames.originals if is_new.all() else None
+        landmarks = self._run(pictures, frames.regions[is_new], frames.times[is_new], originals)[is_new.cumsum(0) - 1]
         return replace(landmarks, times=frames.times, people=frames.people)
 
-    def _run(self, pictures: Tensor, plans: Tensor, times: Tensor) -> Observations:
+    def _run(self, pictures: Tensor, plans: Tensor, times: Tensor, originals: Tensor | None = None) -> Observations:
+        """Fit the planned crops. Lids are read from any `originals` on the CPU, which saves a wait for the device."""
         points = plans.new_zeros(len(plans), POINT_COUNT, 3)
         found = torch.zeros(len(plans), dtype=torch.bool)
         planned = plans[:, 0, 0].isfinite()
 
         def attempt(chosen: Tensor, regions: Tensor) -> Tensor:
             if chosen.any():
-                subset = pictures if chosen.all() else pictures[chosen]
-                points[chosen], found[chosen] = self._mesh(subset, regions[chosen])
+                points[chosen], found[chosen] = self._mesh(chosen_frames(pictures, chosen), regions[chosen])
             return torch.where(chosen[:, None], regions, used)
 
         used = plans[:, 0]
@@ -132,7 +137,9 @@ class Tracker(BaseTracker):
             own = region_around(points)
             used = attempt(found & (region_distance(used, own) > _WELL_FRAMED), own)
         if found.any():
-            points[found] = with_corrected_lids(pictures if found.all() else pictures[found], points[found])
+            points[found] = with_corrected_lids(
+                chosen_frames(pictures if originals is None else originals, found), points[found]
+            )
         return Observations(points * found[:, None, None], found, times)
 
 
