@@ -24,6 +24,7 @@ from animator.ops.sampling import sample
 
 _CALM_SHARE = 0.3  # of the first frames, which make the rest face
 _TRUSTED_TURN = 0.45, 0.2  # radians from the rest pose; further round, the light and the view change the skin too
+_LOPSIDED_VIEW = 0.12, 0.28  # radians of yaw
 _FOLD_JITTER = 0.015  # in the brightness's logarithm
 _FLOW_READ = 0.8  # the share of a known frown, sneer or pout that the flow finds
 # Lengths are in eye spans.
@@ -50,7 +51,10 @@ class SkinTransfer:
         facing = smoothstep((heads.angles[:, :2] - self._angles).norm(dim=1), *_TRUSTED_TURN)
         # Where less is seen than at rest, the flow has faded, and so must the rest face's.
         seen = torch.from_numpy(ramp(maps.trust.mean((1, 2)) / (self._rest.trust.mean() + 1e-6), 0.3, 0.8))
-        flows = torch.from_numpy(maps.flow - self._rest.flow).flatten(1) * (facing * seen)[:, None]
+        flows = torch.from_numpy(maps.flow - self._rest.flow)
+        # Seen from the side, lips that move forwards seem to move sideways, so only what both halves do counts.
+        mirrored = smoothstep(heads.angles[:, 0].abs(), *_LOPSIDED_VIEW)[:, None, None, None] / 2
+        flows = flows.lerp(flows.flip(2) * torch.tensor([-1, 1]), mirrored).flatten(1) * (facing * seen)[:, None]
         moves = (flows @ _likeliest_moves()).view(len(rows), POINT_COUNT, 2)
         length = moves.norm(dim=2, keepdim=True).clamp(min=1e-6)
         moves = moves * soft_clamp(length, _USUAL_MOVE, _MOST_MOVE) / length
