@@ -16,7 +16,7 @@ CONDA ?= micromamba
 .PHONY: demo test test-slow test-newest test-py-feat lint examples install
 
 demo: examples
-	"$(BIN)/animate" examples/source.jpg examples/driver.mp4 -o examples/demo.mp4 --overwrite
+	"$(BIN)/animate" examples/source.jpg examples/voice.ogg -o examples/demo.mp4 --overwrite
 
 test: examples
 	"$(BIN)/python" -m pytest -m "not slow"

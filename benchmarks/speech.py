@@ -107,10 +107,7 @@ def follow(pair: Pair, folder: Path, cache: TruthCache, weights: Path | None) ->
     noise = np.random.default_rng(0).normal(0, clean.std() * 10 ** (-NOISE_DECIBELS / 20), len(clean))
     sounds = {"clean": clean, "noisy": clean + noise}
     files = {kind: write_sound(folder / f"{name}-{kind}.wav", samples) for kind, samples in sounds.items()}
-    figures = {kind: at_best_offset(truth, rendered_gaps(portrait, path)) for kind, path in files.items()}
-    # What the judge and the drawing cost: the true clip as the driver, with no detail but its landmarks.
-    copied = portrait.write(clip, folder / f"{name}-video.mp4", end=LONGEST_SECONDS, detail=False).path
-    return figures | {"from_video": at_best_offset(truth, judged_gaps(list(map(find_face, read_pictures(copied)))))}
+    return {kind: at_best_offset(truth, rendered_gaps(portrait, path)) for kind, path in files.items()}
 
 
 def closures(portrait: animator.Animator, folder: Path) -> dict[str, float]:

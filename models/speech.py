@@ -46,10 +46,10 @@ class SpeechNetwork(nn.Module):
     def forward(self, features: Tensor) -> LipReading:
         """Read (batch, steps, FEATURES) from the encoder into (batch, members, steps, ...) tensors."""
         # Whole channels are dropped, so that no trait of a voice can be relied on.
-        kept = functional.dropout(torch.ones_like(features[:, :1]), 0.25, self.training)
+        kept = functional.dropout(torch.ones_like(features[:, :1]), 0.35, self.training)
         hidden = self.inlet((features - self.centre.to(features)) * (kept / self.spread.to(features))).mT
         for block in self.blocks:
-            hidden = hidden + block(functional.dropout1d(functional.gelu(hidden), 0.15, self.training))
+            hidden = hidden + block(functional.dropout1d(functional.gelu(hidden), 0.2, self.training))
         outputs = self.outlet(functional.gelu(hidden)).float().unflatten(1, (_MEMBERS, -1)).mT
         opening, sides, expression, speaking = outputs.split([1, 4, SHAPES, 1], 3)
         profile = functional.pad(sides, (0, 1))[..., _SIDE_GAPS] / 4

@@ -20,6 +20,7 @@ from animator.core.keywords import takes_options
 from animator.core.options import WHOLE_CLIP, AnyPath, DetectorName, Progress, TimeRange
 from animator.drivers.base import no_frames_error
 from animator.formats.files import check_input, check_output, check_suffix, is_archive
+from animator.media.sound_reader import is_sound
 from animator.runtime.devices import choose_compute
 from animator.runtime.pipeline import Pipeline
 from animator.runtime.transfers import Transfers
@@ -148,9 +149,11 @@ def action_units(video: AnyPath, output: AnyPath | None = None, **options: Unpac
 
 
 def check_video(path: Path) -> None:
-    """Refuse a motion file or a photo, where a video is needed."""
+    """Refuse a motion file, a voice or a photo, where a video is needed."""
     media.check_media(path)
     if path.is_file() and is_archive(path):
         raise AnimatorError(f"{path} is a motion file, and action units are read from pixels. Use its video.")
+    if is_sound(path):
+        raise AnimatorError(f"{path} is a voice, and action units are read from a face. Use a video.")
     if media.is_photo(path):
         raise AnimatorError(f"{path} is a photo, and a report compares movements. Use a video.")

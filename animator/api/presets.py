@@ -13,7 +13,7 @@ from animator.motion.presets import PRESETS
 from animator.sources.base import Source
 
 _NEED_A_DRIVER = "start", "end", "driver_face", "side_by_side", "tracked"
-_NEED_A_CAMERA = "microphone", "camera", "driver_face", "inset"
+_NEED_A_CAMERA = "camera", "microphone", "driver_face", "inset"
 
 
 def check_driver_options(driver: object, options: Mapping[str, Any]) -> None:

@@ -22,6 +22,7 @@ class BatchStream(Generic[Item]):
     copies_pose: bool = False  # its pose is taken as it is, and not as a change from its usual one
     frames_without_face: list[range] = field(default_factory=list)  # grows as the batches are read
     loop_seconds: float | None = None  # if it is to be played in a loop, when it is back at its start
+    is_voice: bool = False  # it has no mood of its own, so the source keeps some
     dubs: bool = False  # it is speech for a video, which keeps all but its lips
 
     def with_batches(self, batches: Iterable[Other]) -> "BatchStream[Other]":

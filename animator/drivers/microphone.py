@@ -9,13 +9,13 @@ from animator.core.streams import BatchStream
 from animator.drivers.base import Driver
 from animator.media.microphones import HeardFrames
 from animator.models.whisper import STEP, STEP_RATE
-from animator.motion.articulation import Listener
+from animator.motion.articulation import LIVE_STEPS, Listener
 from animator.motion.performance import Performance
 from animator.motion.speaker import Speaker
 from animator.runtime.pipeline import Pipeline
 
 _LOOK_AHEAD = 5  # steps; lips move before their sound is heard
-HEARD_SAMPLES, DELAY_SECONDS = 40 * STEP, _LOOK_AHEAD / STEP_RATE
+HEARD_SAMPLES, DELAY_SECONDS = LIVE_STEPS * STEP, _LOOK_AHEAD / STEP_RATE
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,7 @@ class MicrophoneDriver(Driver):
     seed: int = 0
 
     def start(self, pipeline: Pipeline) -> BatchStream[Performance]:
-        return BatchStream(self._follow(), self.frame_rate)
+        return BatchStream(self._follow(), self.frame_rate, is_voice=True)
 
     def _follow(self) -> Iterator[Performance]:
         speaker = Speaker(self.seed)

@@ -42,7 +42,7 @@ class SpeechDriver(FileDriver):
         reader, rate = pipeline.keep(SoundReader(self.path)), STEP_RATE if self.dubs else FRAME_RATE
         count = self.excerpt.frame_count(math.ceil(reader.seconds * rate) if reader.seconds else None, Fraction(rate))
         faces = pipeline.stage("listen", self._faces(reader, Listener(self.weights), rate))
-        return replace(self._stream(rebatch(faces, _BATCH), Fraction(rate), count), dubs=self.dubs)
+        return replace(self._stream(rebatch(faces, _BATCH), Fraction(rate), count), is_voice=True, dubs=self.dubs)
 
     def _faces(self, reader: SoundReader, listener: Listener, rate: int) -> Iterator[Observations]:
         speaker, done, has_spoken = still_speaker if self.dubs else Speaker(self.seed), 0, False

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import nullcontext, suppress
 from fractions import Fraction
+from itertools import chain, groupby
 from pathlib import Path
 
 from av import FFmpegError
 from av.audio.frame import AudioFrame
+from av.audio.resampler import AudioResampler
 from av.audio.stream import AudioStream
 from av.container import InputContainer, OutputContainer
 from av.packet import Packet
@@ -24,6 +26,7 @@ _COPIED_CODECS = {
     "matroska": {"aac", "mp3", "opus", "vorbis", "flac"},
     "webm": {"opus", "vorbis"},
 }
+_BARE_FORMATS = "mp3", "aac"  # tags between their packets are common, and look like damage
 _LEAD_IN_SECONDS = 0.05  # a decoder needs the packet before the first that is heard
 _BITS_PER_CHANNEL_SECOND = 96_000
 
@@ -33,6 +36,39 @@ def main_track(source: InputContainer) -> AudioStream | None:
     # Phones add spatial tracks that FFmpeg cannot decode beside the ordinary one.
     tracks = [track for track in source.streams.audio if track.codec_context and track.codec_context.sample_rate]
     return max(tracks, key=lambda each: bool(each.disposition & Disposition.default), default=None)
+
+
+def decode_track(source: InputContainer, track: AudioStream, *, is_lossy: bool = False) -> Iterator[AudioFrame]:
+    """Yield a track's sound, all in one format. If it `is_lossy`, a lost packet is a moment's silence."""
+    first, seconds = None, 0.0
+    # Files that were joined may change their rate or their channels, and their timestamps then mean nothing.
+    for number, (form, frames) in enumerate(groupby(_decoded(source, track, is_lossy), _form)):
+        first = first or form
+        for frame in resampled(frames, *first) if number else frames:
+            if number:
+                frame.pts, frame.time_base = round(seconds * frame.sample_rate), Fraction(1, frame.sample_rate)
+            seconds = (frame.time or seconds) + frame.samples / frame.sample_rate
+            yield frame
+
+
+def resampled(frames: Iterable[AudioFrame], sample_format: str, layout: str, rate: int) -> Iterator[AudioFrame]:
+    """Yield sound of one format in another."""
+    resampler = AudioResampler(sample_format, layout, rate)
+    return (each for frame in chain(frames, [None]) for each in resampler.resample(frame))
+
+
+def _form(frame: AudioFrame) -> tuple[str, str, int]:
+    return frame.format.name, frame.layout.name, frame.sample_rate
+
+
+def _decoded(source: InputContainer, track: AudioStream, is_lossy: bool) -> Iterator[AudioFrame]:
+    for packet in _whole_packets(source, track):
+        with suppress(FFmpegError) if is_lossy or source.format.name in _BARE_FORMATS else nullcontext():
+            yield from track.decode(packet)
+
+
+def _whole_packets(source: InputContainer, track: AudioStream) -> Iterator[Packet[AudioStream]]:
+    return (packet for packet in source.demux(track) if not packet.is_corrupt)
 
 
 class Soundtrack:
@@ -46,7 +82,8 @@ class Soundtrack:
             return
         # Such a track is never copied, as a broken packet can stop a player.
         self._is_lossy = source.format.name == "mpegts" and has_lost_packets(path, track.index)
-        if track.codec_context.codec.canonical_name in _COPIED_CODECS[output.format.name] and not self._is_lossy:
+        is_intact = not self._is_lossy and source.format.name not in _BARE_FORMATS
+        if track.codec_context.codec.canonical_name in _COPIED_CODECS[output.format.name] and is_intact:
             self._packets = self._copy(track, output.add_stream_from_template(track))
         else:
             self._packets = self._transcode(track, self._add_stream(track))
@@ -78,22 +115,13 @@ class Soundtrack:
         )
 
     def _copy(self, track: AudioStream, target: AudioStream) -> Iterator[Packet[AudioStream]]:
-        for packet in self._whole_packets(track):
+        for packet in _whole_packets(self._source, track):
             if packet.size:  # The last, empty packet is only there to flush a decoder.
                 packet.stream = target
                 yield packet
 
-    def _whole_packets(self, track: AudioStream) -> Iterator[Packet[AudioStream]]:
-        return (packet for packet in self._source.demux(track) if not packet.is_corrupt)
-
-    def _decode(self, track: AudioStream) -> Iterator[AudioFrame]:
-        for packet in self._whole_packets(track):
-            # A lost packet is a moment's silence, as in a player.
-            with suppress(FFmpegError) if self._is_lossy else nullcontext():
-                yield from track.decode(packet)
-
     def _transcode(self, track: AudioStream, target: AudioStream) -> Iterator[Packet[AudioStream]]:
-        for frame in self._decode(track):
+        for frame in decode_track(self._source, track, is_lossy=self._is_lossy):
             # The encoder keeps the frames' time base, and AVI's is too coarse for AAC's shorter packets.
             if frame.time is not None:
                 frame.pts = round(frame.time * frame.sample_rate)

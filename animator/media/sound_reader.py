@@ -9,14 +9,13 @@ from typing import Self
 import av
 import torch
 from av.audio.frame import AudioFrame
-from av.audio.resampler import AudioResampler
 from av.stream import Disposition
 from torch import Tensor
 
 from animator.core.errors import AnimatorError
 from animator.core.limits import SAMPLE_RATE
 from animator.media.containers import NotAVideoError, explain_read_errors, open_container
-from animator.media.sound import main_track
+from animator.media.sound import decode_track, main_track, resampled
 
 SOUND_SUFFIXES = (".wav", ".mp3", ".m4a", ".ogg", ".oga", ".opus", ".flac", ".aac", ".aif", ".aiff", ".caf", ".wma")
 _LEAST_HOLE = SAMPLE_RATE // 25  # samples missing between two packets; fewer are rounding in the timestamps
@@ -42,7 +41,7 @@ class SoundReader:
                 remedy = "Use a WAV, MP3, M4A, OGG or FLAC file"
                 raise AnimatorError(f"{path} is not a sound file that can be read. {remedy}.") from error
             track = main_track(container)
-            frames = container.decode(track) if track else iter(())
+            frames = decode_track(container, track) if track else iter(())
             if (first := next(frames, None)) is None:
                 raise AnimatorError(f"{path} has no sound in it. Use a recording of a voice.")
             self._frames = chain([first], frames)
@@ -59,25 +58,16 @@ class SoundReader:
     def pieces(self) -> Iterator[Tensor]:
         """Yield the samples, some hundreds at a time."""
         with explain_read_errors(self._path):
-            yield from mono_samples(self._frames, self.start)
+            yield from _mono_samples(self._frames, self.start)
 
 
-def mono_samples(frames: Iterable[AudioFrame], start: float | None = None) -> Iterator[Tensor]:
-    """Yield float samples at `SAMPLE_RATE`. Given the time of the first, lost stretches come as silence."""
-    resampler, form, seconds = None, None, start
-    for frame in frames:
-        if form != (form := (frame.format.name, frame.layout.name, frame.sample_rate)):  # as in joined files
-            yield from _converted(resampler, None)
-            resampler = AudioResampler("flt", "mono", SAMPLE_RATE)
-        if seconds is not None and frame.time is not None:
-            if (hole := round((frame.time - seconds) * SAMPLE_RATE)) >= _LEAST_HOLE:
-                yield from torch.zeros(1).expand(hole).split(SAMPLE_RATE)
-                seconds = frame.time
-            seconds += frame.samples / frame.sample_rate
-        yield from _converted(resampler, frame)
-    yield from _converted(resampler, None)
-
-
-def _converted(resampler: AudioResampler | None, frame: AudioFrame | None) -> Iterator[Tensor]:
-    for each in resampler.resample(frame) if resampler else ():
-        yield torch.tensor(each.to_ndarray()[0]).nan_to_num(0, 0, 0)
+def _mono_samples(frames: Iterable[AudioFrame], start: float) -> Iterator[Tensor]:
+    """Yield float samples at `SAMPLE_RATE`. Lost stretches come as silence."""
+    done = 0
+    for frame in resampled(frames, "flt", "mono", SAMPLE_RATE):
+        hole = 0 if frame.time is None else round((frame.time - start) * SAMPLE_RATE) - done
+        if hole >= _LEAST_HOLE:
+            yield from torch.split(torch.zeros(1).expand(hole), SAMPLE_RATE)
+            done += hole
+        done += frame.samples
+        yield torch.tensor(frame.to_ndarray()[0]).nan_to_num(0, 0, 0)

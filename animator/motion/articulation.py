@@ -19,6 +19,7 @@ from animator.models.whisper import STEP, load_speech_encoder
 from animator.ops.curves import smoothstep
 
 SHIPPED_WEIGHTS = store.SHIPPED / "speech.safetensors"
+LIVE_STEPS = 40  # that are heard for each frame of a live run
 _BODY, _MARGIN = 200, 25  # steps that are read at once, and that are heard on either side of them
 _DOUBT = 0.15, 0.75  # odds of speech at which the lips start to move, and move fully
 

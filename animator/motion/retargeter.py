@@ -24,6 +24,7 @@ from animator.motion.transfer import AbsoluteTransfer, RelativeTransfer
 
 REST_FRAMES = 120  # from a person's first face on; enough to hold a calm moment
 _LIVE_REST_SECONDS = 1.0  # with no look-ahead, the rest face settles while it is in use
+_MOOD_IN_SPEECH = 0.4  # the share of a photo's own expression that stays; a whole grin could not speak
 _RELEARN_EVERY = 6  # frames, while it settles
 
 
@@ -48,6 +49,7 @@ class Retargeter:
     def __call__(self, driver: BatchStream[Performance]) -> Iterator[GroupState]:
         """Yield the faces' states for every frame of the driver. In a single picture, the shoulders stay."""
         states, self._loop_seconds = self._heads(driver), driver.loop_seconds
+        self._mood = _MOOD_IN_SPEECH if driver.is_voice else 0.0
         return (
             states
             if driver.is_still
@@ -94,7 +96,8 @@ class Retargeter:
             targets, mappings = None, self._mappings[person]
             if seen and self.options.strength:
                 if face not in mappings and (sample := _found_states(first := self._samples[person])):
-                    mappings[face] = _Mapping(face, sample, first.skin[first.found], self.options.motion, copies_pose)
+                    skin = first.skin[first.found]
+                    mappings[face] = _Mapping(face, sample, skin, self.options.motion, copies_pose, self._mood)
                 targets = mappings[face](seen, batch.skin[batch.found], self.options)
             if face not in self._easings or not self.options.strength:
                 self._easings[face] = Easing(face.head, holds=self._look_ahead > 0)
@@ -114,13 +117,17 @@ def _found_states(frames: Observations) -> FaceState | None:
 class _Mapping:
     """Retargets one person to one of the source's faces, levelling both first if their pictures are turned."""
 
-    def __init__(self, face: FaceFit, sample: FaceState, skin: Tensor, mode: MotionMode, copies_pose: bool) -> None:
+    def __init__(
+        self, face: FaceFit, sample: FaceState, skin: Tensor, mode: MotionMode, copies_pose: bool, mood: float
+    ) -> None:
         self._skin = SkinTransfer(sample, skin, mode) if skin.any() else None
         self._source_roll, self._driver_roll = picture_roll(face.head), picture_roll(sample)
         face, sample = FaceFit(face.head.rolled(-self._source_roll)), sample.rolled(-self._driver_roll)
         parts = face, estimate_rest(sample, face.model), Cueing(sample.cues, mode)
         absolute, first = mode == "absolute", sample[:1]
-        self._transfer = AbsoluteTransfer(*parts, first) if absolute else RelativeTransfer(*parts, still=copies_pose)
+        self._transfer = (
+            AbsoluteTransfer(*parts, first) if absolute else RelativeTransfer(*parts, still=copies_pose, mood=mood)
+        )
 
     def __call__(self, seen: FaceState, skin: Tensor, options: RetargetOptions) -> FaceState:
         head, folds = self._transfer(seen.rolled(-self._driver_roll)), seen.folds

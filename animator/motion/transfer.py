@@ -64,7 +64,8 @@ def _couple_lids(opened: Tensor, yaw: Tensor) -> Tensor:
 class RelativeTransfer(MotionTransfer):
     """Transfers expression as coefficients of the face model, and pose as a change from the driver's rest."""
 
-    def __init__(self, source: FaceFit, driver_rest: RestFace, cueing: Cueing, *, still: bool) -> None:
+    def __init__(self, source: FaceFit, driver_rest: RestFace, cueing: Cueing, *, still: bool, mood: float = 0) -> None:
+        """`mood` is the share of the source's own expression that stays under the driver's."""
         super().__init__(source, cueing)
         # Of the driver's usual poses, the one most like the source's stands for it. A photo has only one.
         yaw = self.source.angles[:, :1].clamp(*driver_rest.usual_yaws)
@@ -72,6 +73,7 @@ class RelativeTransfer(MotionTransfer):
         self.driver_rest = replace(driver_rest, gaze=self.source_rest.gaze) if still else driver_rest
         self._own_expression = self.model.expression(self.face.frontal, self.source_rest.head.shape)
         self._unmoved = replace(self.source, shape=self._shape(self.source, self.source_rest, self.source.angles))
+        self._own_expression[:, 1:] *= 1 - mood  # not the jaw
         self._anchor = _placement(driver_rest.head)[0]
         self._time: float | None = None
 

@@ -64,9 +64,9 @@ class Utterance:
     labels: LipLabels
 
 
-def encoded(samples: Tensor) -> Tensor:
-    """Return the speech encoder's features for a sound of any length."""
-    pieces = samples.view(-1, STEP).tensor_split(-(-len(samples) // (LONGEST * STEP)))
+def encoded(samples: Tensor, longest: int = LONGEST) -> Tensor:
+    """Return the speech encoder's features for a sound of any length, heard in even pieces of up to `longest` steps."""
+    pieces = samples.view(-1, STEP).tensor_split(-(-len(samples) // (longest * STEP)))
     with torch.no_grad(), torch.autocast("cpu", enabled=choose_compute("cpu").dtype == torch.bfloat16):
         return torch.cat([load_speech_encoder()(each.flatten()) for each in pieces]).float()
 

@@ -9,7 +9,7 @@ from torch.nn import functional
 from animator.core.errors import AnimatorError
 from animator.face.openness import LIP_PROFILE
 from animator.models.face import load_face_model
-from animator.models.speech import GAP_UNIT, SHAPES, SpeechNetwork
+from animator.models.speech import GAP_UNIT, SHAPES, LipReading, SpeechNetwork
 from animator.training.data import speech_data
 from animator.training.data.speech_data import CLOSED, OPEN, Utterance
 from animator.training.data.speech_sync import synchronised
@@ -17,12 +17,12 @@ from animator.training.data.speech_views import SpeechView, ViewPool
 from animator.training.data.takes import Take
 from animator.training.loop import Task
 
-STEPS = 1200  # of the shipped weights
+STEPS = 700  # of the shipped weights
 
-_CROPS = 20, 4, 2  # in a batch: filmed, with known phonemes, and with no speech
+_CROPS = 7, 17, 4, 3  # in a batch: filmed and heard live, filmed, with known phonemes, and with no speech
 _WEIGHTS = {"opening": 1.0, "profile": 1.0, "expression": 0.4, "speaking": 0.5, "phonemes": 0.3}
 _TOUCHING = 0.008  # a filmed gap in eye spans, below which the lips may be pressed together by any amount
-_PRESSED, _WIDE = -0.005, 0.07  # the gaps that a p, b or m and an open vowel must reach
+_PRESSED, _WIDE = -0.005, 0.1  # the gaps that a p, b or m and an open vowel must reach
 _LEVEL_SHARE = 0.3  # how much a crop's mean gap counts, as that is mostly the speaker's habit
 _MOST_LAG = 6  # steps
 _MOST_GAIN = 1.6
@@ -35,8 +35,8 @@ def speech_task(
     training, development = map(speech_data.filmed, takes)
     if not (training := synchronised(training)):
         raise AnimatorError(f"{root} has no clips with sound to train on. Put clips of people speaking in it.")
-    pools = [ViewPool.of(training), ViewPool.of(speech_data.transcribed(root))]
-    pools.append(ViewPool.without_speech(len(pools[0].views) // 8 + 2))
+    pools = [ViewPool.of(training, live=True), ViewPool.of(training), ViewPool.of(speech_data.transcribed(root))]
+    pools.append(ViewPool.without_speech(len(pools[1].views) // 4 + 2))
     return SpeechTask(network, pools, development or training, device)
 
 
@@ -54,7 +54,7 @@ class SpeechTask(Task):
         self.network, self.settings = network or SpeechNetwork(), {"kind": "speech"}
         self.pools, self.device = pools, device
         if network is None:
-            sample = SpeechView.join(pools[0].draw(200)).features.float()
+            sample = SpeechView.join(pools[1].draw(200)).features.float()
             self.network.centre.copy_(sample.mean(0))
             self.network.spread.copy_(sample.std(0))
         self.network.to(device)
@@ -64,13 +64,13 @@ class SpeechTask(Task):
     def losses(self, step: int) -> dict[str, Tensor]:
         crops = [crop for pool, count in zip(self.pools, _CROPS, strict=True) for crop in pool.draw(count)]
         truth = SpeechView.join(crops).map(lambda each: each.unflatten(0, (len(crops), 1, -1)).to(self.device))
-        read = self.network(truth.features[:, 0].to(_working_type(self.device)))
+        read = self._read(truth.features[:, 0].to(_working_type(self.device)))
         weight, gap = truth.is_filmed * truth.speaking, truth.gaps[..., 4]
         opening = torch.where(gap < _TOUCHING, read.opening.relu(), read.opening)
         sides = gap[..., None] * (LIP_PROFILE.to(gap) + read.profile) - truth.gaps
         given, wanted = (each * self.sizes * weight[..., None] for each in (read.expression, truth.expression))
         terms = {
-            "opening": _discordance(*(each[: _CROPS[0]] for each in (opening, gap, weight))),
+            "opening": _discordance(*(each[: _CROPS[0] + _CROPS[1]] for each in (opening, gap, weight))),
             "profile": (weight[..., None] * (sides / GAP_UNIT).square()).mean(),
             "expression": (given - wanted).square().mean() / (wanted.square().mean() + given.square().mean() / 2),
             "speaking": functional.binary_cross_entropy_with_logits(read.speaking, truth.speaking.expand_as(opening)),
@@ -78,6 +78,12 @@ class SpeechTask(Task):
             + _shortfall(read.opening - _WIDE, truth.phonemes == OPEN),
         }
         return {name: _WEIGHTS[name] * term for name, term in terms.items()}
+
+    def _read(self, features: Tensor) -> LipReading:
+        """Read a batch whose first crops are each two pieces of live sound, which must not see each other."""
+        pieces = self.network(features[: _CROPS[0]].unflatten(1, (2, -1)).flatten(0, 1))
+        live = (torch.cat([each[::2], each[1::2]], 2) for each in pieces)
+        return LipReading(*map(torch.cat, zip(live, self.network(features[_CROPS[0] :]), strict=True)))
 
     def evaluate(self, network: SpeechNetwork) -> tuple[dict[str, float], None]:
         """Return the gap's correlation at each clip's best offset, and refit the gain."""
