@@ -35,8 +35,8 @@ def counts(source: Path, driver: Path, output: Path, batch: int, end: float | No
 
 @click.command(help=__doc__, context_settings=SETTINGS)
 @click.option("--examples", type=EXISTING_FOLDER, default="examples", help="Holds source.jpg and driver.mp4.")
-@click.option("--batch", default=32, help="Frames in a batch.")
-@click.option("--end", default=4.0, help="Seconds of the driver.")
+@click.option("--batch", default=16, help="Frames in a batch.")
+@click.option("--end", default=2.0, help="Seconds of the driver.")
 @out_option
 def main(examples: Path, batch: int, end: float, out: Path) -> None:
     folder, summary = fresh_folder(out, "launches"), {}
