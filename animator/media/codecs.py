@@ -79,7 +79,8 @@ def with_nvenc(encoder: Encoder, card: int | None, size: tuple[int, int]) -> Enc
     hardware = replace(encoder, name=_NVENC[encoder.name], options=options, rate_option="cq")
     trial = CodecContext.create(hardware.name, "w")
     assert isinstance(trial, VideoCodecContext)
-    (trial.width, trial.height), trial.pix_fmt, trial.options = size, hardware.pixels, _options(hardware, 80)
+    (trial.width, trial.height), trial.pix_fmt = size, hardware.pixels
+    trial.options = dict(_options(hardware, 80))
     trial.time_base = Fraction(1, 30)
     try:
         trial.open()

@@ -24,15 +24,19 @@ def _rough_part(graph: Graph) -> Graph:
     return graph.subgraph(0, -1)
 
 
+@functools.cache
+def _refined_points(graph: Graph) -> list[Tensor]:
+    """Return the landmarks that frame the patches of the lips and eyes. They are predicted again, more finely."""
+    patches = [step for step in graph.program["steps"] if step["operator"] == "patch_matrix"]
+    return [graph.get_buffer(step["inputs"][1]).cpu() for step in patches]
+
+
 class MeshEstimator:
     """Runs MediaPipe's face mesh network. Pictures may be on its device; regions and landmarks are on the CPU."""
 
     def __init__(self, graph: Graph) -> None:
         self._graph, self._rough_graph = graph, _rough_part(graph)
         self._splitter, self._device = BatchSplitter(), next(graph.buffers()).device
-        # The lips and eyes are predicted again, more finely, for the landmarks that framed their patches.
-        patches = [step for step in graph.program["steps"] if step["operator"] == "patch_matrix"]
-        self._refined = [graph.get_buffer(step["inputs"][1]).cpu() for step in patches]
 
     def __call__(self, pictures: Tensor, regions: Tensor) -> tuple[Tensor, Tensor]:
         """Return landmarks in the pictures' pixels, and whether each region holds a face."""
@@ -65,7 +69,7 @@ class MeshEstimator:
     def _fine(self, pictures: Tensor, matrices: Tensor) -> tuple[Tensor, Tensor]:
         coarse, lips, left_eye, right_eye, left_iris, right_iris, presence = self._run(self._graph, pictures, matrices)
         points = torch.cat([coarse.view(-1, MESH_POINT_COUNT, 3), coarse.new_zeros(len(coarse), 10, 3)], 1)
-        for indices, fine in zip(self._refined, (lips, left_eye, right_eye), strict=True):
+        for indices, fine in zip(_refined_points(self._graph), (lips, left_eye, right_eye), strict=True):
             points[:, indices, :2] = fine.view(len(fine), -1, 2)
         for first, iris, upper, lower in zip(IRISES, (left_iris, right_iris), UPPER_LIDS, LOWER_LIDS, strict=True):
             points[:, first : first + 5, :2] = iris.view(-1, 5, 2)
