@@ -37,6 +37,11 @@ def repeat_driver(driver: Path, times: int, output: Path) -> Path:
     return output
 
 
+def repeat_sound(sound: Path, seconds: int, output: Path) -> Path:
+    ffmpeg.input(str(sound), stream_loop=-1).output(str(output), t=seconds).run(quiet=True)
+    return output
+
+
 def floor_command(driver: Path, output: Path, size: tuple[int, int] = (SIDE, SIDE)) -> list[str]:
     """Decoding the driver and encoding it at the output's size: what any animator must do."""
     transcode = ffmpeg.input(str(driver)).output(str(output), s=f"{size[0]}x{size[1]}", acodec="copy", **ENCODER)

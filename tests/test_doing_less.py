@@ -12,7 +12,7 @@ import animator
 from animator.core.batches import Frames, single_frame
 from animator.core.state import GroupState
 from animator.drivers.camera import CameraDriver, Detail
-from animator.ops import compositing, cores
+from animator.ops import compositing, cores, raster
 from animator.ops.affine import pixel_centres
 from animator.ops.outlines import column_crossings
 from animator.ops.sampling import remap
@@ -84,12 +84,15 @@ def test_a_repeated_frame_is_tracked_once(source_path, monkeypatch):
 
 
 @pytest.mark.parametrize("channels", [3, 4])
-def test_a_reused_texture_gives_what_bicubic_sampling_does(source_path, channels):
+def test_a_reused_texture_gives_what_bicubic_sampling_does(source_path, channels, monkeypatch):
     picture, behind = portrait(source_path)[0][100:200, 150:270], torch.full((100, 120, 3), 90, dtype=torch.uint8)
     matte = (pixel_centres(100, 120) - 50).norm(dim=2, keepdim=True).neg().add(45).mul(40).clamp(0, 255).byte()
     layer = torch.cat([picture, matte], 2)[..., :channels].contiguous()
-    places, frames = (pixel_centres(100, 120) * 1.07 - 3.3)[None], torch.empty_like(behind)[None]
-    Texture(layer, behind if channels == 4 else None, reused=True).warp_into(frames, places)
+    monkeypatch.setattr(raster, "_BAND_PIXELS", 120 * 7)
+    corners = torch.tensor([[[9.0, 4, 0], [130, 0, 0], [3, 90, 0], [111, 97, 0]]])
+    mesh = corners, corners[0, :, :2] * 1.07 - 3.3, torch.tensor([[0, 1, 2], [1, 2, 3]])
+    places, frames = raster.rasterise(*mesh, 100, 120), torch.empty_like(behind)[None]
+    Texture(layer, behind if channels == 4 else None, reused=True).warp_into(frames, *mesh)
     expected = compositing.alpha_composite(remap(layer, places), behind) if channels == 4 else remap(layer, places)
     assert (frames.float() - expected).abs().mean() < 0.5
 

@@ -1,5 +1,7 @@
 """Depth-tested rasterising of a triangle mesh: numba on the CPU, and Triton or torch elsewhere."""
 
+from collections.abc import Iterator
+
 import numba
 import numpy as np
 import torch
@@ -12,6 +14,7 @@ from animator.ops.tensors import to_device
 
 SLACK = 1e-4  # barycentric; leaves no cracks between neighbours
 LEAST_AREA = 1e-6
+_BAND_PIXELS = 24_000  # 12 bytes each
 
 
 def rasterise(vertices: Tensor, values: Tensor, triangles: Tensor, height: int, width: int) -> Tensor:
@@ -29,8 +32,20 @@ def rasterise_numba(vertices: Tensor, values: Tensor, triangles: Tensor, height:
     """Run `rasterise` on the CPU, row by row."""
     result, depth = torch.empty(len(vertices), height, width, 2), np.empty((height, width), np.float32)
     for mesh, frame in zip(vertices.contiguous().numpy(), result.numpy(), strict=True):
-        _draw(mesh, values.contiguous().numpy(), triangles.contiguous().numpy(), depth, frame)
+        _draw(mesh, values.contiguous().numpy(), triangles.contiguous().numpy(), 0, depth, frame)
     return result
+
+
+def rasterise_bands(
+    mesh: Tensor, values: Tensor, triangles: Tensor, height: int, width: int
+) -> Iterator[tuple[slice, NDArray[np.float32]]]:
+    """Yield one mesh's result on the CPU, in bands of rows that fit the cache. Each band overwrites the last."""
+    rows, parts = max(_BAND_PIXELS // width, 1), [each.contiguous().numpy() for each in (mesh, values, triangles)]
+    band, depth = np.empty((rows, width, 2), np.float32), np.empty((rows, width), np.float32)
+    for top in range(0, height, rows):
+        count = min(rows, height - top)
+        _draw(parts[0], parts[1], parts[2], top, depth[:count], band[:count])
+        yield slice(top, top + count), band[:count]
 
 
 @numba.njit(cache=True, nogil=True, error_model="numpy")
@@ -38,6 +53,7 @@ def _draw(
     mesh: NDArray[np.float32],
     values: NDArray[np.float32],
     triangles: NDArray[np.int64],
+    top: int,
     depth: NDArray[np.float32],
     frame: NDArray[np.float32],
 ) -> None:
@@ -47,11 +63,14 @@ def _draw(
     for row in range(height):
         line = flat[row]
         for column in range(width):
-            line[2 * column], line[2 * column + 1] = np.float32(np.int32(column)) + np.float32(0.5), row + 0.5
+            line[2 * column], line[2 * column + 1] = np.float32(np.int32(column)) + np.float32(0.5), top + row + 0.5
     for index in range(len(triangles)):
         a, b, c = triangles[index, 0], triangles[index, 1], triangles[index, 2]
+        if max(mesh[a, 1], mesh[b, 1], mesh[c, 1]) < top or min(mesh[a, 1], mesh[b, 1], mesh[c, 1]) > top + height:
+            continue
         x0, y0 = np.float64(mesh[a, 0]), np.float64(mesh[a, 1])
         x1, y1, x2, y2 = mesh[b, 0] - x0, mesh[b, 1] - y0, mesh[c, 0] - x0, mesh[c, 1] - y0
+        y0 -= top
         area = x1 * y2 - x2 * y1
         if not abs(area) > LEAST_AREA:
             continue

@@ -4,12 +4,12 @@ from typing import Any
 
 import cv2
 import numpy as np
-import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
 from animator.ops import pixel_loops
 from animator.ops.compositing import alpha_composite
+from animator.ops.raster import rasterise, rasterise_bands
 from animator.ops.sampling import remap
 
 _MOST_BYTES_TO_ENLARGE = 12_000_000
@@ -29,25 +29,27 @@ class Texture:
         size = picture[margin : len(picture) - margin, margin : picture.shape[1] - margin].numel()
         self._enlarged = None
         if reused and picture.is_cpu and picture.shape[2] <= 4 and size <= _MOST_BYTES_TO_ENLARGE:
-            self._enlarged = _packed(
-                cv2.resize(picture.numpy(), None, fx=_ZOOM, fy=_ZOOM, interpolation=cv2.INTER_CUBIC)
-            )
+            enlarged = cv2.resize(picture.numpy(), None, fx=_ZOOM, fy=_ZOOM, interpolation=cv2.INTER_CUBIC)
+            self._enlarged = _packed(enlarged)
             self._packed_behind = np.zeros((0, 0), np.uint32) if behind is None else _packed(behind.numpy())
             self._shown = _shown_columns(self._enlarged >= (0 if behind is None else 1 << 24))
 
-    def warp_into(self, frames: Tensor, places: Tensor) -> None:
-        """Fill uint8 (count, h, w, channels) frames with its pixels at (count, h, w, 2) places."""
+    def warp_into(self, frames: Tensor, meshes: Tensor, origins: Tensor, triangles: Tensor) -> None:
+        """Fill uint8 (count, h, w, channels) frames with it, as `meshes` carry it from its (vertices, 2) `origins`."""
+        height, width, channels = frames.shape[1:]
         if self._enlarged is None:
+            places = rasterise(meshes, origins, triangles, height, width)
             warped = remap(self._picture, places + self._margin if self._margin else places)
-            frames.flatten(2)[:] = (warped if self._behind is None else alpha_composite(warped, self._behind)).flatten(
-                2
-            )
+            warped = warped if self._behind is None else alpha_composite(warped, self._behind)
+            frames.flatten(2)[:] = warped.flatten(2)
             return
-        packed = np.empty(frames.shape[1:3], np.uint32)
-        for frame, place in zip(frames, places.flatten(2).numpy(), strict=True):
-            pixel_loops.warp_over(self._enlarged, self._shown, _ZOOM, self._margin, place, self._packed_behind, packed)
-            pixels = packed[..., None].view(np.uint8)
-            frame.copy_(torch.from_numpy(pixels if frame.shape[2] == 4 else cv2.cvtColor(pixels, cv2.COLOR_RGBA2RGB)))
+        for frame, mesh in zip(frames.numpy(), meshes, strict=True):
+            for rows, band in rasterise_bands(mesh, origins, triangles, height, width):
+                packed, behind = np.empty(band.shape[:2], np.uint32), self._packed_behind[rows]
+                sampled = self._enlarged, self._shown, _ZOOM, self._margin, band.reshape(len(band), -1)
+                pixel_loops.warp_over(*sampled, behind, packed)
+                pixels = packed[..., None].view(np.uint8)
+                frame[rows] = pixels if channels == 4 else cv2.cvtColor(pixels, cv2.COLOR_RGBA2RGB)
 
 
 def _packed(picture: NDArray[Any]) -> NDArray[np.uint32]:

@@ -156,8 +156,7 @@ class Renderer:
         """Write the warped pixels of this face's `window`, in whose coordinates the meshes are."""
 
         def draw(part: Tensor, window: Tensor) -> None:
-            places = rasterise(part, self._origins, self.rig.triangles, self.window.height, self.window.width)
-            self._person.warp_into(window, places)
+            self._person.warp_into(window, part, self._origins, self.rig.triangles)
 
         count = frames_at_once(windows)
         map_frames(draw, meshes.split(count), windows.split(count))
