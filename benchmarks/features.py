@@ -155,9 +155,8 @@ def main(examples: Path, only: str, long: bool, live_seconds: int, precision: st
     chosen = {
         name: case for name, case in cases(examples, folder).items() if only in name and (long or "600 s" not in name)
     }
-    animator.Animator(examples / "source.jpg", precision=precision).edit(
-        smile=1
-    )  # so that no case pays for imports or empty caches
+    # So that no case pays for imports or empty caches.
+    animator.Animator(examples / "source.jpg", precision=precision).edit(smile=1)
     for number, (name, case) in enumerate(chosen.items(), 1):
         progress(number, len(chosen), name)
         try:

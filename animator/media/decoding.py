@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from fractions import Fraction
 from itertools import chain, dropwhile, pairwise
 from pathlib import Path
+from typing import Any
 
 import av
 from av.container import InputContainer
@@ -38,7 +39,7 @@ class Decoder:
             _warn_once(f"{path} was cut off or lost a packet. It is read as a player shows it.")
         # Most decoders otherwise paint over damage unseen. H.264's marks such frames as corrupt, and with this
         # option it would refuse whole clips that were trimmed at an open group of pictures.
-        strictness = {} if self._conceals or codec == "h264" else {"err_detect": "explode"}
+        strictness: dict[str, Any] = {} if self._conceals or codec == "h264" else {"err_detect": "explode"}
         stream.codec_context.options = strictness | {"max_pixels": str(2 * MOST_VIDEO_PIXELS)}  # if the size changes
 
     def __iter__(self) -> Iterator[TimedFrame]:

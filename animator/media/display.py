@@ -4,6 +4,7 @@ import functools
 import threading
 from contextlib import AbstractContextManager, nullcontext
 from fractions import Fraction
+from typing import cast
 
 import cv2
 import numpy as np
@@ -27,7 +28,7 @@ class Display:
         self._stored_size = (max(1, round(first.width * pixel_aspect)), first.height)
         side_data = first.side_data.get("DISPLAYMATRIX")
         # A stored pixel (x, y) is shown at (a x + c y, b x + d y).
-        a, b, _, c, d = np.frombuffer(side_data, np.int32)[:5].tolist() if side_data else (1, 0, 0, 0, 1)
+        a, b, _, c, d = np.frombuffer(cast(bytes, side_data), np.int32)[:5].tolist() if side_data else (1, 0, 0, 0, 1)
         self._is_transposed = abs(b) > abs(a)
         across, down = (c, b) if self._is_transposed else (a, d)
         self._steps = (-1 if down < 0 else 1, -1 if across < 0 else 1)

@@ -8,7 +8,9 @@ import numpy as np
 from numpy import float32, int32, uint32, uint64
 from numpy.typing import NDArray
 
-Bytes, Floats, Words = NDArray[np.uint8], NDArray[np.float32], NDArray[np.uint32]
+Bytes = NDArray[np.uint8]
+Floats = NDArray[np.float32]
+Words = NDArray[np.uint32]
 
 _loop = numba.njit(cache=True, nogil=True, fastmath={"contract", "reassoc", "arcp"}, error_model="numpy")
 _inline = numba.njit(inline="always")
