@@ -1,9 +1,16 @@
-"""How far apart two people's parts are, by dlib's points or by label maps."""
+"""How much of the gap to a donor's shape each small part closes, on the London Set's front views."""
 
+import random
+from collections.abc import Sequence
+from pathlib import Path
+
+import click
 import numpy as np
 import torch
 from torch import Tensor
 
+import animator
+from animator import media
 from animator.core.options import Part
 from animator.ops.affine import compose, invert, similarity, transform, transform_pixel_centres
 from animator.ops.sampling import remap
@@ -11,8 +18,13 @@ from animator.ops.splines import ThinPlateSpline
 from animator.remixing import shapes
 from animator.remixing.classes import LABELS_OF, UNKNOWN, Label, class_mask, labels_at
 from animator.remixing.frontal import FrontalView
-from benchmarks.judge import Array
-from benchmarks.pictures import Picture
+from animator.training.data import corpus
+from benchmarks.judge import Array, TruthCache, embed, face_in_result
+from benchmarks.options import SETTINGS, data_options
+from benchmarks.pictures import Picture, resized
+from benchmarks.report import fresh_folder, progress, publish
+from benchmarks.sheets import TILE_SIDE, Strip, write_sheets
+from benchmarks.verification import SAME_PERSON
 
 POINTS: dict[Part, slice] = {
     "face": slice(0, 17),
@@ -73,3 +85,48 @@ def map_gaps(part: Part, receptor: Tensor, result: Tensor, donor: Tensor) -> tup
     *ours, theirs = class_mask(maps, LABELS_OF[part]) & seen
     before, after = (1 - float((each & theirs).sum() / (each | theirs).sum().clamp(min=1)) for each in ours)
     return before, after
+
+
+def with_strangers(photos: Sequence[Path]) -> list[tuple[Path, Path]]:
+    """Each photo, with a fixed random one of another person."""
+    chance, person = random.Random(0), corpus.person_in
+    return [(one, chance.choice([each for each in photos if person(each.stem) != person(one.stem)])) for one in photos]
+
+
+def judged(part: Part, receptor: Path, donor: Path, truth: TruthCache) -> tuple[list[float], Strip]:
+    """The gap before, after the remix and after dlib's own warp, and whether the remix verifies as the receptor."""
+    ours, theirs = (media.read_photo(each).numpy() for each in (receptor, donor))
+    own, wanted = (truth.faces([each])[0] for each in (ours, theirs))
+    if own is None or wanted is None:
+        raise click.ClickException(f"dlib finds no face in {receptor.name} or {donor.name}.")
+    result = animator.Remixer({part: donor}).remix(receptor)
+    ideal = warped_by_judge(part, torch.from_numpy(ours), own.points, wanted.points)
+    faces = own, face_in_result(result, own), face_in_result(ideal, own)
+    verified = np.linalg.norm(embed(result, faces[1]) - truth.embedding(ours, own)) < SAME_PERSON
+    gaps = [point_gaps(part, each.points, wanted.points)[part] for each in faces]
+    return [*gaps, float(verified)], [resized(each, TILE_SIDE) for each in (ours, theirs, result)]
+
+
+@click.command(help=__doc__, context_settings=SETTINGS)
+@data_options
+@click.option("--part", "parts", type=click.Choice(list(POINTS)), multiple=True, default=list(POINTS))
+def main(data: Path, split: corpus.Split, limit: int | None, cache: Path, out: Path, parts: list[Part]) -> None:
+    folder, truth = fresh_folder(out, f"part-shapes-{split}"), TruthCache(cache)
+    photos = fresh_folder(folder, "photos")
+    for photo in corpus.portraits(data, split):
+        if photo.key.startswith("london_") and photo.key.endswith("_front"):
+            (photos / f"{photo.key}.webp").write_bytes(photo.data)
+    pairs = with_strangers(sorted(photos.iterdir()))[:limit]
+    figures: dict[str, object] = {"split": split, "pairs": len(pairs)}
+    for number, part in enumerate(parts, 1):
+        progress(number, len(parts), part)
+        rows, strips = zip(*(judged(part, *pair, truth) for pair in pairs), strict=True)
+        write_sheets(list(strips), fresh_folder(folder, part))
+        before, after, ideal, verified = np.mean(rows, 0).tolist()
+        closed, ceiling = 1 - after / before, 1 - ideal / before
+        figures[part] = {"closed": closed, "ceiling": ceiling, "share": closed / ceiling, "verified": verified}
+    publish(folder, figures, [])
+
+
+if __name__ == "__main__":
+    main()

@@ -1,7 +1,6 @@
 """The parser's and the genes' accuracy, and for each part: the shape reached, the pixels left alone, and identity."""
 
 import functools
-import random
 from collections import defaultdict
 from contextlib import suppress
 from dataclasses import dataclass
@@ -20,7 +19,7 @@ from animator.face.topology import EYE_CORNERS
 from animator.models.genes import MAP_CLASSES
 from animator.remixing import planes
 from animator.remixing.classes import LABELS_OF, PARTS, UNKNOWN, class_mask, intersections_and_unions, labels_at
-from animator.remixing.genes import decode_genes, genes_of
+from animator.remixing.genes import decode_face, decode_genes, genes_of
 from animator.remixing.head import ParsedHead
 from animator.remixing.networks import RemixNetworks
 from animator.remixing.parsing import label_map, parse_head
@@ -29,7 +28,7 @@ from animator.tracking.setup import TrackerSetup
 from animator.training.data import corpus, parsing
 from benchmarks.judge import Face, TruthCache, embed, face_in_result
 from benchmarks.options import SETTINGS, data_options
-from benchmarks.part_shapes import POINTS, from_front, map_gaps, point_gaps, warped_by_judge
+from benchmarks.part_shapes import POINTS, from_front, map_gaps, point_gaps, warped_by_judge, with_strangers
 from benchmarks.report import fresh_folder, progress, publish
 from benchmarks.sheets import TILE_SIDE, Strip, write_sheets
 from benchmarks.verification import SAME_PERSON
@@ -60,7 +59,7 @@ def parsed(path: Path) -> ParsedHead:
 
 def decoded_labels(head: ParsedHead, genes: Tensor) -> Tensor:
     """On the head's canvas."""
-    labels = head.from_frontal(decode_genes(genes, head, networks()).logits).max(0)[1].byte()
+    labels = head.from_frontal(decode_face(decode_genes(genes, networks()), head, networks())).max(0)[1].byte()
     return torch.where((head.gene_coordinates.abs().amax(2) < 1) & head.on_photo, labels, UNKNOWN)
 
 
@@ -170,12 +169,8 @@ def main(data: Path, split: corpus.Split, limit: int | None, cache: Path, out: P
     sets = _people(data, split, fresh_folder(folder, "photos"), truth)
     figures: dict[str, object] = {"split": split, **accuracy(sets["celebamask"])}
     for name, people in sets.items():
-        chance = random.Random(0)
-        stranger = corpus.person_in
-        pairs = [
-            (one, chance.choice([each for each in people if stranger(each.path.stem) != stranger(one.path.stem)]))
-            for one in people[:limit]
-        ]
+        by_path = {person.path: person for person in people}
+        pairs = [(by_path[one], by_path[other]) for one, other in with_strangers(list(by_path))[:limit]]
         for number, part in enumerate(parts, 1):
             progress(number, len(parts), f"{name} {part}")
             results = []

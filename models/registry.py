@@ -16,6 +16,7 @@ from animator.models import genes, store, transformer
 from animator.models.cvae import CVAE, PRESETS, CVAEConfig
 from animator.models.glasses import GlassesNetwork
 from animator.models.lids import LidNetwork
+from animator.models.matte import MatteNetwork
 from animator.models.mouth_migration import with_guide
 from animator.models.parser import ParserNetwork
 from animator.models.skin import SkinNetwork
@@ -27,12 +28,14 @@ _USERS = {
     "cvae": '`renderer="cvae"` or `animate sample`',
     "speech": "a voice as the driver",
     "lids": "the tracker, in place of the shipped lids.safetensors",
+    "matte": "cutting out people, in place of the shipped matte.safetensors",
 }
 _BY_KIND: dict[str, tuple[type[nn.Module], type | None]] = {  # each with the class of its configuration
     "skin": (SkinNetwork, None),
     "glasses": (GlassesNetwork, None),
     "lids": (LidNetwork, None),
     "speech": (SpeechNetwork, None),
+    "matte": (MatteNetwork, None),
     "parser": (ParserNetwork, None),
     "genes": (genes.GeneNetwork, genes.GeneConfig),
     "transformer": (transformer.Transformer, transformer.TransformerConfig),

@@ -14,7 +14,8 @@ from animator.core import parsing
 from animator.models.genes import PRESETS, GeneNetwork
 from animator.models.transformer import Transformer
 from animator.ops.affine import pixel_centres
-from animator.remixing import planes
+from animator.ops.sampling import remap
+from animator.remixing import frontal, planes
 from animator.remixing.classes import LABELS_OF, PALETTE, PARTS, Label, class_mask
 from animator.remixing.composite import Composite, WarpedLayer
 from animator.remixing.features import part_outline
@@ -61,10 +62,11 @@ def test_only_the_part_and_its_surroundings_change(parser, source_path, source2_
     result = animator.Remixer({part: donor}).remix(source_path)
     changed = (torch.from_numpy(result) != read(source_path)).any(2)
     both = area(parser.parse(source_path), part) | area(parser.parse(result), part)
-    far = planes.distance_to(both, ASTRONAUT_SPAN) > 0.2
+    skin = {"mouth": 0.5, "face": 0.28}.get(part, 0)  # these two move the chin and the skin around them
+    far = planes.distance_to(both, ASTRONAUT_SPAN) > 0.2 + skin
     # The result is parsed afresh, which moves the new area's edge by a pixel or two.
     assert changed.sum() > 100 and (changed & far).sum() < 0.02 * changed.sum()
-    assert not (changed & (planes.distance_to(both, ASTRONAUT_SPAN) > 0.4)).any()
+    assert not (changed & (planes.distance_to(both, ASTRONAUT_SPAN) > 0.4 + skin)).any()
 
 
 def test_hair_takes_the_donor_s_length_and_either_one_s_colour(parser, source_path, long_haired_path):
@@ -96,6 +98,25 @@ def test_shorter_hair_uncovers_the_background(parser, source_path, long_haired_p
     before, after = parser.parse(original), parser.parse(result)
     uncovered = (before == Label.HAIR) & (after == Label.BACKGROUND)
     assert uncovered.sum() > 3000 and np.abs(result[uncovered].mean(0) - original[before == 0].mean(0)).max() < 15
+
+
+@pytest.mark.parametrize(("part", "indices"), [("nose", [64, 294, 2, 4]), ("face", [58, 288, 136, 365, 152])])
+def test_a_part_comes_nearer_a_widened_copy_of_itself(source_path, part, indices):
+    picture, points = portrait(source_path)
+    centre, reach = points[indices, :2].mean(0), 14 if part == "nose" else 40
+    offsets = pixel_centres(512, 512) - centre
+    swelling = 0.2 * (-((offsets.norm(dim=2, keepdim=True) / reach / 1.5) ** 4)).exp() * torch.tensor([1, 0])
+    wider = remap(picture, (centre + offsets * (1 - swelling))[None])[0]
+    media.write_photo(Path("wider.png"), wider)
+    result = torch.from_numpy(animator.Remixer({part: "wider.png"}).remix(source_path))
+    near = (offsets.abs() < torch.tensor([1.3, 0.5]) * reach).all(2) & (offsets[..., 0].abs() > 0.6 * reach)
+    assert psnr(result[near], wider[near]) > psnr(picture[near], wider[near]) + 1
+
+
+def test_the_chin_rises_as_a_mouth_closes(source_path, source2_path):
+    media.write_photo(Path("shut.png"), torch.from_numpy(animator.Remixer({"mouth": source2_path}).remix(source_path)))
+    rise = (portrait(source_path)[1] - portrait(Path("shut.png").resolve())[1])[:, 1]
+    assert rise[152] > 0.025 * ASTRONAUT_SPAN and rise[[33, 263]].abs().max() < 1
 
 
 def test_an_amount_goes_part_of_the_way(parser, source_path, source2_path):
@@ -143,7 +164,10 @@ def test_a_gene_file_is_a_donor_even_of_teeth(parser, source_path, source2_path)
     )
 
 
-def test_a_gene_file_of_version_1_opens_whatever_weights_made_it(source_path, source2_path):
+def test_a_gene_file_of_version_1_opens_whatever_weights_made_it(monkeypatch, source_path, source2_path):
+    # This file was written with even the slightest turn taken out, so the photo is read that way too.
+    monkeypatch.setattr(frontal, "_FACING", -1)
+    monkeypatch.setattr(frontal, "_TURNED", 0)
     stored = ROOT / "tests" / "data" / "astronaut-v1.genes.npz"
     with np.load(stored) as arrays:
         np.savez("other.npz", **dict(arrays) | {"encoders": "other", "genes": 0 * arrays["genes"]})

@@ -9,7 +9,6 @@ from animator.face import openness, topology
 from animator.face.actions import ACTIONS, described_offsets
 from animator.face.fit import FaceFit
 from animator.models import store
-from animator.models.mediapipe import load_mediapipe
 from animator.models.registry import RenderNetworks, load_render_networks, read_model
 from animator.motion import sliders
 from animator.ops import compositing, raster, sampling
@@ -227,10 +226,10 @@ def test_a_turned_sources_hidden_side_does_not_balloon(source2_path):
 
 def test_stripes_behind_the_head_carry_on_where_it_was(source_path):
     picture, points = portrait(source_path)
-    network, head = load_mediapipe(CPU).matte, head_of(points)
+    head = head_of(points)
     stripes = (torch.arange(512) // 7 % 2 * 60 + 120).byte()[:, None, None].expand(-1, 512, 3)
-    hidden = layers.split_layers(picture, head, network)[0] == 255
-    matte, behind = layers.split_layers(torch.where(hidden[..., None], picture, stripes), head, network)
+    hidden = layers.split_layers(picture, head)[0] == 255
+    matte, behind = layers.split_layers(torch.where(hidden[..., None], picture, stripes), head)
     depth = torch.from_numpy(cv2.distanceTransform((matte == 255).byte().numpy(), cv2.DIST_L2, 3))[30:170]
     errors = (behind.float() - stripes)[30:170][(depth > 3) & (depth < 20)].abs()
     assert errors.mean() < 12  # a blur is 30 off

@@ -35,8 +35,8 @@ def fill_uncovered(
     for surface, share in enumerate(shares):
         if (share * wanted).max() < 0.02:
             continue
-        if surface in (NECK, SKIN):
-            total += fill_skin(head, surface, removed, donor) * share
+        if surface in (NECK, SKIN):  # a donor's neck would bring its necklace and its collar's shadow
+            total += fill_skin(head, surface, removed, donor if surface == SKIN else None) * share
         else:
             known = _visible(head, SURFACES[surface], removed)
             if known.sum() <= LEAST_AREA:
@@ -47,15 +47,15 @@ def fill_uncovered(
 
 def fill_skin(head: ParsedHead, surface: int, removed: Tensor, donor: AlignedDonor | None) -> Composite:
     """Inpaint the face's or the neck's skin over the whole canvas, from pixels that are not `removed`."""
-    labels = SURFACES[surface]
-    if surface == SKIN:  # a donor lends eyebrows only to someone whose own are hidden
-        labels = [Label.SKIN, Label.EARS] + [Label.EYEBROWS] * int(
-            head.probability([Label.EYEBROWS]).sum() < LEAST_AREA
-        )
-    known = _visible(head, labels[:1], removed)
-    if known.sum() > LEAST_AREA:
-        return _inpaint_skin(head, known, labels, donor)
-    return _inpaint_skin(head, _visible(head, [Label.SKIN], 0 * removed), labels, donor) * _SHADE
+    known = _visible(head, SURFACES[surface][:1], removed)
+    shade = 1 if known.sum() > LEAST_AREA else _SHADE
+    if shade < 1:
+        known = _visible(head, [Label.SKIN], 0 * removed)
+    if donor:
+        return _borrow_skin(head, known, surface, donor) * shade
+    if surface == NECK:  # a mirror would repeat a necklace
+        return Composite(planes.blur(push_pull_inpaint(head.colours, known), _PORES)) * shade
+    return _inpaint_textured(head, known, _PORES) * shade
 
 
 def _inpaint_textured(head: ParsedHead, known: Tensor, grain: float = _GRAIN) -> Composite:
@@ -69,12 +69,14 @@ def _inpaint_textured(head: ParsedHead, known: Tensor, grain: float = _GRAIN) ->
     return Composite(base - detail * planes.sample_at(coarse, at), [WarpedLayer(None, places, detail)])
 
 
-def _inpaint_skin(head: ParsedHead, known: Tensor, labels: list[Label], donor: AlignedDonor | None) -> Composite:
-    """Inpaint skin with the donor's pores and hair shadows, if there is a donor, in the receptor's light."""
-    if donor is None:
-        return _inpaint_textured(head, known, _PORES)
-    theirs, own = planes.sample_at(donor.head.colours, donor.at), smoothstep(donor.probability(labels), 0.5, 0.95)
-    plain = smoothstep(donor.probability(labels[:1]), 0.8, 0.95)
+def _borrow_skin(head: ParsedHead, known: Tensor, surface: int, donor: AlignedDonor) -> Composite:
+    """Inpaint skin with the donor's pores, ears and hair shadows, in the receptor's light."""
+    theirs, skin = planes.sample_at(donor.head.colours, donor.at), donor.probability(SURFACES[surface][:1])
+    lent = skin
+    if surface == SKIN:  # with any part of an eyebrow that hair hid
+        hidden = planes.dilate(head.hair > 0.5, 0.03, 0.08) * (1 - planes.dilate(head.area([Label.EYEBROWS]), 0, 0.04))
+        lent = skin + donor.probability([Label.EARS]) + donor.probability([Label.EYEBROWS]) * hidden
+    own, plain = smoothstep(lent, 0.5, 0.95), smoothstep(skin, 0.8, 0.95)
     their_light = planes.blur(push_pull_inpaint(theirs, plain), 0.1) + _BLACK
     pattern = ((theirs + _BLACK) / their_light).log() * own
     # Harsh light makes more of a pattern than skin has.

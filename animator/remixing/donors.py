@@ -9,8 +9,10 @@ from torch import Tensor
 from animator.core.errors import AnimatorError
 from animator.core.options import Part
 from animator.formats.genes import read_genes
+from animator.ops.affine import compose, invert, transform
 from animator.remixing import shapes
 from animator.remixing.classes import LABELS_OF, Label, class_mask
+from animator.remixing.frontal import levelling
 from animator.remixing.genes import genes_of
 from animator.remixing.head import ParsedHead
 from animator.remixing.networks import RemixNetworks
@@ -40,10 +42,14 @@ def donor_from_file(path: Path, networks: RemixNetworks) -> Donor:
     """Read a donor from a gene file."""
     stored, config = read_genes(path), networks.genes.config
     genes, labels, points = stored.genes, stored.labels, stored.points
-    if stored.encoders != networks.fingerprint:  # genes mean nothing to other weights, but the map does
-        if not config.compact:
-            raise AnimatorError(f"{path} was made with other weights, and these read photos. Use its photo instead.")
-        layers = shapes.layers_of(shapes.flagged(labels, points), shapes.windows(points), config.side)
+    is_foreign, level = stored.encoders != networks.fingerprint, levelling(points)
+    if is_foreign and not config.compact:
+        raise AnimatorError(f"{path} was made with other weights, and these read photos. Use its photo instead.")
+    # Genes mean nothing to other weights, but the map does. Older files are scaled by the skull, not by the eyes.
+    if config.compact and (is_foreign or not level.allclose(shapes.WHOLE, atol=1e-3)):
+        codes, points = shapes.flagged(labels, points), transform(level, points)
+        to_stored = compose(invert(compose(level, shapes.FRAME)), shapes.FRAME)
+        layers = shapes.layers_of(codes, compose(to_stored, shapes.windows(points)), config.side)
         genes = networks.genes.encode(layers[None].to(networks.device))[0].cpu()
     return Donor(str(path), genes, labels, shapes.in_windows(points, shapes.windows_for(config, points)))
 

@@ -29,10 +29,13 @@ _PINNED: dict[Part, list[int]] = {  # the neighbours that must not move
     "eyebrows": [*_EYES, 168],
     "eyes": [*_BROWS, 168, 6],
     "nose": [133, 362, 168, *UPPER_LIP[3][1::2]],
-    "mouth": [*_NOSE[:5], 152],
+    "mouth": [*_NOSE[:5], 117, 346, 132, 361, 58, 288],
     "face": [*_EYES[-4:], *_BROWS, *_NOSE, *_LIPS, 10, 67, 297],
 }
-_FREE_MOVE, _MOST_MOVE = 0.08, 0.125  # in eye spans; any more would fold the skin inside the edit's reach
+_CHIN = [136, 149, 176, 152, 400, 378, 365]
+_CHIN_SHARE = 0.7  # of the lower lip's drop as a mouth opens; the lip's own muscles do the rest
+_REACHES: dict[Part, float] = {"mouth": 0.3, "face": 0.45}  # in eye spans; these two move the skin around them
+_FREE_MOVE, _MOST_MOVE = 0.45, 0.7  # of the edit's reach; any more would fold the skin inside it
 STIFFNESS = 3e-4  # the thin-plate splines' regularisation
 _SHUT_GAP, _SHOWN_GAP = 0.006, 0.018  # between lips that meet, and lips that show their teeth
 
@@ -63,6 +66,11 @@ def part_outline(head: ParsedHead, part: Part, networks: RemixNetworks) -> PartO
     )
 
 
+def reach_of(part: Part) -> float:
+    """Return how far an edit goes past the part's old and new area, in eye spans. A mouth's area takes in the chin."""
+    return _REACHES.get(part, planes.REACH)
+
+
 def _gap(lips: Tensor) -> float:
     return float((lips[2] - lips[1])[2:-2].norm(dim=1).mean())
 
@@ -75,15 +83,16 @@ class PartWarp:
         self.old = own.spans(part)
         move = PartOutline(own.head, new).spans(part) - self.old
         size = move.norm(dim=2, keepdim=True) + 1e-6
-        limit = 0.7 if part == "face" else 1  # the neck follows the jaw, and would show a step
-        self.new = self.old + move * soft_clamp(size, _FREE_MOVE * limit, _MOST_MOVE * limit) / size
+        self._reach = reach_of(part)
+        self.new = self.old + move * soft_clamp(size, _FREE_MOVE * self._reach, _MOST_MOVE * self._reach) / size
         self._visible = self.new.isfinite().all(2)
 
         self.zoom = PIXELS_PER_SPAN * (1 if part == "face" else 2)
-        pinned = transform(invert(own.head.frontal.frame), own.head.points[_PINNED[part], :2])
+        landmarks = transform(invert(own.head.frontal.frame), own.head.points[:, :2])
+        pinned, self._chin = landmarks[_PINNED[part]], landmarks[_CHIN if part == "mouth" else []]
         self._pinned = pinned[torch.cdist(pinned, self.new[self._visible]).amin(1) > 0.02]
-        both = torch.cat([self.old[self._visible], self.new[self._visible], pinned])
-        first, last = both.amin(0) - 0.25, both.amax(0) + 0.25
+        both = torch.cat([self.old[self._visible], self.new[self._visible], self._chin])
+        first, last = both.amin(0) - self._reach - 0.08, both.amax(0) + self._reach + 0.08
         self._grid = grid(first.tolist(), self.zoom)
         self.view = compose(own.head.frontal.frame, self._grid)
         self.spans = transform_pixel_centres(self._grid[None], *((last - first) * self.zoom).int().flip(0).tolist())[0]
@@ -99,7 +108,7 @@ class PartWarp:
 
     def area(self, curves: Tensor) -> Tensor:
         """Return the (h, w) boolean mask of what an outline of this part encloses."""
-        return self._inside(curves[[0, 3]] if self.part == "mouth" else curves) > 0.5
+        return self._inside({"mouth": curves[::3], "nose": curves[:1]}.get(self.part, curves)) > 0.5
 
     def warp(self, picture: Tensor, teeth: PartOutline | None) -> tuple[Tensor, Tensor]:
         """Return the picture with the part reshaped, and the warp's (h, w) strength from 0 to 1."""
@@ -111,7 +120,10 @@ class PartWarp:
         area = before | (self.area(self.new) if self.part == "mouth" else after)
         outlined = self.area(self.old) | self.area(self.new)
         distance = planes.distance_to(area, self.zoom).maximum(planes.distance_to(outlined, self.zoom) - 0.04)
-        strength = (1 - distance / planes.REACH).clamp(min=0)
+        if self.part == "mouth":
+            chin = self._inside(torch.stack([self.old[3], self._chin])) > 0.5
+            distance = distance.minimum(planes.distance_to(chin, self.zoom))
+        strength = (1 - distance / self._reach).clamp(min=0)
         strength = strength.lerp(smoothstep(strength, 0, 1), 0.5)
         if self.part != "mouth":
             layers = [WarpedLayer(None, self._places(slice(None), strength), whole)]
@@ -133,8 +145,11 @@ class PartWarp:
         if self.part == "mouth":  # the two lips must agree at the corners, and past them
             ends = [each[:, [0, -1]].mean(0) for each in (self.old, self.new)]
             outwards = ends[1] + torch.tensor([[-0.06, 0], [0.06, 0]])
-            known, moves = torch.cat([known, outwards]), torch.cat([moves, 0.8 * (ends[0] - ends[1])])
-        field = ThinPlateSpline(known, moves, STIFFNESS)(self.spans).clamp(-_MOST_MOVE, _MOST_MOVE)
+            drop = _CHIN_SHARE * (self.new - self.old)[1:3, 2:-2].mean(1).diff(dim=0) * torch.tensor([0, 1])
+            known = torch.cat([known, outwards, self._chin + drop])
+            moves = torch.cat([moves, 0.8 * (ends[0] - ends[1]), -drop.expand_as(self._chin)])
+        most = _MOST_MOVE * self._reach
+        field = ThinPlateSpline(known, moves, STIFFNESS)(self.spans).clamp(-most, most)
         return transform(self.head.frontal.frame, self.spans + field * strength[..., None])
 
     def _below(self, curve: Tensor) -> Tensor:

@@ -15,7 +15,7 @@ from animator.remixing.aligned_donor import AlignedDonor
 from animator.remixing.classes import PALETTE, PARTS, Label
 from animator.remixing.donors import Donor
 from animator.remixing.features import part_outline
-from animator.remixing.genes import Genes, decode_genes, genes_of
+from animator.remixing.genes import Genes, decode_face, decode_genes, genes_of
 from animator.remixing.head import ParsedHead
 from animator.remixing.networks import RemixNetworks
 from animator.remixing.outlines import extract_outline, mirror_outline
@@ -23,6 +23,7 @@ from animator.remixing.surfaces import surfaces_under
 
 _EYE_HEIGHTS = 0.55, 1.5  # relative to the receptor's own; an iris cannot be squeezed further
 _BROW_HEIGHTS = 0.3, 3  # the same limits for a brow's thickness
+_JAW_LED = 0.5  # at 0 both lips part alike, and at 1 the upper one stays
 _MAX_DISTANCE = 0.6  # eye spans; further from an outline than this, nothing is known of its shape
 
 
@@ -48,8 +49,9 @@ class GeneMix:
         for part, transfer in transfers.items():
             index = PARTS.index(part)
             amounts[index], theirs[index] = transfer.amount, transfer.donor.genes[index]
-        self._mixed = decode_genes(self._own.values.lerp(theirs, amounts), receptor, networks)
-        self._donated = decode_genes(theirs, receptor, networks) if amounts.frac().any() else self._mixed
+        self._mixed = decode_genes(self._own.values.lerp(theirs, amounts), networks)
+        self._donated = decode_genes(theirs, networks) if amounts.frac().any() else self._mixed
+        self._map = decode_face(self._mixed, receptor, networks).softmax(0)
 
     @property
     def parts(self) -> list[Part]:
@@ -63,15 +65,18 @@ class GeneMix:
         marks = self._receptor.window_landmarks[index].lerp(transfer.donor.window_landmarks[index], transfer.amount)
         change = extract_outline(part, self._mixed.layers[index], marks) - before
         # What a turn leaves of itself in an outline differs between the two sides, and cancels.
-        turns = [each.frontal.angles[0].abs() for each in (self._receptor, transfer.donor.head) if each]
-        symmetry = 1.0 if part in ("nose", "face") else float(smoothstep(torch.stack(turns).max(), 0.05, 0.3))
+        symmetry = max(each.frontal.turn for each in (self._receptor, transfer.donor.head) if each)
         other = mirror_outline(part, change)
         change = torch.where(
             change.isnan(), other, change.lerp(torch.where(other.isnan(), change, other), symmetry / 2)
         )
-        if self._is_video and part == "mouth":  # the video keeps its own speech
+        change[..., 0] -= change[..., 0].nanmean()  # the slightest turn shifts a whole part sideways
+        if part == "mouth":
             opening = (change[2] - change[1]) / 2
-            change = change + torch.stack([opening, opening, -opening, -opening])
+            if self._is_video:  # it keeps its own speech
+                change = change + torch.stack([opening, opening, -opening, -opening])
+            else:  # the gene holds the lips about their middle, but it is mostly the lower one that moves
+                change[..., 1] += opening[2:-2, 1].mean() * _JAW_LED
         if self._is_video and part == "eyes":  # and its blinks
             heights = [(each[1::2] - each[::2])[..., 1].mean(1) for each in (now, before)]
             change = change * smoothstep(heights[0] / heights[1], 0.4, 0.9).repeat_interleave(2)[:, None, None]
@@ -122,7 +127,7 @@ class GeneMix:
     def colour_map(self, head: ParsedHead) -> Tensor:
         """Return the remixed label map on the canvas, as (3, h, w) colours from 0 to 1."""
         colours = PALETTE.T / 255
-        decoded = head.from_frontal(torch.tensordot(colours[:, :MAP_CLASSES], self._mixed.logits.softmax(0), 1))
+        decoded = head.from_frontal(torch.tensordot(colours[:, :MAP_CLASSES], self._map, 1))
         return torch.tensordot(colours, head.probabilities, 1).lerp(
             decoded, (head.gene_coordinates.abs().amax(2) < 1).float()
         )

@@ -17,7 +17,6 @@ class Genes:
 
     values: Tensor  # (parts, GENE_SIZE)
     layers: Tensor  # (parts, LAYERS, side, side): each part in its window
-    logits: Tensor  # (MAP_CLASSES, side, side): the whole face, from the front
 
 
 _cache: WeakKeyDictionary[ParsedHead, Genes] = WeakKeyDictionary()
@@ -28,13 +27,16 @@ def genes_of(head: ParsedHead, networks: RemixNetworks) -> Genes:
     if head not in _cache:
         picture = functools.partial(shapes.frontal_picture, head.picture, head.frontal_places)
         views = shapes.encoder_views(networks.genes.config, head.flagged_labels, head.windows, picture)
-        _cache[head] = decode_genes(networks.genes.encode(views[None].to(networks.device))[0].cpu(), head, networks)
+        _cache[head] = decode_genes(networks.genes.encode(views[None].to(networks.device))[0].cpu(), networks)
     return _cache[head]
 
 
-def decode_genes(values: Tensor, head: ParsedHead, networks: RemixNetworks) -> Genes:
-    """Decode anyone's (parts, GENE_SIZE) codes, laid out as this head's face is."""
-    codes = values[None].to(networks.device)
-    layers = networks.genes.decode_parts(codes).softmax(2)[:, :, 1:]
-    logits = networks.genes.decode(codes, layers, head.windows[None].to(codes.device))
-    return Genes(values, layers[0].cpu(), logits[0].cpu())
+def decode_genes(values: Tensor, networks: RemixNetworks) -> Genes:
+    """Decode anyone's (parts, GENE_SIZE) codes, each part on its own."""
+    return Genes(values, networks.genes.decode_parts(values[None].to(networks.device)).softmax(2)[0, :, 1:].cpu())
+
+
+def decode_face(genes: Genes, head: ParsedHead, networks: RemixNetworks) -> Tensor:
+    """Return the whole face's (MAP_CLASSES, side, side) logits from the front, laid out as this head's face is."""
+    inputs = (each[None].to(networks.device) for each in (genes.values, genes.layers, head.windows))
+    return networks.genes.decode(*inputs)[0].cpu()

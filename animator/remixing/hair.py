@@ -6,6 +6,7 @@ from torch import Tensor
 from animator.ops.affine import invert, transform
 from animator.ops.curves import interp, smoothstep
 from animator.ops.inpainting import push_pull_inpaint
+from animator.ops.regions import connected_to
 from animator.remixing import backdrop, planes
 from animator.remixing.aligned_donor import AlignedDonor
 from animator.remixing.classes import Label
@@ -35,7 +36,7 @@ def colours_of(head: ParsedHead) -> Tensor:
 def _remove_islands(opacity: Tensor) -> Tensor:
     """Remove small detached pieces of hair, which were behind something in their own photo."""
     thick = planes.distance_to(opacity < 0.5) > _ISLAND_RADIUS
-    return opacity * planes.dilate(planes.connected_to(opacity > 0.4, thick), 0.15, 0.3) if thick.any() else opacity
+    return opacity * planes.dilate(connected_to(opacity > 0.4, thick), 0.15, 0.3) if thick.any() else opacity
 
 
 def donor_hair(head: ParsedHead, donor: AlignedDonor, layer: MattedLayer, under: Tensor) -> tuple[MattedLayer, Tensor]:

@@ -8,10 +8,11 @@ from torch import Tensor
 from torch.nn import functional
 
 from animator.models.parser import STRIDE
+from animator.ops.regions import connected_to
 from animator.remixing import planes, shapes
 from animator.remixing.canvas import HeadCanvas
 from animator.remixing.classes import UNKNOWN, Label
-from animator.remixing.matting import matte
+from animator.remixing.hair_matte import hair_matte
 
 _NEVER_HAIR = [Label.EYES, Label.EYEBROWS, Label.GLASSES, Label.NOSE, Label.UPPER_LIP, Label.LOWER_LIP, Label.TEETH]
 LOOSE = 0.4  # the opacity from which loose strands count as hair
@@ -24,6 +25,7 @@ class ParsedHead(HeadCanvas):
     colours: Tensor  # (3, h, w) from 0 to 1
     logits: Tensor  # (classes, h / STRIDE, w / STRIDE)
     windows: Tensor  # (parts, 2, 3) where each part lies in the frontal view
+    device: torch.device  # where its matte is refined
 
     @functools.cached_property
     def probabilities(self) -> Tensor:
@@ -41,9 +43,9 @@ class ParsedHead(HeadCanvas):
     @functools.cached_property
     def hair(self) -> Tensor:
         """The hair's (h, w) alpha matte, from 0 to 1."""
-        share = self.probability([Label.HAIR])
-        opacity = matte(self.colours, share, self.probability([Label.HAIR, Label.BACKGROUND]), self.on_photo)
-        return opacity * (1 - self.probability(_NEVER_HAIR)) * planes.connected_to(opacity > 0.03, share > 0.5)
+        share, person = self.probability([Label.HAIR]), 1 - self.probability([Label.BACKGROUND])
+        opacity = hair_matte(self.colours, share, person, self.device) * (1 - self.probability(_NEVER_HAIR))
+        return opacity * connected_to(opacity > 0.03, share > 0.5)
 
     def labels_at(self, places: Tensor) -> Tensor:
         """Return uint8 classes at (h, w, 2) positions in the picture. Past the canvas there is only background."""

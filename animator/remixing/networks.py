@@ -9,8 +9,6 @@ from typing import Any
 import torch
 
 from animator.models.genes import GeneNetwork
-from animator.models.graph import Graph
-from animator.models.mediapipe import load_mediapipe
 from animator.models.parser import ParserNetwork
 from animator.models.registry import REMIX_KINDS, choose_weights, load_network
 from animator.models.transformer import Transformer
@@ -21,11 +19,6 @@ class RemixNetworks:
 
     def __init__(self, device: torch.device, dtype: torch.dtype, weights: Sequence[Path] = ()) -> None:
         self.device, self.dtype, self.paths = device, dtype, choose_weights(REMIX_KINDS, weights)
-
-    @functools.cached_property
-    def matte(self) -> Graph:
-        """MediaPipe's person segmenter."""
-        return load_mediapipe(self.device).matte
 
     @functools.cached_property
     def parser(self) -> ParserNetwork:

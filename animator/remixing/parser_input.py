@@ -6,7 +6,6 @@ import torch
 from torch import Tensor
 
 from animator.face.topology import BROWS, LOWER_LIDS, LOWER_LIP, OVAL, UPPER_LIDS, UPPER_LIP, outline
-from animator.models.graph import Graph
 from animator.ops.affine import compose, invert, square_crop_matrices, transform, transform_pixel_centres
 from animator.ops.sampling import crop
 from animator.ops.tensors import to_uint8
@@ -33,13 +32,13 @@ def corners(bounds: Tensor) -> Tensor:
     return torch.cartesian_prod(*bounds.T)
 
 
-def person_probability(picture: Tensor, points: Tensor, network: Graph) -> tuple[Tensor, Tensor]:
+def person_probability(picture: Tensor, points: Tensor, device: torch.device) -> tuple[Tensor, Tensor]:
     """Return a (1, 1, h, w) uint8 person mask around the head, and the (2, 3) matrix to it from the picture."""
     around = transform(head_frame(points), corners(EXTENT))
     first, last = around.amin(0).clamp(min=0), around.amax(0).minimum(torch.tensor(picture.shape[1::-1]))
     axis = torch.tensor([float((last - first).max()), 0])
     view = square_crop_matrices((first + last) / 2, axis, SEGMENTATION_SIZE)[None]
-    return to_uint8(segment_person(picture, view, network) * 255).permute(0, 3, 1, 2), invert(view)[0]
+    return to_uint8(segment_person(picture, view, device) * 255).permute(0, 3, 1, 2), invert(view)[0]
 
 
 def parser_planes(

@@ -4,6 +4,7 @@ import torch
 from torch import Tensor
 
 from animator.ops.curves import smoothstep
+from animator.ops.regions import connected_to
 from animator.remixing import planes
 from animator.remixing.classes import Label
 
@@ -31,5 +32,5 @@ def apply_parser_rules(logits: Tensor, shown: Tensor, spans: Tensor) -> Tensor:
     # Hair that does not touch this head is someone else's, or a shadow.
     hair = logits[Label.HAIR] > logits.amax(0) - 1
     skull = x.square() / 1.1**2 + (y - 0.2).square() / 1.4**2 < 1
-    logits[Label.HAIR] -= _PENALTY * (hair & ~planes.connected_to(hair, skull))
+    logits[Label.HAIR] -= _PENALTY * (hair & ~connected_to(hair, skull))
     return logits

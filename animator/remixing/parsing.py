@@ -1,6 +1,5 @@
 """Runs the face parser."""
 
-import cv2
 import torch
 from torch import Tensor
 from torch.nn import functional
@@ -8,13 +7,14 @@ from torch.nn import functional
 from animator.models.parser import STRIDE
 from animator.ops import affine
 from animator.ops.compositing import Rect
+from animator.ops.sampling import resize
 from animator.remixing import parser_input, planes, shapes
 from animator.remixing.canvas import HeadCanvas
 from animator.remixing.classes import Label
 from animator.remixing.head import LOOSE, ParsedHead
 from animator.remixing.networks import RemixNetworks
 from animator.remixing.parser_rules import apply_parser_rules
-from animator.tracking.segmentation import SEGMENTATION_SIZE, segment_person
+from animator.tracking.matting import coarse_matte
 
 _MEMORY, _CHANGE = 0.8, 0.06  # in a video: the last frame's share in the parse, and the change of colour that ends it
 
@@ -24,7 +24,7 @@ def parse_head(
 ) -> ParsedHead:
     """Classify the pixels around a face in an (H, W, 3) uint8 picture. A video's `previous` frame steadies them."""
     canvas = HeadCanvas.around(picture, points)
-    person = parser_input.person_probability(picture, points, networks.matte)
+    person = parser_input.person_probability(picture, points, networks.device)
     shown = parser_input.parser_planes(picture, person, points, canvas.view, *canvas.places.shape[:2])
     colours, coarse = (shown[0, :3].contiguous() + 1) / 2, shown[0, :4, ::STRIDE, ::STRIDE].contiguous()
     logits = networks.parser(shown.to(networks.device))[0].cpu().contiguous()
@@ -37,7 +37,7 @@ def parse_head(
         remembered = planes.sample_at(previous.logits, then.permute(1, 2, 0) / STRIDE)
         logits = logits.lerp(remembered, _MEMORY * (-((share / _CHANGE) ** 2)).exp())
     windows = shapes.windows_for(networks.genes.config, canvas.frontal.points)
-    return ParsedHead(**vars(canvas), colours=colours, logits=logits, windows=windows)
+    return ParsedHead(**vars(canvas), colours=colours, logits=logits, windows=windows, device=networks.device)
 
 
 def label_map(head: ParsedHead, networks: RemixNetworks) -> Tensor:
@@ -57,12 +57,7 @@ def label_map(head: ParsedHead, networks: RemixNetworks) -> Tensor:
 def _rest_of_figure(head: ParsedHead, networks: RemixNetworks) -> Tensor:
     """Return an (H, W) label map in which this person's body is clothes, for use past the canvas."""
     height, width = head.picture.shape[:2]
-    centre, axis = torch.tensor([width, height]) / 2, torch.tensor([float(max(height, width)), 0])
-    view = affine.square_crop_matrices(centre, axis, SEGMENTATION_SIZE)[None]
-    likely = segment_person(head.picture, view, networks.matte)[0, 0]
-    places = affine.transform_pixel_centres(view, SEGMENTATION_SIZE, SEGMENTATION_SIZE)[0]
-    x, y = affine.transform(affine.invert(head.frontal.frame), places).unbind(2)
-    likely = likely * planes.connected_to(likely > 0.3, x.hypot(y) < 1) * (y > 1)
-    matrix = affine.to_opencv_matrix(view[0])
-    whole = cv2.warpAffine((likely * 255).byte().numpy(), matrix, (width, height), borderMode=cv2.BORDER_REPLICATE)
-    return torch.from_numpy(whole > 127).byte() * Label.CLOTHES
+    person = coarse_matte(head.picture, head.points[None], networks.device)
+    places = affine.pixel_centres(*person.shape) * (width / person.shape[1])
+    is_below = affine.transform(affine.invert(head.frontal.frame), places)[..., 1] > 1
+    return (resize((person * is_below * 255).byte(), width, height) > 127).byte() * Label.CLOTHES

@@ -64,14 +64,6 @@ def sample_at(planes: Tensor, places: Tensor) -> Tensor:
     return values.reshape(*planes.shape[:-2], *places.shape[:2])
 
 
-def connected_to(area: Tensor, seed: Tensor) -> Tensor:
-    """Return the connected components of a boolean area that overlap the seed."""
-    count, pieces = cv2.connectedComponents(area.byte().numpy())
-    touching = torch.zeros(count, dtype=torch.bool)
-    touching[torch.from_numpy(pieces)[seed & area]] = True
-    return touching[torch.from_numpy(pieces)]
-
-
 def extend_hair(area: Tensor, unknown: Tensor, lengths: Tensor | float = 1) -> Tensor:
     """Return a hair mask extended into the `unknown` area with a rounded end, and furthest downwards."""
     steps = nearest_offsets(~unknown)

@@ -12,7 +12,6 @@ from animator.core.state import FaceState
 from animator.face import atlas
 from animator.face.fit import FaceFit
 from animator.face.topology import MESH_POINT_COUNT
-from animator.models.mediapipe import load_mediapipe
 from animator.models.registry import RenderNetworks
 from animator.ops.compositing import Rect, alpha_composite
 from animator.ops.cores import map_frames
@@ -95,8 +94,7 @@ class Renderer:
             picture, behind = alpha_composite(picture[None], background)[0], self.window.of(background)
         elif background == "own":
             head = replace(face.head, position=face.head.position - self._corner)
-            network = load_mediapipe(picture.device).matte
-            matte, behind = layers.split_layers(region, head, network, self._people - self._corner)
+            matte, behind = layers.split_layers(region, head, self._people - self._corner)
             region = torch.cat([region, matte[..., None]], 2)
         margin = 0
         if reused and region.shape[2] > 3:

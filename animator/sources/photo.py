@@ -15,12 +15,10 @@ from animator.core.state import FaceState, GroupState
 from animator.core.streams import BatchStream
 from animator.face.fit import FaceFit
 from animator.media.profiles import ColourProfile
-from animator.models.mediapipe import load_mediapipe
 from animator.models.registry import RenderNetworks
 from animator.motion.performance import Performance
 from animator.motion.retargeter import Retargeter
 from animator.rendering.group import GroupRenderer
-from animator.rendering.matting import cut_out
 from animator.rendering.renderer import Background, Renderer
 from animator.runtime.devices import Compute
 from animator.runtime.pipeline import Pipeline
@@ -29,6 +27,7 @@ from animator.sources import framing
 from animator.sources.base import Source
 from animator.sources.framing import Framing
 from animator.sources.output_frame import OutputFrame
+from animator.tracking.matting import cut_out
 from animator.tracking.setup import TrackerSetup
 
 
@@ -116,7 +115,7 @@ class PhotoSource(Source):
         picture, device = self.picture, self._compute.device
         background: Background = "own" if self._frame.shows_person else "none"
         if self._frame.background is not None:
-            picture, background = cut_out(picture, self.points, load_mediapipe(device).matte), "none"
+            picture, background = cut_out(picture, self.points, device), "none"
         if self._output.background is not None:
             background = self._output.background
         renderers = [

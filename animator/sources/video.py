@@ -19,7 +19,6 @@ from animator.core.streams import BatchStream, TimeCursor
 from animator.drivers.video import VideoDriver
 from animator.face.fit import FaceFit
 from animator.face.rest import estimate_rest
-from animator.models.mediapipe import load_mediapipe
 from animator.models.registry import RenderNetworks
 from animator.motion.cueing import emphasised_cues
 from animator.motion.dubbing import Dubber
@@ -30,7 +29,6 @@ from animator.motion.sliders import with_sliders
 from animator.motion.smoothing import smooth
 from animator.motion.strength import scale_motion
 from animator.ops.compositing import alpha_composite
-from animator.rendering.matting import cut_out
 from animator.rendering.renderer import Renderer
 from animator.runtime.pipeline import Pipeline
 from animator.sources import framing
@@ -38,6 +36,7 @@ from animator.sources.base import Source
 from animator.sources.framing import Framing
 from animator.sources.output_frame import OutputFrame
 from animator.sources.remix import RemixStage, TrackedFrame
+from animator.tracking.matting import cut_out
 from animator.tracking.setup import TrackerSetup
 
 _SAME_MOMENT = 0.011  # seconds; a voice has a frame at least this near to any time within it
@@ -130,7 +129,7 @@ class VideoSource(Source):
             picture, faces = framing.crop_with_points(picture, faces, centre, self._crop_size)
             picture, faces = framing.resize_with_points(picture, faces, self._size)
             if self._frame.background is not None:
-                picture = cut_out(picture, faces, load_mediapipe(self._device).matte)
+                picture = cut_out(picture, faces, self._device)
             if background is not None:
                 picture = alpha_composite(picture[None], background)[0]
             yield TrackedFrame(picture, faces, seen.times.item(), int(seen.people))

@@ -8,6 +8,7 @@ ModelName = Literal[
     "skin",
     "glasses",
     "lids",
+    "matte",
     "mouth",
     "cvae",
     "action-units",

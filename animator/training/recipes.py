@@ -15,13 +15,14 @@ from animator.models import genes, store, transformer
 from animator.models.cvae import CVAE, PRESETS
 from animator.models.glasses import GlassesNetwork
 from animator.models.lids import LidNetwork
+from animator.models.matte import MatteNetwork
 from animator.models.parser import ParserNetwork
 from animator.models.registry import kind_of, read_model
 from animator.models.skin import SkinNetwork
 from animator.remixing.networks import RemixNetworks
 from animator.rendering.boundary import FACE, BoundaryMapper
 from animator.runtime.devices import Compute, choose_compute
-from animator.training.data import cvae_data, mouth_data, parsing, remix_cycles, skin_data
+from animator.training.data import cvae_data, keying, mouth_data, parsing, remix_cycles, skin_data
 from animator.training.data.custom_landmarks import LABELS, read_custom_landmarks
 from animator.training.data.takes import Take, load_splits, split_takes
 from animator.training.distributed import init_distributed, local_device
@@ -34,6 +35,7 @@ from animator.training.tasks import (
     gene_task,
     glasses_task,
     lids_task,
+    matte_task,
     skin_task,
     speech_task,
 )
@@ -48,6 +50,7 @@ _STEPS = {
     "skin": 16000,
     "glasses": 1000,
     "lids": 4000,
+    "matte": matte_task.STEPS,
     "mouth": 16000,
     "cvae": 23000,
     "action-units": action_unit_task.STEPS,
@@ -132,6 +135,7 @@ class _Recipe:
             return speech_task.speech_task(self.data, self.takes(), cast(Any, started), self.device)
         makers = {"skin": self._skin, "glasses": self._glasses, "mouth": self._mouth, "cvae": self._cvae}
         makers |= {"parser": self._parser, "genes": self._genes, "transformer": self._transformer, "lids": self._lids}
+        makers["matte"] = self._matte
         return makers[model](started)
 
     def takes(self) -> tuple[list[Take], list[Take]]:
@@ -161,6 +165,10 @@ class _Recipe:
     def _lids(self, started: Any) -> Task:
         training, development = (lids_task.gather(self.data, takes) for takes in self.takes())
         return lids_task.LidsTask(started or LidNetwork(), training, development, self.device)
+
+    def _matte(self, started: Any) -> Task:
+        training, development = keying.gather_both(self.data)
+        return matte_task.MatteTask(started or MatteNetwork(), training, development, self.device, is_new=not started)
 
     def _mouth(self, started: Any) -> Task:
         training, development = map(mouth_data.gather, self.takes())

@@ -80,7 +80,7 @@ def _cycle(head: ParsedHead, donor: Donor, number: int, networks: RemixNetworks)
     centres = transform_pixel_centres(square, COARSE, COARSE)
     frontal = transform(invert(whole), head.frontal.to_picture(transform(shapes.FRAME, centres)))
     framed = transform(invert(shapes.FRAME), head.frontal.from_picture(transform(whole, centres)))
-    person = parser_input.person_probability(head.picture, head.points, networks.matte)
+    person = parser_input.person_probability(head.picture, head.points, networks.device)
     return RemixCycles(
         to_uint8((parser_input.parser_planes(head.picture, person, head.points, view, SIZE, SIZE) + 1) * 127.5),
         _planes(there, view),

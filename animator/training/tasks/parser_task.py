@@ -4,7 +4,6 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from animator.models.mediapipe import load_mediapipe
 from animator.models.parser import STRIDE, ParserNetwork
 from animator.ops.affine import compose, invert, transform, transform_pixel_centres
 from animator.ops.sampling import sample
@@ -39,13 +38,13 @@ class ParserTask(Task):
     ) -> None:
         self.network, self.settings, self.device = network, {"kind": "parser"}, device
         self.training, self.development = training, development[:_HELD_OUT]
-        self._matte, self._people = load_mediapipe(device).matte, dict[str, tuple[Tensor, Tensor]]()
+        self._people = dict[str, tuple[Tensor, Tensor]]()
         network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     @torch.no_grad()
     def _input(self, portrait: ParsedPortrait, view: Tensor, points: Tensor) -> Tensor:
         if (name := portrait.name) not in self._people:
-            self._people[name] = parser_input.person_probability(portrait.picture, portrait.points, self._matte)
+            self._people[name] = parser_input.person_probability(portrait.picture, portrait.points, self.device)
         return parser_input.parser_planes(portrait.picture, self._people[name], points, view, _SIZE, _SIZE)
 
     def _example(self, portrait: ParsedPortrait) -> tuple[Tensor, Tensor, Tensor]:
