@@ -338,21 +338,16 @@ def test_the_gallery_s_command_makes_the_same_picture_and_names_stay_text(studio
     expect(studio.field("Happy")).to_have_value("70")
 
 
-def record(studio, button):
-    studio.press(button, "Record")
-    expect(studio.page.get_by_text(re.compile("Recording, [1-9]"))).to_be_visible()
+@pytest.mark.parametrize(("button", "name"), [("Record video", "recording"), ("Record voice", "voice")])
+def test_a_recording_in_the_page_moves_the_mouth_and_keeps_its_sound(studio, system_ffmpeg, tmp_path, button, name):
+    studio.press("Example source.jpg", "Head", button, "Record")
+    expect(studio.page.get_by_text(re.compile(r"Recording, ([2-9]|\d\d+) s"))).to_be_visible()
     studio.press("Stop and use it")
-    expect(studio.field("End (s)")).to_be_visible()
-    studio.field("End (s)").fill("1")
+    studio.field("End (s)").fill("2")
     studio.press("Animate")
-
-
-def test_a_recording_from_the_camera_and_microphone_drives_the_portrait(studio, system_ffmpeg, tmp_path):
-    studio.press("Example source.jpg")
-    record(studio, "Record video")
-    result = studio.saved(tmp_path)
-    assert result.name == "source--recording.mp4" and read_video(result).pixels.float().std(0).mean() > 0.5
-    assert system_ffmpeg.sound(result).std() > 1e-4
+    assert (result := studio.saved(tmp_path)).name == f"source--{name}.mp4"
+    assert read_video(result).pixels[:, 135:160, 105:145].float().std(0).mean() > 3
+    assert system_ffmpeg.sound(result).std() > 1e-3
 
 
 def test_the_live_portrait_follows_the_camera_until_the_tab_is_left(studio):

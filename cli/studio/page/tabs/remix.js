@@ -4,7 +4,7 @@ import { run } from "../jobs.js";
 import { dropTarget, examplePhotos, fileButton, fileCard, receiver } from "../pickers.js";
 import { requestFor } from "../portrait.js";
 import { resultStage, startButton } from "../results.js";
-import { attempt, state } from "../state.js";
+import { attempt, complain, state } from "../state.js";
 import { PLACED } from "./groups.js";
 import { onwardButtons } from "./onward.js";
 import { brushChoices, easel, saveStrokes } from "./paint.js";
@@ -22,6 +22,7 @@ const receiveDonor = receiver(["photo", "archive"], (file) => {
 });
 
 async function start() {
+  if (!parts().read() && !state.portrait.labels) return complain(new Error("Choose a donor's parts, or paint, first."));
   if (!(await attempt("Saving the paint", () => saveStrokes().then(() => true)))) return;
   wantsToPaint = false;
   await run(request());
