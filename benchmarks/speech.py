@@ -1,5 +1,6 @@
 """Speech: whether portraits' lips follow unseen speakers' voices, meet on p, b and m, and rest in silence."""
 
+import sys
 import time
 import wave
 from collections.abc import Sequence
@@ -28,6 +29,7 @@ from benchmarks.options import SETTINGS, data_options
 from benchmarks.pairs import Pair, pair_up
 from benchmarks.report import fresh_folder, progress, publish
 from benchmarks.signals import pooled_agreement, read_signals
+from benchmarks.stopwatch import measure
 from benchmarks.synthetic_speech import speak
 
 LONGEST_SECONDS = 12  # of a clip
@@ -153,6 +155,16 @@ def cpu_seconds_a_minute(driver: Path) -> float:
     return (time.process_time() - began) * 60 / seconds
 
 
+def peak_memory_mb(voice: Array, folder: Path) -> dict[str, float]:
+    """The peak memory of `animate track` on a minute of speech, and on an hour."""
+    peaks = {}
+    for name, seconds in ("minute", 60), ("hour", 3600):
+        sound = write_sound(folder / f"{name}.wav", np.resize(voice.astype(np.float32), seconds * SAMPLE_RATE))
+        command = [sys.executable, "-m", "animator", "track", sound, "--no-detail", "-o", folder / f"{name}.motion.npz"]
+        peaks[name] = measure(command).peak_memory_mb
+    return peaks
+
+
 def medians(rows: Sequence[dict[str, float]]) -> dict[str, float]:
     return {name: float(np.median([row[name] for row in rows])) for name in rows[0]}
 
@@ -160,7 +172,7 @@ def medians(rows: Sequence[dict[str, float]]) -> dict[str, float]:
 @click.command(help=__doc__, context_settings=SETTINGS)
 @data_options
 @click.option("--weights", type=click.Path(exists=True, path_type=Path), help="In place of the shipped speech model.")
-@click.option("--part", "parts", type=click.Choice(["follow", "closures", "speed"]), multiple=True)
+@click.option("--part", "parts", type=click.Choice(["follow", "closures", "speed", "memory"]), multiple=True)
 def main(
     data: Path, split: Split, limit: int | None, cache: Path, out: Path, weights: Path | None, parts: Sequence[str]
 ) -> None:
@@ -180,6 +192,8 @@ def main(
         clip = max((pair.driver.path for pair in pairs), key=lambda path: path.stat().st_size)
         drivers = {"speech": write_sound(folder / "long.wav", read_sound(clip)[0]), "video": clip}
         summary["cpu_seconds_a_minute"] = {name: cpu_seconds_a_minute(path) for name, path in drivers.items()}
+    if "memory" in parts:
+        summary["peak_memory_mb"] = peak_memory_mb(sound_of(pairs[0].driver.path), folder)
     publish(folder, summary, [], per_clip=per_clip)
 
 

@@ -12,11 +12,11 @@ from safetensors import SafetensorError
 from torch import Tensor, nn
 from torch.nn import functional
 
+from animator.core.cache import models_folder
 from animator.core.errors import AnimatorError
 from animator.core.limits import SAMPLE_RATE
 from animator.formats.files import atomic_output, explain_write_errors
 from animator.models import store
-from animator.models.mediapipe import models_folder
 from animator.runtime.downloads import hub_file
 
 STEP_RATE = 50  # steps a second
@@ -71,7 +71,9 @@ class SpeechEncoder(nn.Module):
 
     def forward(self, samples: Tensor) -> Tensor:
         """Return (steps, FEATURES) of up to `LONGEST` whole steps. Each is centred on its first sample."""
-        steps = functional.gelu(self.conv2(functional.gelu(self.conv1(_log_mel(samples))))).T
+        with torch.autocast("cpu", enabled=False):
+            bands = _log_mel(samples)
+        steps = functional.gelu(self.conv2(functional.gelu(self.conv1(bands)))).T
         steps, outputs = steps + self.embed_positions.weight[: len(steps)], []
         for layer in self.layers:
             steps = layer(steps)
@@ -79,7 +81,6 @@ class SpeechEncoder(nn.Module):
         return torch.cat(outputs[1:], 1)
 
 
-@torch.autocast("cpu", enabled=False)
 def _log_mel(samples: Tensor) -> Tensor:
     """Return Whisper's (bands, 2 * steps) input, at one level however loud the recording is."""
     window = torch.hann_window(_WINDOW)

@@ -187,6 +187,12 @@ def test_a_voice_is_tracked_into_a_motion_file():
     assert torch.equal(saved.points, performance(VOICE, end=1, seed=3).points)
 
 
+def test_a_job_list_takes_a_voice(source_path):
+    Path("jobs.csv").write_text(f"source,driver,output,end\n{source_path},{VOICE},said.mp4,0.8\n")
+    assert animate("batch", "jobs.csv", "-o", "out", *SMALL).exit_code == 0
+    assert len(read_video(Path("out/said.mp4"))) == 20 and samples_of(Path("out/said.mp4")).std() > 0.01
+
+
 def test_a_dub_replaces_the_old_speech_and_keeps_the_smile_and_the_eyes(spoken):
     mouths, times = spoken[100:200], torch.arange(100).double() / 50
     old = FaceFit.from_points(still_speaker(spoken[300:400], times).points)

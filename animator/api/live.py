@@ -28,7 +28,7 @@ from animator.drivers.preset import LivePresetDriver, PresetDriver
 from animator.drivers.sliders import SliderDriver
 from animator.formats.files import atomic_output, check_output, check_suffix
 from animator.media.cameras import Feed, open_clock, open_feed
-from animator.media.microphones import open_microphone
+from animator.media.microphones import DEFAULT_MICROPHONE, open_microphone
 from animator.motion.retargeter import Retargeter
 from animator.realtime import outputs
 from animator.realtime.latest import LatestFrame
@@ -118,7 +118,8 @@ def _open_feed(preset: PresetDriver | None, options: LiveOptions) -> AbstractCon
     if preset:
         return open_clock(preset.frame_rate, preset.seconds)
     if options["microphone"] is not None:
-        return open_microphone(str(options["microphone"]), HEARD_SAMPLES, DELAY_SECONDS)
+        wanted = DEFAULT_MICROPHONE if options["microphone"] is True else str(options["microphone"])
+        return open_microphone(wanted, HEARD_SAMPLES, DELAY_SECONDS)
     return open_feed(None if options["camera"] is None else str(options["camera"]))
 
 

@@ -336,7 +336,7 @@ def as_paths(given: object) -> list[Path]:
 
 def input_paths(options: Mapping[str, Any]) -> list[Path]:
     """Return the files that a job's options name for it to read."""
-    names = "landmarks", "background", "weights", "like", "neutral", "keyframes", "pose", "labels", "tracked", "camera"
-    names += ("microphone",)
+    names = ["landmarks", "background", "weights", "like", "neutral", "keyframes", "pose", "labels"]
+    names += ["tracked", "camera", "microphone"]
     donors = checked_donors(options.get("remix") or options.get("parts") or {})
     return [*(path for name in names for path in as_paths(options.get(name))), *(path for path, _ in donors.values())]
