@@ -113,7 +113,7 @@ def follow(pair: Pair, folder: Path, cache: TruthCache, weights: Path | None) ->
 
 
 def closures(portrait: animator.Animator, folder: Path) -> dict[str, float]:
-    """How often the drawn lips meet in p, b and m and, for contrast, in open vowels. And their gap in silence."""
+    """How often the drawn lips meet midway through p, b and m, and through open vowels. And their gap in silence."""
     starts, pieces, phonemes = [SAMPLE_RATE], [np.zeros(SAMPLE_RATE)], []
     for path in speak(TEST_VOICE, SENTENCES, folder / "synthetic"):
         lead = starts[-1] / SAMPLE_RATE
@@ -127,12 +127,8 @@ def closures(portrait: animator.Animator, folder: Path) -> dict[str, float]:
     silent = np.concatenate([gaps[: FRAME_RATE // 2], gaps[-3 * FRAME_RATE // 2 :]])
 
     def met(names: str) -> list[bool]:
-        spans = [
-            (round(start * FRAME_RATE), round(end * FRAME_RATE))
-            for start, end, name in phonemes
-            if name and name in names
-        ]
-        return [bool(np.nanmin(gaps[first : last + 1]) <= np.nanmedian(silent) + MEETING) for first, last in spans]
+        middles = [round((start + end) / 2 * FRAME_RATE) for start, end, name in phonemes if name and name in names]
+        return [bool(gaps[frame] <= np.nanmedian(silent) + MEETING) for frame in middles]
 
     shares = {"p_b_m": float(np.mean(met("pbm"))), "open_vowels": float(np.mean(met("aæɑ")))}  # noqa: RUF001
     return shares | {
@@ -186,6 +182,12 @@ def main(
         scored = list(filter(None, per_clip.values()))
         summary |= {"clips": len(pairs), "clips_in_which_dlib_sees_a_face": len(scored)}
         summary |= {kind: medians([each[kind] for each in scored]) for kind in scored[0]}
+        heard = [
+            each for pair in pairs if (each := per_clip[pair.driver.path.name]) and sound_of(pair.driver.path).any()
+        ]
+        summary["with_sound"] = {"clips": len(heard)} | {
+            kind: medians([each[kind] for each in heard]) for kind in heard[0]
+        }
     if "closures" in parts or not parts:
         summary["closures"] = closures(prepared(pairs[0], folder, weights), folder)
     if "speed" in parts or not parts:
