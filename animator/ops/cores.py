@@ -20,7 +20,7 @@ def worker_count() -> int:
 
 @functools.cache
 def _pool() -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(worker_count(), "animator-worker")
+    return ThreadPoolExecutor(worker_count(), "frame-worker")
 
 
 def map_frames(work: Callable[..., Result], *arguments: Iterable[Any]) -> list[Result]:
