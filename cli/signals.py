@@ -3,19 +3,30 @@
 import ctypes
 import signal
 import sys
+import threading
 import time
 
 _CTRL_BREAK, _CTRL_CLOSE = 1, 2  # Windows' numbers for them
+_RETRY_SECONDS = 0.05
 _GRACE_SECONDS = 5  # what Windows allows after its console is closed
 
 
 def interrupt_on_stop() -> None:
     """Raise KeyboardInterrupt when the process is terminated, or its terminal is closed."""
     signal.signal(signal.SIGTERM, _interrupt)
+    sys.unraisablehook = _interrupt_again
     if sys.platform == "win32":
         ctypes.windll.kernel32.SetConsoleCtrlHandler(_console_handler, True)
     elif signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # as it is under nohup
         signal.signal(signal.SIGHUP, _interrupt)
+
+
+def _interrupt_again(ignored: "sys.UnraisableHookArgs") -> None:
+    """Repeat an interruption that fell inside a finaliser or one of numba's callbacks, where Python drops it."""
+    if issubclass(ignored.exc_type, KeyboardInterrupt):
+        threading.Timer(_RETRY_SECONDS, signal.raise_signal, [signal.SIGTERM]).start()
+    else:
+        sys.__unraisablehook__(ignored)
 
 
 def _interrupt(number: int, frame: object) -> None:

@@ -114,6 +114,23 @@ def test_a_signal_leaves_the_earlier_output(driver_path, job, sent):
     assert_only_the_earlier(output)
 
 
+def test_an_interruption_inside_a_callback_is_not_lost():
+    program = "\n".join(
+        [
+            "import ctypes, signal, time",
+            "from animator.cli.signals import interrupt_on_stop",
+            "interrupt_on_stop()",
+            "try:",
+            "    ctypes.CFUNCTYPE(None)(lambda: signal.raise_signal(signal.SIGTERM))()",
+            "    [time.sleep(0.1) for _ in range(200)]",
+            "except KeyboardInterrupt:",
+            "    print('stopped')",
+        ]
+    )
+    run = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
+    assert (run.stdout.strip(), run.stderr) == ("stopped", "")
+
+
 def huge_png(path):
     def chunk(kind, data):
         return struct.pack(">I", len(data)) + kind + data + struct.pack(">I", zlib.crc32(kind + data))
