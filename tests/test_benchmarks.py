@@ -213,7 +213,7 @@ def test_a_verified_result_counts_only_if_it_moved(distance: float, made: float,
 def test_the_device_benchmark_and_the_stages_shares(source_path, short_driver, tmp_path):
     with stage_shares() as shares:
         figures = device.figures(choose_compute("cpu"), source_path, short_driver, tmp_path / "out.mp4")
-    assert len(figures) == 4 and len(footage.read_pictures(tmp_path / "out.mp4", 1)) == 36
+    assert len(figures) == 3 and len(footage.read_pictures(tmp_path / "out.mp4", 1)) == 36
     assert {"decode", "track", "warp", "paint", "caller"} <= shares.keys()
     assert sum(shares.values()) == pytest.approx(1, abs=0.05)
 

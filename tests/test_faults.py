@@ -282,7 +282,8 @@ class TestTheFirstRun:
             subprocess.Popen([sys.executable, "-m", "animator", "genes", "source.jpg", "-o", f"{n}.npz"])
             for n in range(2)
         ]
-        assert [run.wait(120) for run in runs] == [0, 0] and len(list(Path("cache").iterdir())) == 1
+        assert [run.wait(120) for run in runs] == [0, 0]
+        assert len(list(Path("cache").glob("*.*"))) == 1 and not list(Path("cache").rglob(".*"))  # no partial file
 
     def test_a_wheel_put_there_by_hand_needs_no_network(self, index, wheel):
         index.cuts_off = True
