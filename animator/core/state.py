@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -99,10 +100,10 @@ class GroupState(Batch):
 
 def rotation_matrices(angles: Tensor) -> Tensor:
     """Turn (count, 3) yaw, pitch and roll into (count, 3, 3) matrices that apply pitch, then yaw, then roll."""
-    (cy, cp, cr), (sy, sp, sr) = angles.cos().unbind(1), angles.sin().unbind(1)
+    (cy, cp, cr), (sy, sp, sr) = angles.cos().numpy().T, angles.sin().numpy().T  # NumPy is quicker on so few numbers
     rows = [
         [cr * cy, cr * sy * sp - sr * cp, cr * sy * cp + sr * sp],
         [sr * cy, sr * sy * sp + cr * cp, sr * sy * cp - cr * sp],
         [-sy, cy * sp, cy * cp],
     ]
-    return torch.stack([entry for row in rows for entry in row], 1).view(-1, 3, 3)
+    return torch.from_numpy(np.array(rows).transpose(2, 0, 1).copy())

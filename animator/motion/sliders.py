@@ -27,7 +27,11 @@ _LEAST_GRIN = 0.02  # that happiness adds to lips that are apart already
 
 def slider_table(sliders: Mapping[str, Tensor | float], count: int = 1) -> Tensor:
     """Lay out numbers or (count,) tensors by name as a (count, sliders) tensor. Those left out are 0."""
-    return torch.stack([torch.zeros(count) + sliders.get(name, 0) for name in SLIDER_RANGES], 1)
+    table = torch.zeros(count, len(SLIDER_RANGES))
+    for column, name in enumerate(SLIDER_RANGES):
+        if name in sliders:
+            table[:, column] = sliders[name]
+    return table
 
 
 def with_sliders(state: FaceState, sliders: Tensor, source: FaceFit, *, speaks: bool = False) -> FaceState:

@@ -33,9 +33,9 @@ class Rect:
     @classmethod
     def around(cls, points: Tensor, picture: Tensor, margin: float = 0) -> Self:
         """Return the box around (..., 2) points, clipped to a (..., H, W, channels) picture but never empty."""
-        flat, size = points.reshape(-1, 2), torch.tensor([picture.shape[-2], picture.shape[-3]])
-        low = (flat.amin(0) - margin).floor().long().clamp(min=0).minimum(size - 1)
-        high = (flat.amax(0) + margin).ceil().long().minimum(size).maximum(low + 1)
+        flat, size = points.numpy().reshape(-1, 2).T.copy(), np.array([picture.shape[-2], picture.shape[-3]])
+        low = np.minimum(np.maximum(np.floor(flat.min(1) - margin).astype(int), 0), size - 1)
+        high = np.maximum(np.minimum(np.ceil(flat.max(1) + margin).astype(int), size), low + 1)
         return cls(*low.tolist(), *(high - low).tolist())
 
     @classmethod

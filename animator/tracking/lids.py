@@ -48,9 +48,11 @@ def with_corrected_lids(pictures: Tensor, points: Tensor) -> Tensor:
     # In a blink the two eyes become shut at once. Only clear evidence makes a wink.
     wink = smoothstep(evidence.diff(dim=1).abs(), *_WINK).maximum(hidden.amax(1, keepdim=True))
     shut = smoothstep(evidence.mean(1, keepdim=True).lerp(evidence + _LOWER_LID_ODDS * lower, wink), *_SHUT)
-    gaps = openness.lid_gaps(head.shape) * (1 - shut)
     # Glasses can make one of two plainly open eyes seem half shut.
     misread = lower * smoothstep(evidence.amax(1, keepdim=True), *_OPEN)
+    if not (shut + hidden + misread).any():
+        return points
+    gaps = openness.lid_gaps(head.shape) * (1 - shut)
     # Two hidden eyes, as behind sunglasses, meet halfway.
     gaps = gaps.lerp(gaps.flip(1, 2), (hidden * (1 - hidden.flip(1) / 2)).maximum(misread * (1 - hidden.flip(1))))
     shape = _with_unseen_irises(openness.with_lid_gaps(head.shape, gaps), (shut + hidden).clamp(max=1))
