@@ -86,7 +86,7 @@ def _click_option(name: str, option: Option) -> Decorator:
 
 def with_crop_value(words: list[str]) -> list[str]:
     """Give each --crop that no shape follows an empty value, so that it does not take a file's name for one."""
-    takes_next = (parsing.is_aspect(word) and not os.path.lexists(word) for word in [*words[1:], ""])
+    takes_next = (parsing.is_aspect(str(word)) and not os.path.lexists(word) for word in [*words[1:], ""])
     return [
         "--crop=" if word == "--crop" and not takes else word for word, takes in zip(words, takes_next, strict=False)
     ]

@@ -117,6 +117,8 @@ def test_late_frames_shed_detail_and_it_returns_ever_more_warily():
     assert after(5, 0.06) == Detail.MOUTH and after(50, 0.06) == Detail.LANDMARKS
     assert after(500, 0.035) == Detail.LANDMARKS  # it only just keeps up
     assert after(8, 0.02) == after(100, 0.02) == Detail.MOUTH and after(20, 0.02) == Detail.SKIN
+    assert not shedder.overlaps and after(24, 0.08) == Detail.LANDMARKS and shedder.overlaps
+    assert after(100, 0.035) == Detail.LANDMARKS and not shedder.overlaps
 
 
 @pytest.mark.parametrize("detail", Detail)
@@ -126,9 +128,11 @@ def test_a_camera_reads_only_what_it_can_afford(source_path, detail):
     assert seen.found and (seen.mouth.any(), seen.skin.any()) == (detail >= Detail.MOUTH, detail >= Detail.SKIN)
 
 
-def test_the_next_item_is_made_while_the_last_is_used_and_no_further_one():
+@pytest.mark.parametrize("overlaps", [True, False])
+def test_the_next_item_may_be_made_while_the_last_is_used_and_no_further_one(overlaps):
     started = [threading.Event() for _ in range(3)]
+    numbers = (each.set() or number for number, each in enumerate(started))
     with Pipeline() as pipeline:
-        items = pipeline.one_ahead("test", (each.set() or number for number, each in enumerate(started)), lambda: None)
-        assert next(items) == 0 and started[1].wait(30) and not started[2].wait(0.1)
+        items = pipeline.one_ahead("test", numbers, lambda: overlaps, lambda: None)
+        assert next(items) == 0 and started[1].wait(30 if overlaps else 0.1) == overlaps and not started[2].wait(0.1)
         assert list(items) == [1, 2]

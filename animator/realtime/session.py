@@ -62,14 +62,12 @@ class LiveSession:
     def run(
         self, feed: Iterable[Frames | None], drive: Callable[[Iterable[Frames]], Driver], pipeline: Pipeline
     ) -> None:
-        """Follow the driver of a feed's frames until they end or the user quits. None is a moment without a frame.
-
-        The next frame is tracked while this one is drawn.
-        """
+        """Follow the driver of a feed's frames until they end or the user quits. None is a moment without a frame."""
         stream = drive(self._until_quit(feed)).start(pipeline)
-        tracked = ((seen, self._newest) for seen in stream.batches)
+        seen_in = ((seen, self._newest) for seen in stream.batches)
+        tracked = pipeline.one_ahead("track", seen_in, lambda: self.shedder.overlaps, self._read_keys)
         try:
-            self._show_all(stream.with_batches(self._taken(pipeline.one_ahead("track", tracked, self._read_keys))))
+            self._show_all(stream.with_batches(self._taken(tracked)))
         finally:
             self._has_quit = True
 

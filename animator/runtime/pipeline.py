@@ -69,20 +69,23 @@ class Pipeline:
         thread.start()
         return self._consume(channel)
 
-    def one_ahead(self, name: str, items: Iterator[Item], while_waiting: Callable[[], None]) -> Iterator[Item]:
-        """Yield the items, and work out each in a thread while the last is in use. No queue lets them grow old."""
+    def one_ahead(
+        self, name: str, items: Iterator[Item], overlaps: Callable[[], bool], while_waiting: Callable[[], None]
+    ) -> Iterator[Item]:
+        """Yield the items from a thread. While it `overlaps`, each is worked out as the last is in use, and no more."""
         if not self._is_threaded:
             yield from _in_this_thread(items)
             return
         take = torch.no_grad()(lambda: list(islice(items, 1)))
         worker = self.keep(ThreadPoolExecutor(1, f"animator-{name}"))
-        coming = worker.submit(take)
+        early = None
         while True:
+            coming = early or worker.submit(take)
             while not wait([coming], _POLL_SECONDS).done:
                 while_waiting()
             if not (taken := coming.result()):
                 return
-            coming = worker.submit(take)
+            early = worker.submit(take) if overlaps() else None
             yield taken[0]
 
     def _produce(self, items: Iterable[Item], channel: queue.Queue[list[Item]]) -> None:
