@@ -9,7 +9,7 @@ import platform
 
 from animator.cli.signals import interrupt_on_stop
 
-_TRIM_THRESHOLD, _TOP_PAD, _MMAP_THRESHOLD = -1, -2, -3  # glibc's numbers for them
+_TRIM_THRESHOLD, _TOP_PAD, _MMAP_THRESHOLD, _ARENA_MAX = -1, -2, -3, -8  # glibc's numbers for them
 
 
 def set_up() -> None:
@@ -28,3 +28,4 @@ def set_up() -> None:
         libc.mallopt(_MMAP_THRESHOLD, 32 << 20)
         libc.mallopt(_TRIM_THRESHOLD, 128 << 20)
         libc.mallopt(_TOP_PAD, 64 << 20)  # or a thread's heap goes back whole, whatever the threshold
+        libc.mallopt(_ARENA_MAX, os.cpu_count() or 1)  # or every stage keeps a heap of its own
