@@ -22,6 +22,7 @@ def blocks(page, language):
 def folder(in_tmp_path, source_path, source2_path, short_driver):
     for name, original in {"source.jpg": source_path, "source2.jpg": source2_path, "driver.mp4": short_driver}.items():
         shutil.copy(original, name)
+    shutil.copy(ROOT / "tools" / "voice.ogg", "voice.ogg")
 
 
 @pytest.mark.slow
