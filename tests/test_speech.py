@@ -198,7 +198,7 @@ def test_a_dub_replaces_the_old_speech_and_keeps_the_smile_and_the_eyes(spoken):
     old = FaceFit.from_points(still_speaker(spoken[300:400], times).points)
     old = FaceFit(apply_sliders(old, slider_table({"AU12": 0.6, "eyes": -times.float() / 2, "yaw": 10}, 100)))
     dubber, said, rest = Dubber(1), still_speaker(mouths, times), estimate_rest(old.head, old.model)
-    heads = [dubber(FaceFit(old.head[n : n + 1]), rest, said[n : n + 1], n / 50) for n in range(100)]
+    heads = [dubber(old[n : n + 10], rest, said[n : n + 10], times[n : n + 10]) for n in range(0, 100, 10)]
     new = FaceFit(heads[0].join(heads))
     assert torch.allclose(new.lip_gaps, mouths.gaps, atol=0.007)
     assert torch.allclose(new.eye_heights, old.eye_heights, atol=0.002) and torch.equal(

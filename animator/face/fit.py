@@ -38,6 +38,9 @@ class FaceFit:
         """Fit (478, 3) or (frames, 478, 3) landmarks."""
         return cls(fit_pose(points))
 
+    def __getitem__(self, frames: slice) -> Self:
+        return self if len(self.head.scale[frames]) == len(self.head) else type(self)(self.head[frames])
+
     @property
     def points(self) -> Tensor:
         """The first frame's (478, 3) landmarks."""
@@ -46,12 +49,16 @@ class FaceFit:
     @property
     def shut_eyes(self) -> Tensor:
         """Whether each of the first frame's two eyes is shut, or nearly so beside one that is."""
-        heights = self.eye_heights[0]
-        return (heights < _SLIT) & (heights.min() < _SHUT_EYE)
+        return self.shut_in_each[0]
+
+    @property
+    def shut_in_each(self) -> Tensor:
+        """The (frames, 2) `shut_eyes` of every frame."""
+        return (self.eye_heights < _SLIT) & (self.eye_heights.amin(1, keepdim=True) < _SHUT_EYE)
 
     def blinking(self, usual_heights: Tensor) -> Tensor:
-        """Return whether each of the first frame's two eyes is well below its usual height."""
-        return self.eye_heights[0] < _BLINK * usual_heights
+        """Return whether each of the (frames, 2) eyes is well below its usual height."""
+        return self.eye_heights < _BLINK * usual_heights
 
     def turned(self, turn: Tensor) -> Tensor:
         """Return the angles after a (frames, 3) turn in radians, which saturates where the photo shows no more."""

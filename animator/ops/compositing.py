@@ -97,14 +97,15 @@ def blend_into(pictures: Tensor, colours: Tensor, opacity: Tensor) -> None:
 def paste(pictures: Tensor, planes: Tensor, matrices: Tensor, window: Rect, photo: Tensor | None = None) -> None:
     """Lay patches over a window of uint8 pictures, through matrices from patch to picture.
 
-    The (count, 4, h, w) planes are the opacity and three colours from 0 to 255. With a float (1, 3, H, W) `photo`
-    there are nine: the opacity, the x and y at which to sample that, three gains for it, and three colours to add.
+    The (count, 4, h, w) planes are the opacity and three colours from 0 to 255. With a float `photo`, which is
+    (count or 1, 3, H, W), there are nine: the opacity, the x and y to sample it at, three gains, and colours to add.
     """
     if pictures.is_cpu:
         box = np.array([window.left, window.top, window.left + window.width, window.top + window.height])
-        source = np.zeros((0, 0, 0), np.float32) if photo is None else photo[0].contiguous().numpy()
+        photos = np.zeros((1, 0, 0, 0), np.float32) if photo is None else photo.contiguous().numpy()
         parts = pictures.numpy(), invert(matrices).numpy(), planes.contiguous().numpy()
-        map_frames(lambda picture, matrix, patch: pixel_loops.paste(picture, box, matrix, patch, source), *parts)
+        sources = list(photos) * (len(pictures) // len(photos))
+        map_frames(lambda picture, *patch: pixel_loops.paste(picture, box, *patch), *parts, sources)
         return
     places = window.through(invert(matrices), pictures.device)
     (x, y), (height, width) = places.unbind(3), planes.shape[2:]

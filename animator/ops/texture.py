@@ -4,18 +4,23 @@ from typing import Any
 
 import cv2
 import numpy as np
+import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
 from animator.ops import pixel_loops
-from animator.ops.compositing import alpha_composite
+from animator.ops.compositing import Rect, alpha_composite
+from animator.ops.cores import map_frames
 from animator.ops.raster import rasterise, rasterise_bands
 from animator.ops.sampling import remap
+from animator.ops.tensors import to_device
 
 _MOST_BYTES_TO_ENLARGE = 12_000_000
 # Bilinear samples of a bicubic enlargement are as sharp as bicubic ones, at a fifth of the cost.
 # An odd factor keeps every original pixel.
 _ZOOM = 3
+_STILL = 0.02  # pixels; a vertex that moves less changes no byte that can be seen
+_CUBIC_REACH = 2  # pixels
 
 
 class Texture:
@@ -50,6 +55,24 @@ class Texture:
                 pixel_loops.warp_over(*sampled, behind, packed)
                 pixels = packed[..., None].view(np.uint8)
                 frame[rows] = pixels if channels == 4 else cv2.cvtColor(pixels, cv2.COLOR_RGBA2RGB)
+
+
+def warp_each(pictures: Tensor, meshes: Tensor, origins: Tensor, triangles: Tensor) -> Tensor:
+    """Return uint8 pictures, each as its mesh carries it from its (vertices, 2) origins. What is still is copied."""
+    frames, vertices = pictures.clone(), meshes[..., :2].numpy()
+
+    def draw(index: int, is_moved: NDArray[np.bool_]) -> None:
+        is_moved[triangles.numpy()[is_moved[triangles.numpy()].any(1)]] = True
+        if is_moved.any():
+            corners = np.concatenate([vertices[index, is_moved], origins[index].numpy()[is_moved]])
+            window = Rect.around(torch.from_numpy(corners), frames, _CUBIC_REACH)
+            mesh, starts = window.from_corner(meshes[index, None]), window.from_corner(origins[index])
+            texture = Texture(window.of(pictures[index]), reused=False)
+            texture.warp_into(window.of(frames[index, None]), mesh, to_device(starts, frames.device), triangles)
+
+    parts = range(len(frames)), (np.abs(vertices - origins.numpy()) > _STILL).any(2)
+    list((map_frames if frames.is_cpu else map)(draw, *parts))
+    return frames
 
 
 def _packed(picture: NDArray[Any]) -> NDArray[np.uint32]:

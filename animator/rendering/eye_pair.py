@@ -20,12 +20,16 @@ class EyePair:
     last_open: dict[int, EyePainter]  # in this picture or an earlier one
 
     @classmethod
-    def of(cls, picture: Tensor, face: FaceFit, shut: Tensor, earlier: "EyePair | None" = None) -> Self:
-        """Read a picture whose eyes are (2,) `shut`. They open as they were in an `earlier` one, or are painted."""
-        own = [EyePainter(side, picture, face.points[eye_landmarks(side), :2]) for side in (0, 1)]
-        seen = (earlier.last_open if earlier else {}) | {side: own[side] for side in (0, 1) if not shut[side]}
+    def of(cls, pictures: Tensor, face: FaceFit, shut: Tensor, earlier: "EyePair | None" = None) -> Self:
+        """Read pictures whose eyes are all (2,) `shut`. They open as they were in an `earlier` one, or are painted."""
+        eyes = [face.head.points[:, eye_landmarks(side), :2] for side in (0, 1)]
+        own = last = [EyePainter(side, pictures, eyes[side]) for side in (0, 1)]
+        if len(pictures) > 1 and not shut.all():
+            last = [EyePainter(side, pictures[-1:], eyes[side][-1:]) for side in (0, 1)]
+        seen = (earlier.last_open if earlier else {}) | {side: last[side] for side in (0, 1) if not shut[side]}
         known = (earlier.stand_ins if earlier else {}) | seen
-        return cls(own, {side: known.get(side) or open_eye(side, picture, face) for side in (0, 1) if shut[side]}, seen)
+        stand_ins = {side: known.get(side) or open_eye(side, pictures[0], face[:1]) for side in (0, 1) if shut[side]}
+        return cls(own, stand_ins, seen)
 
     def opening_like(self, other: "EyePair") -> Self:
         """Return a copy whose shut eyes open as those of another picture, where that shows them open."""

@@ -22,14 +22,17 @@ _WIDEST_IRIS = 1.3  # times its tracked radius
 
 
 class EyePainter:
-    """Redraws one eye (`side` 0 is the picture's left) from a picture's pixels, given its (21, 2) `eye_landmarks`."""
+    """Redraws one eye (`side` 0 is the picture's left) from its pixels, given its (count, 21, 2) `eye_landmarks`.
 
-    def __init__(self, side: int, picture: Tensor, eye: Tensor) -> None:
-        self._landmarks, self._own = eye_landmarks(side), EyeGrid.of(eye[None], picture.device)
-        window, matrix = grid_window(self._own.matrices, picture), self._own.matrices
-        self._colours = window.of(picture)[None, ..., :3].permute(0, 3, 1, 2).float().contiguous()
+    There is one picture for all the frames to be drawn, or one for each.
+    """
+
+    def __init__(self, side: int, pictures: Tensor, eye: Tensor) -> None:
+        self._landmarks, self._own = eye_landmarks(side), EyeGrid.of(eye, pictures.device)
+        window, matrix = grid_window(self._own.matrices, pictures), self._own.matrices
+        self._colours = window.of(pictures)[..., :3].permute(0, 3, 1, 2).float().contiguous()
         matrix = torch.cat([matrix[..., :2], matrix[..., 2:] - window.corner[:, None]], 2)
-        self._matrix = to_device(matrix, picture.device)
+        self._matrix = to_device(matrix, pictures.device)
         self._cells = sample(self._colours, transform_pixel_centres(self._matrix, HEIGHT, WIDTH))
 
     def draw(self, frames: Tensor, points: Tensor) -> None:
@@ -101,38 +104,38 @@ class EyePainter:
 
     @cached_property
     def _skin(self) -> Tensor:
-        """(1, 3, 1, columns) colours of the skin around the eye, discounting dark lashes and creases."""
+        """(count, 3, 1, columns) colours of the skin around the eye, discounting dark lashes and creases."""
         below_top, above_bottom = self._own.opening.depths(HEIGHT)
         near = _bell((below_top + 6) / 3) + 0.4 * _bell((above_bottom + 5) / 2)
         return _column_colours(self._cells, near * (self._cells.mean(1, keepdim=True) + 1) ** 2)
 
     @cached_property
     def _tone(self) -> Tensor:
-        """The (1, 3, 1, 1) colour of the cheek, which no lid covers, open or shut."""
+        """The (count, 3, 1, 1) colour of the cheek, which no lid covers, open or shut."""
         return self._cells[:, :, -10:].mean((2, 3), keepdim=True) + 1
 
     @cached_property
     def _whole_eyeball(self) -> Tensor:
-        """(1, 4, rows, columns): the eyeball with no lids on it, and where the photo shows lashes or shadow instead.
+        """(count, 4, rows, columns): the eyeball with no lids on it, and where the photo has lashes or shadow instead.
 
         Each ring of the iris has the colour that is seen of it.
         """
-        centre, rim = self._own.iris[0, 0], self._own.iris[0, 1:]
-        radii = ((rim - centre).abs().amax(0) * 0.5 + (rim - centre).norm(dim=1).mean() * 0.5).clamp(min=1)
-        radius = ((pixel_centres(HEIGHT, WIDTH, rim.device) - centre) / radii).norm(dim=2)
+        centre, rim = self._own.iris[:, 0], self._own.iris[:, 1:] - self._own.iris[:, :1]
+        radii = (rim.abs().amax(1) * 0.5 + rim.norm(dim=2).mean(1, keepdim=True) * 0.5).clamp(min=1)
+        grid = pixel_centres(HEIGHT, WIDTH, rim.device).permute(2, 0, 1).contiguous()
+        radius = torch.hypot(*((grid - centre[..., None, None]) / radii[..., None, None]).split(1, 1))
         below_top, above_bottom = self._own.opening.depths(HEIGHT)
         seen = smoothstep(below_top, 0, 2.5) * smoothstep(above_bottom, 0, 1.5) * (self._own.opening.beside < 0) + 1e-8
         light = (self._cells.mean(1, keepdim=True) + 5) / 128
         white = _column_colours(self._cells, seen * smoothstep(radius, 1, 1.2).clamp(min=1e-4) * light**6, reach=9)
         # Highlights lie at one angle only, so light cells count less inside the iris.
-        rings = _bell((radius * 10).flatten() - torch.arange(_RINGS, device=rim.device)[:, None], 0.6) + 1e-12
-        weights = rings * (seen * light ** (6 * smoothstep(radius, 0.8, 1.15) - 2)).flatten()
-        colours = self._cells[0].flatten(1) @ weights.T / weights.sum(1)
-        iris = (colours @ rings / rings.sum(0)).view_as(self._cells)
+        rings = _bell((radius * 10).flatten(2) - torch.arange(_RINGS, device=rim.device)[:, None], 0.6) + 1e-12
+        weights = rings * (seen * light ** (6 * smoothstep(radius, 0.8, 1.15) - 2)).flatten(2)
+        colours = self._cells.flatten(2) @ weights.mT / weights.sum(2)[:, None]
+        iris = (colours @ rings / rings.sum(1, keepdim=True)).view_as(self._cells)
         ball = iris.lerp(white, smoothstep(radius, 0.95, _WIDEST_IRIS))
-        x, y = pixel_centres(HEIGHT, WIDTH, rim.device).unbind(2)
-        y = _within(y, self._own.opening)
-        shown = sample(self._cells, torch.stack([x.expand_as(y), y], 4)[0])
+        y = _within(grid[1], self._own.opening)
+        shown = sample(self._cells, torch.stack([grid[0].expand_as(y), y], 4)[:, 0])
         excess = ((shown.mean(1, keepdim=True) + 5) / (ball.mean(1, keepdim=True) + 5)).log()
         is_off = smoothstep(excess.abs(), 0.01, 0.08) * smoothstep(below_top, 3, 1)
         is_lash = smoothstep(excess, -0.1, -0.35) * smoothstep(below_top, 7, 4)
@@ -203,7 +206,7 @@ def _bell(values: Tensor, width: float = 1) -> Tensor:
 
 
 def _column_colours(colours: Tensor, weights: Tensor, reach: int = 4) -> Tensor:
-    """Return (1, 3, 1, columns) weighted means of each column and its neighbours."""
+    """Return (count, 3, 1, columns) weighted means of each column and its neighbours."""
     columns = torch.cat([colours * weights, weights], 1).sum(2, keepdim=True)
     for _ in range(2):
         columns = functional.avg_pool2d(columns, (1, 2 * reach + 1), 1, (0, reach))

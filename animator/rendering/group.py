@@ -38,7 +38,7 @@ class GroupRenderer:
         self._shares: list[Tensor] = []
         for index, rig in enumerate(rigs if len(faces) > 1 else []):
             distances = _distances(rig, faces)
-            own = torch.where(rig.distances > 0, rig.distances, distances[:, index])
+            own = torch.where(rig.distances[0] > 0, rig.distances[0], distances[:, index])
             distances[:, index] = torch.inf
             self._pulls.append(self._pull(index, own, distances))
             if index:

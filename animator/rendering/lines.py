@@ -41,8 +41,8 @@ class Lines:
         self.maps, self._brows = torch.cat([lent, own]), _brows(face.frontal)
         self._rest_brows = _brows(face.frontal - face.model.offsets(face.model.guess_expression(face.frontal)))
 
-    def next_frame(self, face: FaceFit) -> Self:
-        """Return a copy with the same maps, for a video's frame in which the brows may have moved."""
+    def next_frames(self, face: FaceFit) -> Self:
+        """Return a copy with the same maps, for a video's frames in which the brows may have moved."""
         lines = copy(self)
         lines._brows = _brows(face.frontal)
         return lines

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from copy import copy
-from functools import cache, partial
+from functools import cache
 from typing import Self
 
 import torch
@@ -20,7 +20,7 @@ from animator.ops.palette import Palette
 from animator.ops.sampling import crop
 from animator.ops.tensors import needed_runs, to_device
 from animator.rendering import mouth_planes
-from animator.rendering.mouth_guide import OwnMouth
+from animator.rendering.mouth_guide import OwnMouth, likeness
 
 _GOOD_GAP = 0.12  # between the lips, in eye spans; a wider mouth shows its teeth no better
 _LEAST_GAP = 0.04  # a narrower mouth shows none
@@ -35,20 +35,25 @@ class MouthPainter:
     def __init__(self, network: CVAE, picture: Tensor, points: Tensor) -> None:
         self._decode, self._dtype = compiled(network, "decode"), network.embedding.weight.dtype
         self._best = own = OwnMouth.of(picture, points)
-        self._own: Callable[[], OwnMouth] = lambda: own
+        self._own: Callable[[int], OwnMouth] = lambda frame: own
         self._gaps, self._palette = own.gaps, Palette(own.patch)
         self._code = network.encode(mouth_planes.appearance(own.patch).to(self._dtype))[0].to(self._dtype)
 
-    def next_frame(self, picture: Tensor, points: Tensor) -> Self:
-        """Return a copy for a video's next frame, with the teeth of the frame that has shown them best."""
+    def __len__(self) -> int:
+        return len(self._gaps)
+
+    def next_frames(self, pictures: Tensor, points: Tensor) -> Self:
+        """Return a copy with the best teeth seen so far, for a video's next frames up to one that shows better."""
         painter = copy(self)
-        painter._own = cache(partial(OwnMouth.of, picture, points))  # most frames never need it
-        painter._gaps = mouth_patch.gaps(
-            mouth_patch.lips_in_patch(points[None], mouth_patch.patch_matrices(points[None]))
-        )
-        wanted = max(_CLEARLY_WIDER * self._best.teeth_gap, _LEAST_GAP)
-        if min(float(painter._gaps[0, 4]), _GOOD_GAP) >= wanted and painter._own().teeth_gap:
-            painter._best = painter._own()
+        painter._own = cache(lambda frame: OwnMouth.of(pictures[frame], points[frame]))  # most frames never need it
+        painter._gaps = mouth_patch.gaps(mouth_patch.lips_in_patch(points, mouth_patch.patch_matrices(points)))
+        for frame, gap in enumerate(painter._gaps[:, 4].tolist()):
+            wanted = max(_CLEARLY_WIDER * painter._best.teeth_gap, _LEAST_GAP)
+            if min(gap, _GOOD_GAP) >= wanted and painter._own(frame).teeth_gap:
+                if frame:
+                    painter._gaps = painter._gaps[:frame]
+                    break
+                painter._best = painter._own(frame)
         return painter
 
     def draw(self, frames: Tensor, points: Tensor, maps: Tensor) -> None:
@@ -56,16 +61,30 @@ class MouthPainter:
         matrices = mouth_patch.patch_matrices(points)
         lips, own_gaps = mouth_patch.lips_in_patch(points, matrices), self._gaps
         # Near the source's own opening, its own pixels are better than any painted ones.
-        change = (mouth_patch.gaps(lips) - own_gaps).abs().amax(1) / (1 + 8 * own_gaps.max())
+        change = (mouth_patch.gaps(lips) - own_gaps).abs().amax(1) / (1 + 8 * own_gaps.amax(1))
         strength = smoothstep(change, *_CHANGED_GAP)
         for run in needed_runs(strength > 0, frames):
             reach = torch.stack([lips[run, 0].amin(1) - LIP_REACH, lips[run, 0].amax(1) + LIP_REACH], 1)
             window = Rect.covering(matrices[run], reach, frames)
-            self._paint(frames[run], window, matrices[run], lips[run], strength[run, None, None, None], maps[run])
+            geometry = matrices[run], lips[run], strength[run, None, None, None], maps[run]
+            self._paint(frames[run], window, *geometry, self._likeness(lips, run))
+
+    def _likeness(self, lips: Tensor, run: slice) -> Tensor | None:
+        """Return how much each frame's own mouth is like the one to paint, if its fine pixels are of any use."""
+        if self._best.fine.shape[3] == WIDTH:
+            return None
+        return likeness(lips[run], torch.tensor([self._own(frame).teeth_gap for frame in range(len(lips))[run]]))
 
     @step
     def _paint(
-        self, frames: Tensor, window: Rect, matrices: Tensor, lips: Tensor, strength: Tensor, maps: Tensor
+        self,
+        frames: Tensor,
+        window: Rect,
+        matrices: Tensor,
+        lips: Tensor,
+        strength: Tensor,
+        maps: Tensor,
+        own: Tensor | None,
     ) -> None:
         best = self._best
         lips, strength, maps = (to_device(each, frames.device) for each in (lips, strength, maps))
@@ -76,11 +95,11 @@ class MouthPainter:
         strength = strength * output.sum((1, 2, 3), keepdim=True).isfinite()
         painted, opacity, gains = mouth_planes.unpacked(output.nan_to_num(0, 0, 0), structure)
         painted, opacity, zoom = self._palette.limit(painted), opacity * strength, best.fine.shape[3] // WIDTH
-        if zoom > 1:
+        if own is not None:
             # The photo is finer than the patch, so where the two agree its own pixels stay, unless stretched.
             interior = mouth_patch.interior(lips)
             agreed = smoothstep((painted - warped).abs().amax(1, keepdim=True), 0.12, 0.03)
-            opacity = _enlarged(opacity * (1 - agreed * (1 - interior * (1 - self._own().likeness(lips)))), zoom)
+            opacity = _enlarged(opacity * (1 - agreed * (1 - interior * (1 - to_device(own, frames.device)))), zoom)
             # Upper teeth hold still in the patch, so the source's can cover painted ones that resemble them.
             unlike = functional.avg_pool2d((painted - best.patch).abs().mean(1, keepdim=True), 5, 1, 2)
             alike = smoothstep(unlike, 0.16, 0.08) * best.teeth * interior

@@ -75,12 +75,13 @@ class OwnMouth:
         upper = upper * smoothstep(depths[1] - depths[0], -4, 0)  # and only in the upper half
         tones = _usual_tones(lips, self.teeth_tone, *depths)
         if self.teeth_gap:
-            tones = tones.lerp(row_tones(mouth_map.spread(self.map, lips), lips), self.likeness(lips))
+            tones = tones.lerp(row_tones(mouth_map.spread(self.map, lips), lips), likeness(lips, self.teeth_gap))
         return guides, tones.lerp(row_tones(guides, lips), driver), driver * (1 - upper * (1 - _UPPER_BELIEF))
 
-    def likeness(self, lips: Tensor) -> Tensor:
-        """Return how far, from 0 to 1, other lips are about as open as these, and so best guessed to look the same."""
-        return smoothstep((mouth_patch.gaps(lips)[:, 4] - self.teeth_gap).abs(), 0.07, 0.02)[:, None, None, None]
+
+def likeness(lips: Tensor, teeth_gap: Tensor | float) -> Tensor:
+    """Return how far, from 0 to 1, lips are about as open as a source's, and so best guessed to look the same."""
+    return smoothstep((mouth_patch.gaps(lips)[:, 4] - teeth_gap).abs(), 0.07, 0.02)[:, None, None, None]
 
 
 def _teeth_length(tones: Tensor) -> int:

@@ -62,30 +62,6 @@ class Renderer:
     ) -> None:
         self._device, self._networks, self._people = device, networks, face.head.points if people is None else people
         self._glasses: Glasses | None = None
-        self._skin: SkinPainter | None = None
-        self._mouth: MouthPainter | None = None
-        self._eyes: EyePair | None = None
-        self._load(picture, face, background, reused, face.shut_eyes)
-
-    def next_frame(self, picture: Tensor, face: FaceFit, usual_eye_heights: Tensor | None) -> Self:
-        """Return a copy that draws on a video's next frame, and keeps what is known of the person.
-
-        Given the (2,) heights of the open eyes, an eye that blinks there is the last one that was seen open.
-        """
-        renderer = copy(self)
-        shut = face.shut_eyes if usual_eye_heights is None else face.blinking(usual_eye_heights)
-        renderer._load(picture, face, "none", False, shut)
-        return renderer
-
-    def with_eyes_of(self, picture: Tensor, face: FaceFit) -> Self:
-        """Return a copy that opens shut eyes as another picture of the person shows them."""
-        renderer = copy(self)
-        if self._eyes:
-            renderer._eyes = self._eyes.opening_like(EyePair.of(picture.to(self._device), face, face.shut_eyes))
-        return renderer
-
-    def _load(self, picture: Tensor, face: FaceFit, background: Background, reused: bool, shut: Tensor) -> None:
-        device, networks, points = self._device, self._networks, face.points
         self._source, self.rig = face, Rig(face.head, reaches_shoulders=reused)
         self.window = Rect.around(self.rig.rest, picture)
         self._corner = torch.nn.functional.pad(self.window.corner, (0, 1))
@@ -104,17 +80,27 @@ class Renderer:
         behind = None if behind is None else behind.contiguous().to(device)
         self._person = Texture(region.contiguous().to(device), behind, reused=reused, margin=margin)
         self._origins = (self.rig.rest - self.window.corner).to(device)
-        self._skin = self._skin and self._skin.next_frame(face)
-        if networks.skin is not None and self._skin is None:
+        self._skin: SkinPainter | None = None
+        self._read_skin(picture, face)
+        self._face = None if networks.face is None else GeneratedFace(networks.face, self._picture, face.points)
+        self._eyes = None if self._face else EyePair.of(self._picture[None], face, face.shut_eyes)
+        self._mouth = MouthPainter(networks.mouth, self._picture, face.points) if networks.mouth else None
+
+    def with_eyes_of(self, picture: Tensor, face: FaceFit) -> Self:
+        """Return a copy that opens shut eyes as another picture of the person shows them."""
+        renderer = copy(self)
+        if self._eyes:
+            renderer._eyes = self._eyes.opening_like(EyePair.of(picture[None].to(self._device), face, face.shut_eyes))
+        return renderer
+
+    def _read_skin(self, picture: Tensor, face: FaceFit) -> None:
+        networks = self._networks
+        if networks.skin is not None:
             flat = atlas.flatten(picture, face.head)[None, :3] / 255
             self._glasses = self._glasses or (Glasses(networks.glasses, flat) if networks.glasses else None)
-            self._skin = SkinPainter(networks.skin, flat, face, self._glasses.cover if self._glasses else 0, device)
-        self._face = None if networks.face is None else GeneratedFace(networks.face, self._picture, points)
-        self._eyes = None if self._face else EyePair.of(self._picture, face, shut, self._eyes)
-        if self._mouth:
-            self._mouth = self._mouth.next_frame(self._picture, points)
-        elif networks.mouth:
-            self._mouth = MouthPainter(networks.mouth, self._picture, points)
+            self._skin = SkinPainter(
+                networks.skin, flat, face, self._glasses.cover if self._glasses else 0, self._device
+            )
 
     def __call__(self, state: FaceState) -> Tensor:
         """Return (frames, H, W, channels) uint8 frames on the device, for a state on the CPU."""

@@ -33,32 +33,40 @@ class Rig:
     """Poses the face mesh, and rings that move flat with the skull and follow the face's outline only near it."""
 
     def __init__(self, head: PosedShape, *, reaches_shoulders: bool = True) -> None:
+        """The `head` is a photo's, or a video's in each of the frames that will be posed."""
         self._template, self._source = load_face_model().mean, head
-        self._silhouette, self._yaw = face_silhouette(), head.angles[0, 0]
-        points = self._silhouette.unfold(head.points, head.angles[:, 2])[0]
-        span, oval = head.scale[0], points[OVAL, :2]
-        distances = torch.tensor(_RINGS)[:, None]
-        outwards = functional.normalize(oval - oval.mean(0), dim=1)
-        frame = self._skull_frame(head)[0]
-        down = perpendicular(frame[:, 0]) / span
-        stretch = _BODY_STRETCH * reaches_shoulders * smoothstep(outwards @ down, 0.1, 0.55)
+        self._silhouette, self._yaw = face_silhouette(), head.angles[:, :1]
+        points = self._silhouette.unfold(head.points, head.angles[:, 2])
+        # These are all (frames, rings, points of the outline, numbers), or 1 along any of those.
+        span, oval, frame = head.scale[:, None, None, None], points[:, None, OVAL, :2], self._skull_frame(head)[:, None]
+        chin, centre = points[:, None, None, topology.CHIN, :2], frame[..., None, :, 2]
+        distances = torch.tensor(_RINGS)[:, None, None]
+        outwards = functional.normalize(oval - oval.mean(2, keepdim=True), dim=3)
+        down = perpendicular(frame[..., None, :, 0]) / span
+        downwards = outwards @ down.mT
+        stretch = _BODY_STRETCH * reaches_shoulders * smoothstep(downwards, 0.1, 0.55)
         stretched = distances + (distances - _HAIR_REACH).clamp(min=0) * stretch
-        self._points, self._rings = points, oval + stretched[..., None] * outwards * span
-        self._rings_on_skull = (self._rings - frame[:, 2]) @ frame[:, :2] / span**2
+        self._oval, self._rings = oval, oval + stretched * outwards * span
+        self._rings_on_skull = (self._rings - centre) @ frame[..., :2] / span**2
 
-        room = points[_LIP_AND_BELOW, :2].diff(dim=0) @ down
-        self._room_below_lip = room.minimum(room * _LEAST_ROOM)
-        below_chin = (self._rings - points[topology.CHIN, :2]) @ down / span
+        room = (points[:, _LIP_AND_BELOW, :2].diff(dim=1) * down).sum(3)
+        self._room_below_lip = room.minimum(room * _LEAST_ROOM).unbind(1)
+        below_chin = (self._rings - chin) @ down.mT / span
         self._on_head = smoothstep(below_chin, 0.3, -0.75) * smoothstep(distances, _RINGS[-1], 1.0)
         self._on_body = smoothstep(below_chin, -0.75, 0.3) * smoothstep(distances, _RINGS[-1], 1.0)
-        self._pivot = points[topology.CHIN, :2] + _BODY_PIVOT * span * down
-        reach = torch.tensor(_HAIR_REACH).lerp(torch.tensor(_NECK_REACH), smoothstep(outwards @ down, -0.2, 0.6))
+        self._pivot = chin + _BODY_PIVOT * span * down
+        reach = torch.tensor(_HAIR_REACH).lerp(torch.tensor(_NECK_REACH), smoothstep(downwards, -0.2, 0.6))
         self._on_outline = (1 - distances / reach).clamp(min=0) ** 1.5
-        self._outline_on_skull = (oval - frame[:, 2]) @ frame[:, :2] / span**2
+        self._outline_on_skull = (oval - centre) @ frame[..., :2] / span**2
 
-        self.rest = torch.cat([points[:, :2], self._rings.flatten(0, 1)])
-        self.distances = functional.pad(stretched.flatten(), (MESH_POINT_COUNT, 0))  # of each vertex from the face
+        self.rests = torch.cat([points[..., :2], self._rings.flatten(1, 2)], 1)
+        self.distances = functional.pad(stretched.flatten(1), (MESH_POINT_COUNT, 0))  # of each vertex from the face
         self.triangles = _triangles()
+
+    @property
+    def rest(self) -> Tensor:
+        """The mesh's (vertices, 2) places in the photo."""
+        return self.rests[0]
 
     def pose(self, head: PosedShape, shoulders: Tensor | None = None) -> Tensor:
         """Return the mesh's (frames, vertices, 3) places in the picture. `shoulders` are as in `FaceState`."""
@@ -67,19 +75,19 @@ class Rig:
         frame = self._skull_frame(head)
         self._make_room_for_lip(points, functional.normalize(frame[:, None, :, 1], dim=2))
         rings = transform(frame[:, None], self._rings_on_skull) - self._rings
-        outline_with_skull = transform(frame, self._outline_on_skull) - self._points[OVAL, :2]
-        on_head = self._on_head[..., None]
-        extra = (points[:, OVAL, :2] - self._points[OVAL, :2])[:, None] - outline_with_skull[:, None] * on_head
-        rings = self._rings + rings * on_head + extra * self._on_outline[..., None]
+        outline_with_skull = transform(frame[:, None], self._outline_on_skull) - self._oval
+        extra = points[:, None, OVAL, :2] - self._oval - outline_with_skull * self._on_head
+        rings = self._rings + rings * self._on_head + extra * self._on_outline
         rings = (rings if shoulders is None else rings + self._body_movement(shoulders)).flatten(1, 2)
-        behind = points[..., 2].amax(1, keepdim=True) + self.distances[MESH_POINT_COUNT:] * head.scale[:, None]
+        behind = points[..., 2].amax(1, keepdim=True) + self.distances[:, MESH_POINT_COUNT:] * head.scale[:, None]
         return torch.cat([points, torch.cat([rings, behind[..., None]], 2)], 1)
 
     def _body_movement(self, shoulders: Tensor) -> Tensor:
         """Return how far the shoulders move the rings. It fades towards the face's outline, which they do not move."""
         shift, lean = shoulders[:, None, None].split([2, 1], 3)
-        movement: Tensor = shift * self._source.scale + lean * perpendicular(self._rings - self._pivot)
-        return movement * (self._on_body * (1 - self._on_outline))[..., None]
+        shift = shift * self._source.scale[:, None, None, None]
+        movement: Tensor = shift + lean * perpendicular(self._rings - self._pivot)
+        return movement * (self._on_body * (1 - self._on_outline))
 
     def _limit_disocclusion(self, head: PosedShape) -> Tensor:
         """Return landmarks in which a side that the photo shows edge on comes round only part of the way."""

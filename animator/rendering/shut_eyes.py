@@ -28,7 +28,7 @@ def open_eye(side: int, picture: Tensor, face: FaceFit) -> EyePainter:
     """Return a painter of one eye of a face, as it might look when open."""
     if face.eye_heights[0, 1 - side] > 0.6 * OPEN_EYE and face.head.angles[0, 0].abs() < _MOST_YAW:
         x, y = face.points[eye_landmarks(1 - side), :2][_MIRRORED].T
-        return EyePainter(side, picture.flip(1), torch.stack([picture.shape[1] - x, y], 1))
+        return EyePainter(side, picture.flip(1)[None], torch.stack([picture.shape[1] - x, y], 1)[None])
     opened = face.head.place(openness.with_lid_gaps(face.head.shape, OPEN_EYE * openness.LID_PROFILE))
     eye = EyeGrid.of(opened[:, eye_landmarks(side), :2], torch.device("cpu"))
     window, detail = grid_window(eye.matrices, picture), min(math.ceil(eye.matrices[0, :, 0].norm()), _MOST_DETAIL)
@@ -40,7 +40,7 @@ def open_eye(side: int, picture: Tensor, face: FaceFit) -> EyePainter:
     painted = _painted(
         side, sample(photo, places), *(to_device(each, picture.device) for each in (cells, lids, iris[0]))
     )
-    return EyePainter(side, to_uint8(painted)[0], torch.cat([lids, iris]) * detail)
+    return EyePainter(side, to_uint8(painted), torch.cat([lids, iris])[None] * detail)
 
 
 def _painted(side: int, photo: Tensor, cells: Tensor, lids: Tensor, pupil: Tensor) -> Tensor:

@@ -62,13 +62,18 @@ class SkinPainter:
         self._state = self._first_state = atlas.skin_states(face)
         self._age = 0
 
-    def next_frame(self, face: FaceFit) -> Self | None:
-        """Return a copy for a video's next frame, or None if the face has changed too much for these maps."""
+    def frames_suited(self, faces: FaceFit) -> int:
+        """Return how many of a video's next frames can use these maps, before the face has changed too much."""
+        is_changed = (atlas.skin_states(faces) - self._first_state).norm(dim=1) > _NEW_EXPRESSION
+        ages = self._age + torch.arange(len(is_changed))
+        return int((ages < torch.where(is_changed, _FEWEST_FRAMES, _MOST_FRAMES)).cumprod(0).sum())
+
+    def next_frames(self, faces: FaceFit) -> Self:
+        """Return a copy with the same maps, for a video's next frames."""
         painter = copy(self)
-        painter._state, painter._age = atlas.skin_states(face), self._age + 1
-        painter._lines = self._lines.next_frame(face)
-        is_changed = (painter._state - self._first_state).norm() > _NEW_EXPRESSION
-        return None if painter._age >= (_FEWEST_FRAMES if is_changed else _MOST_FRAMES) else painter
+        painter._state, painter._age = atlas.skin_states(faces), self._age + len(faces.head)
+        painter._lines = self._lines.next_frames(faces)
+        return painter
 
     def slid(self, face: FaceFit) -> PosedShape:
         """Return where the skin goes, as landmarks slip over it when the face moves."""

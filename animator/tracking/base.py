@@ -8,6 +8,7 @@ from typing import Any
 
 from torch import Tensor
 
+from animator.core.batches import Observations
 from animator.tracking.appearance import JumpDetector
 from animator.tracking.association import Association, sightings
 
@@ -23,8 +24,13 @@ class BaseTracker(ABC):
         """Return the (faces, 478, 3) landmarks, in pixels, in one uint8 picture, from left to right."""
 
     @abstractmethod
-    def stages(self, reads_detail: bool = True) -> dict[str, Callable[[Iterable[Any]], Iterator[Any]]]:
-        """Return the named pipeline stages that, chained in order, turn `Frames` into `Observations`."""
+    def stages(
+        self, reads_detail: bool = True, known: Observations | None = None
+    ) -> dict[str, Callable[[Iterable[Any]], Iterator[Any]]]:
+        """Return the named pipeline stages that, chained in order, turn `Frames` into `Observations`.
+
+        It may reuse the first frames' landmarks, if they are `known` from an earlier reading with no detail.
+        """
 
     def locate(self, picture: Tensor) -> Tensor | None:
         """Return the chosen face's (478, 3) landmarks, in pixels, in one uint8 picture, or None if it is absent."""

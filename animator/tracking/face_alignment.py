@@ -39,7 +39,9 @@ class FaceAlignmentTracker(BaseTracker):
         # It rounds down to whole pixels.
         return left_to_right(self._densify(torch.from_numpy(np.stack(faces)).float() + 0.5))
 
-    def stages(self, reads_detail: bool = True) -> dict[str, Callable[[Iterable[Any]], Iterator[Any]]]:
+    def stages(
+        self, reads_detail: bool = True, known: Observations | None = None
+    ) -> dict[str, Callable[[Iterable[Any]], Iterator[Any]]]:
         return {"track": functools.partial(self._track, reads_detail=reads_detail)}
 
     def _track(self, batches: Iterable[Frames], reads_detail: bool) -> Iterator[Observations]:

@@ -1,7 +1,7 @@
 """A tracker, a device and a choice of face, applied to photos and to streams of frames."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import torch
@@ -27,6 +27,7 @@ class TrackerSetup:
     tracker: TrackerName = "built-in"
     face: int | None = None  # counted from 1, from the left; by default the largest
     reads_detail: bool = True  # only a driver's is needed
+    known: Observations | None = field(default=None, compare=False)  # in a file's first frames, from an earlier reading
 
     def with_face(self, face: int | None) -> "TrackerSetup":
         """Return the same setup for another face."""
@@ -66,7 +67,8 @@ class TrackerSetup:
 
     def track(self, frames: Iterable[Frames], pipeline: Pipeline) -> Iterator[Observations]:
         """Start the decoding and tracking stages, and return their batches of landmarks."""
-        return Transfers(self.compute).run_stages(self.build_tracker().stages(self.reads_detail), frames, pipeline)
+        stages = self.build_tracker().stages(self.reads_detail, self.known)
+        return Transfers(self.compute).run_stages(stages, frames, pipeline)
 
 
 def no_face_error(name: Path | str, number: int | None = None, remedy: str = _CLEAR_FACE) -> AnimatorError:

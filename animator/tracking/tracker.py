@@ -59,10 +59,18 @@ class Tracker(BaseTracker):
         faces = left_to_right(self._search.find_all(picture, small_too=True))
         return torch.stack([self._average_over_crops(picture, face[None]) for face in faces]) if len(faces) else faces
 
-    def stages(self, reads_detail: bool = True) -> dict[str, Callable[[Iterable[Any]], Iterator[Any]]]:
+    def stages(
+        self, reads_detail: bool = True, known: Observations | None = None
+    ) -> dict[str, Callable[[Iterable[Any]], Iterator[Any]]]:
         if not reads_detail:
-            return {"plan": self.plan, "track": partial(map, self.track_planned)}
+            return {"plan": self.plan, "track": partial(self._track_unknown, known)}
         return {"plan": self.plan, "track": partial(map, self._frames_with_landmarks), "detail": _with_detail}
+
+    def _track_unknown(self, known: Observations | None, batches: Iterable[FramesWithCrops]) -> Iterator[Observations]:
+        done = 0
+        for frames in batches:
+            start, done = done, done + len(frames)
+            yield known[start:done] if known and done <= len(known) else self.track_planned(frames)
 
     def _frames_with_landmarks(self, frames: FramesWithCrops) -> tuple[Tensor, Observations]:
         return frames.originals, self.track_planned(frames)
