@@ -50,6 +50,7 @@ class RenderNetworks:
     skin: SkinNetwork | None = None
     glasses: GlassesNetwork | None = None
     face: CVAE | None = None
+    is_quantised: bool = False  # whether a CPU paints the mouth in int8
 
 
 def load_render_networks(

@@ -90,10 +90,15 @@ def test_wrong_arguments_list_the_right_ones(source_path):
         choose_compute("cuda:99")
 
 
-@pytest.mark.parametrize(("has_bf16", "dtype"), [(True, torch.bfloat16), (False, torch.float32)])
-def test_bf16_is_chosen_only_where_the_processor_has_it(monkeypatch, has_bf16, dtype):
+@pytest.mark.parametrize(
+    ("instructions", "has_bf16", "precision"),
+    [("AVX512", True, "bf16"), ("AVX512", False, "int8"), ("AVX2", False, "int8"), ("DEFAULT", False, "fp32")],
+)
+def test_bf16_is_chosen_only_where_the_processor_has_it(monkeypatch, instructions, has_bf16, precision):
     monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: has_bf16)
-    assert choose_compute("cpu").dtype == dtype
+    monkeypatch.setattr(torch.backends.cpu, "get_cpu_capability", lambda: instructions)
+    assert choose_compute("cpu") == choose_compute("cpu", precision)
+    assert choose_compute("cpu").dtype == (torch.bfloat16 if has_bf16 else torch.float32)
 
 
 @needs_cuda

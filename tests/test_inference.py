@@ -9,11 +9,14 @@ import pytest
 import torch
 from torch import nn
 
+import animator
 from animator.models.lids import HEIGHT, WIDTH, load_lid_network
 from animator.models.mediapipe import load_mediapipe
 from animator.models.registry import load_render_networks
 from animator.ops import cores, inference, openvino_models
 from animator.ops.inference import compiled
+from animator.rendering import renderer
+from animator.rendering.mouth_calibration import int8_decoder
 
 CPU = torch.device("cpu")
 
@@ -54,6 +57,26 @@ def test_a_compiled_network_agrees_with_torch(name, source_path):
         ),
     }[name]
     torch.testing.assert_close(compiled(network, method)(*inputs), getattr(network, method)(*inputs), atol=2e-3, rtol=0)
+
+
+@pytest.mark.usefixtures("no_torch_fallback")
+def test_the_mouth_in_int8_agrees_with_torch(source_path, source2_path, monkeypatch):
+    network, pairs = load_render_networks("hybrid", CPU, torch.float32).mouth, []
+    int8_decoder.cache_clear()
+
+    def both(*inputs):
+        pairs.append((int8_decoder(network)(*inputs), network.decode(*inputs), inputs[0][:, 3:4] > 0.5))
+        return pairs[-1][0]
+
+    monkeypatch.setattr(renderer, "int8_decoder", lambda _: both)
+    for path in (source_path, source2_path):
+        portrait = animator.Animator(path, size=256, device="cpu", precision="int8")
+        portrait.edit(mouth=0.8), portrait.edit(mouth=0.2, smile=1)
+    int8_decoder.cache_clear()
+    assert len(pairs) == 4
+    for rounded, exact, is_painted in pairs:
+        error = ((rounded - exact)[:, :3] / 2).masked_select(is_painted).square().mean()
+        assert 38 < -10 * error.log10() < 80  # beyond that, nothing was rounded
 
 
 @pytest.mark.usefixtures("no_torch_fallback")

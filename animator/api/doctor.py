@@ -54,7 +54,8 @@ def examine(device: str = "auto", precision: Precision = "auto") -> Iterator[Fin
     compute = choose_compute(device, precision)
     versions = f"animator {metadata.version('animator')}, Python {platform.python_version()}, torch {torch.__version__}"
     yield Finding("Versions", "ok", versions)
-    yield Finding("Device", "ok", f"{compute.device} in {compute.dtype}, {torch.get_num_threads()} CPU threads")
+    types = f"{compute.dtype} and int8" if compute.is_quantised else compute.dtype
+    yield Finding("Device", "ok", f"{compute.device} in {types}, {torch.get_num_threads()} CPU threads")
     checks: dict[str, Callable[[Compute], str]] = {
         "Encoders": _encoders,
         "Video": _video,

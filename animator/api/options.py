@@ -104,7 +104,7 @@ class _Texture(TypedDict, total=False):
 class ComputeOptions(_Device, total=False):
     """Where and how exactly the networks run."""
 
-    precision: Annotated[Precision, Option("auto", "auto is fp16 on a GPU, bf16 on a CPU that has it, or else fp32.")]
+    precision: Annotated[Precision, Option("auto", "auto is fp16 on a GPU, bf16 on a CPU that has it, or else int8.")]
 
 
 class _Picture(_Landmarks, _Texture, total=False):

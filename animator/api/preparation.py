@@ -1,6 +1,7 @@
 """From a job's options to its tracker and its prepared source."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 from animator.api.options import SourceOptions, as_paths
@@ -32,6 +33,7 @@ def prepare_source(source: AnyPath | Picture, options: SourceOptions) -> Source:
         remix = RemixStage(options["remix"], options["texture"], tracker, list(filter(is_for_remix, weights)))
         weights = [path for path in weights if not is_for_remix(path)]
     networks = load_render_networks(options["renderer"], tracker.compute.device, tracker.compute.dtype, weights)
+    networks = replace(networks, is_quantised=tracker.compute.is_quantised)
     if networks.face and networks.face.config.scheme != FACE:
         raise AnimatorError(f"{weights[0]} was trained on other landmarks than a face's. Use `animate sample`.")
     return open_source(source, tracker, options["face"], options["landmarks"], networks, frame, remix)

@@ -3,7 +3,7 @@
 import functools
 import logging
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from queue import SimpleQueue
 from typing import Any
 
@@ -39,15 +39,13 @@ class _Method(nn.Module):
 class _OnProcessor:
     """Runs samples one at a time, so that each stays in the cache and none depends on its batch."""
 
-    def __init__(self, method: _Method, examples: tuple[Tensor, ...], dtype: torch.dtype) -> None:
+    def __init__(self, model: Any) -> None:
         self._requests: SimpleQueue[Any] = SimpleQueue()
-        model = load_compiled(method, examples, dtype)
         for _ in range(worker_count()):
             self._requests.put(model.create_infer_request())
 
     def __call__(self, *inputs: Tensor) -> Any:
-        count = max(map(len, inputs))
-        samples = (each.expand(count, *each.shape[1:])[:, None].numpy() for each in inputs)
+        samples = (each.numpy() for each in _one_by_one(inputs))
         outputs = [
             torch.from_numpy(np.concatenate(each)) for each in zip(*map_frames(self._run, *samples), strict=True)
         ]
@@ -61,17 +59,35 @@ class _OnProcessor:
             self._requests.put(request)
 
 
+def _dense(inputs: Iterable[Tensor]) -> list[Tensor]:
+    return [(each.permute(0, 2, 3, 1) if each.ndim == 4 else each).float().contiguous() for each in inputs]
+
+
+def _one_by_one(inputs: Sequence[Tensor]) -> list[Tensor]:
+    """Return each input as (samples, 1, ...)."""
+    count = max(map(len, inputs))
+    return [each.expand(count, *each.shape[1:])[:, None] for each in inputs]
+
+
 @functools.lru_cache(16)
-def compiled(network: nn.Module, method: str = "forward") -> Callable[..., Any]:
+def compiled(
+    network: nn.Module, method: str = "forward", calibration: Callable[[], Iterable[Sequence[Tensor]]] | None = None
+) -> Callable[..., Any]:
     """Wrap a method that treats each sample alone, and returns a tensor or several.
 
-    An input with one sample stands for all. The first input's type sets the precision.
+    An input with one sample stands for all. The first input's type sets the precision. Given a `calibration`, which
+    yields batches of typical inputs, a CPU runs its convolutions in int8.
     """
     plain, lock, runners = graphed(network, method), threading.Lock(), dict[object, _OnProcessor | None]()
 
+    def samples() -> Iterator[tuple[Tensor, ...]]:
+        for batch in calibration() if calibration else ():
+            yield from zip(*_one_by_one(_dense(batch)), strict=True)
+
     def prepared(inputs: list[Tensor], dtype: torch.dtype) -> _OnProcessor | None:
         try:
-            return _OnProcessor(_Method(network, method), tuple(each[:1] for each in inputs), dtype)
+            examples, precision = tuple(each[:1] for each in inputs), torch.int8 if calibration else dtype
+            return _OnProcessor(load_compiled(_Method(network, method), examples, precision, samples()))
         except Exception as error:  # OpenVINO's errors have many classes, and torch gives the same result
             logging.getLogger(__name__).info("OpenVINO cannot run a network here, so this is slower: %.200s", error)
             return None
@@ -79,7 +95,7 @@ def compiled(network: nn.Module, method: str = "forward") -> Callable[..., Any]:
     def call(*inputs: Tensor) -> Any:
         if not inputs[0].is_cpu or inputs[0].dtype == torch.float16 or not len(inputs[0]):
             return plain(*inputs)
-        dense = [(each.permute(0, 2, 3, 1) if each.ndim == 4 else each).float().contiguous() for each in inputs]
+        dense = _dense(inputs)
         with lock:
             if (kind := (inputs[0].dtype, *(each.shape[1:] for each in inputs))) not in runners:
                 runners[kind] = prepared(dense, inputs[0].dtype)

@@ -9,6 +9,7 @@ import os
 import sys
 import threading
 import warnings
+from collections.abc import Iterable
 from contextlib import suppress
 from copy import deepcopy
 from pathlib import Path
@@ -21,6 +22,7 @@ from animator.core.cache import models_folder
 from animator.core.errors import AnimatorError
 from animator.formats.files import atomic_output
 from animator.ops.cores import worker_count
+from animator.ops.quantisation import quantise
 
 _CONVERTER = "openvino.tools.ovc"
 _DIGEST_BYTES = 32
@@ -48,8 +50,13 @@ def _core() -> Any:
     return _openvino().Core()
 
 
-def load_compiled(module: nn.Module, examples: tuple[Tensor, ...], dtype: torch.dtype) -> Any:
-    """Return the module compiled for inputs of these shapes. It is converted once, and then read from the cache."""
+def load_compiled(
+    module: nn.Module, examples: tuple[Tensor, ...], dtype: torch.dtype, samples: Iterable[tuple[Tensor, ...]] = ()
+) -> Any:
+    """Return the module compiled for inputs of these shapes. It is converted once, and then read from the cache.
+
+    For int8, the `samples` of its inputs are read only then.
+    """
     settings = {
         "INFERENCE_PRECISION_HINT": "bf16" if dtype == torch.bfloat16 else "f32",
         "NUM_STREAMS": worker_count(),
@@ -62,7 +69,10 @@ def load_compiled(module: nn.Module, examples: tuple[Tensor, ...], dtype: torch.
         if hashlib.sha256(blob := stored[_DIGEST_BYTES:]).digest() == stored[:_DIGEST_BYTES]:
             return _core().import_model(io.BytesIO(blob), "CPU", settings)
     logging.getLogger(__name__).debug("Compiling %s", path)
-    model = _core().compile_model(_converted(module, examples), "CPU", settings)
+    converted = _converted(module, examples)
+    if dtype == torch.int8:
+        quantise(_openvino(), _core(), converted, samples)
+    model = _core().compile_model(converted, "CPU", settings)
     with suppress(OSError, AnimatorError):  # a cache that cannot be written costs only time
         path.parent.mkdir(parents=True, exist_ok=True)
         with atomic_output(path) as partial:
@@ -76,7 +86,7 @@ def _fingerprint(module: nn.Module, *settings: object) -> str:
     processor = [_core().get_property("CPU", name) for name in ("FULL_DEVICE_NAME", "OPTIMIZATION_CAPABILITIES")]
     versions = _openvino().__version__, torch.__version__, os.environ.get("OV_CPU_MAX_ISA")
     digest = hashlib.sha256(repr((module, settings, processor, versions)).encode())
-    for source in sorted({inspect.getfile(type(each)) for each in module.modules()}):
+    for source in sorted({inspect.getfile(type(each)) for each in module.modules()} | {inspect.getfile(quantise)}):
         digest.update(Path(source).read_bytes())
     for value in module.state_dict().values():
         digest.update(value.flatten().view(torch.uint8).numpy().data)

@@ -32,8 +32,11 @@ _STEEPENING = 0.6  # of edges in a photo that is finer than the patch
 class MouthPainter:
     """Paints between the lips of warped frames, with whatever the source shows of its teeth."""
 
-    def __init__(self, network: CVAE, picture: Tensor, points: Tensor) -> None:
-        self._decode, self._dtype = compiled(network, "decode"), network.embedding.weight.dtype
+    def __init__(
+        self, network: CVAE, picture: Tensor, points: Tensor, decode: Callable[..., Tensor] | None = None
+    ) -> None:
+        """`decode` may stand in for the network's own."""
+        self._decode, self._dtype = decode or compiled(network, "decode"), network.embedding.weight.dtype
         self._best = own = OwnMouth.of(picture, points)
         self._own: Callable[[int], OwnMouth] = lambda frame: own
         self._gaps, self._palette = own.gaps, Palette(own.patch)

@@ -24,6 +24,7 @@ from animator.rendering.eye_pair import EyePair
 from animator.rendering.generated import GeneratedFace
 from animator.rendering.glasses import Glasses
 from animator.rendering.mouth import MouthPainter
+from animator.rendering.mouth_calibration import int8_decoder
 from animator.rendering.rig import Rig
 from animator.rendering.skin import SkinPainter
 
@@ -84,7 +85,8 @@ class Renderer:
         self._read_skin(picture, face)
         self._face = None if networks.face is None else GeneratedFace(networks.face, self._picture, face.points)
         self._eyes = None if self._face else EyePair.of(self._picture[None], face, face.shut_eyes)
-        self._mouth = MouthPainter(networks.mouth, self._picture, face.points) if networks.mouth else None
+        decode = int8_decoder(networks.mouth) if networks.mouth and networks.is_quantised else None
+        self._mouth = MouthPainter(networks.mouth, self._picture, face.points, decode) if networks.mouth else None
 
     def with_eyes_of(self, picture: Tensor, face: FaceFit) -> Self:
         """Return a copy that opens shut eyes as another picture of the person shows them."""

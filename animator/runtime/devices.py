@@ -1,7 +1,6 @@
 """Which device and precision to use."""
 
 from dataclasses import dataclass
-from typing import Literal
 
 import torch
 
@@ -10,7 +9,7 @@ from animator.core.options import Precision
 
 _BYTES_A_PIXEL = 1000  # about twice what the rasteriser's fragments take
 _CPU_BATCH, _CUDA_BATCH = (32, 8_400_000), (128, 34_000_000)  # most frames, and pixels: 4 and 16 frames of 1080p
-_DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
+_DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16, "int8": torch.float32}
 
 
 @dataclass(frozen=True)
@@ -21,6 +20,7 @@ class Compute:
     dtype: torch.dtype  # of the painting networks; tracking and geometry are always fp32
     overlaps: bool = True  # whether copies to and from a CUDA device run beside its work
     most_frames: int | None = None  # in a batch, in place of what suits the device
+    is_quantised: bool = False  # whether the mouth is painted in int8, which only a CPU does
 
     @property
     def card(self) -> int | None:
@@ -41,7 +41,8 @@ def choose_compute(device: str = "auto", precision: Precision = "auto") -> Compu
     chosen = _device(device)
     if chosen.type == "cuda":
         torch.backends.cudnn.allow_tf32 = False  # or fp32 convolutions keep only ten bits, and landmarks jitter
-    return Compute(chosen, _DTYPES[_best_precision(chosen) if precision == "auto" else precision])
+    precision = _best_precision(chosen) if precision == "auto" else precision
+    return Compute(chosen, _DTYPES[precision], is_quantised=precision == "int8" and chosen.type == "cpu")
 
 
 def _device(name: str) -> torch.device:
@@ -55,14 +56,17 @@ def _device(name: str) -> torch.device:
     return torch.device(exact)
 
 
-def _best_precision(device: torch.device) -> Literal["fp32", "bf16", "fp16"]:
+def _best_precision(device: torch.device) -> Precision:
     if device.type == "cuda":
         # Before Volta half precision is slow, and GTX 16 cards return NaN from half-precision convolutions.
         safe = torch.cuda.get_device_capability(device) >= (7, 0) and "GTX 16" not in torch.cuda.get_device_name(device)
         return "fp16" if safe else "fp32"
     if device.type == "mps":
         return "fp16"
-    return "bf16" if torch.cpu._is_avx512_bf16_supported() else "fp32"
+    instructions = torch.backends.cpu.get_cpu_capability()
+    if instructions == "AVX512" and torch.cpu._is_avx512_bf16_supported():
+        return "bf16"
+    return "int8" if instructions.startswith("AVX") else "fp32"  # on other processors, int8 has not been measured
 
 
 def allows_threads(device: torch.device) -> bool:
