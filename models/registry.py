@@ -59,7 +59,7 @@ def load_render_networks(
     """Load a renderer's networks. Each of `weights` replaces the shipped model of its kind."""
     paths = choose_weights({"hybrid": ["mouth", "skin", "glasses"], "cvae": ["cvae"], "warp": []}[renderer], weights)
     networks = {kind: load_network(path, device, dtype) for kind, path in paths.items()}
-    return RenderNetworks(*map(networks.get, ("mouth", "skin", "glasses", "cvae")))
+    return RenderNetworks(networks.get("mouth"), networks.get("skin"), networks.get("glasses"), networks.get("cvae"))
 
 
 def is_for_remix(path: Path) -> bool:

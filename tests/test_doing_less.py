@@ -3,23 +3,30 @@
 import threading
 from dataclasses import replace
 from fractions import Fraction
+from itertools import count
+from types import SimpleNamespace
 
 import pytest
 import torch
 from faces import CPU, edited, portrait, state_of
 
 import animator
+from animator.api import puppet
 from animator.core.batches import Frames, single_frame
 from animator.core.state import GroupState
+from animator.drivers import camera
 from animator.drivers.camera import CameraDriver, Detail
+from animator.media import read_photo
 from animator.ops import compositing, cores, raster
-from animator.ops.affine import pixel_centres
+from animator.ops.affine import compose, invert, pixel_centres
+from animator.ops.curves import smoothstep
 from animator.ops.outlines import column_crossings
 from animator.ops.sampling import remap
 from animator.ops.texture import Texture
 from animator.realtime.shedding import LoadShedder
 from animator.rendering.mouth import MouthPainter
 from animator.runtime.devices import choose_compute
+from animator.runtime.gradients import Untracked
 from animator.runtime.pipeline import Pipeline
 from animator.runtime.transfers import Transfers
 from animator.tracking.mesh import MeshEstimator
@@ -136,3 +143,34 @@ def test_the_next_item_may_be_made_while_the_last_is_used_and_no_further_one(ove
         items = pipeline.one_ahead("test", numbers, lambda: overlaps, lambda: None)
         assert next(items) == 0 and started[1].wait(30 if overlaps else 0.1) == overlaps and not started[2].wait(0.1)
         assert list(items) == [1, 2]
+
+
+def test_the_quick_forms_for_a_few_numbers_agree_with_torch():
+    values, matrix = torch.tensor([[-1, 0.1, 0.25], [0.9, 2, torch.nan]]), torch.tensor([[[2, -1, 30], [0.5, 3, -7]]])
+    for ends in ((0, 1), (0.8, 0.2)):
+        torch.testing.assert_close(
+            smoothstep(values, *ends), smoothstep(values.double(), *ends).float(), equal_nan=True
+        )
+    for inverse in (invert(matrix)[0], invert(matrix.expand(2, -1, -1))[1]):
+        torch.testing.assert_close(compose(inverse, matrix[0]), torch.eye(2, 3))
+
+
+def test_what_is_made_untracked_can_still_be_used_in_training():
+    with Untracked():
+        cached = torch.ones(3)[:2]
+    weights = torch.ones(2, requires_grad=True)
+    with torch.enable_grad():
+        (weights * cached).sum().backward()
+    assert weights.grad.tolist() == [1, 1]
+
+
+def test_a_puppet_that_must_keep_up_sheds_detail_when_it_is_slow(source_path, monkeypatch):
+    clock, read, with_cues = count(), [], camera.with_cues
+    monkeypatch.setattr(puppet, "time", SimpleNamespace(perf_counter=lambda: next(clock) / 10))
+    monkeypatch.setattr(camera, "with_cues", lambda *given: read.append(1) or with_cues(*given))
+    portrait, picture = animator.Puppet(source_path, size=96), read_photo(source_path)[::2, ::2].numpy()
+    for frame in range(18):
+        portrait.follow(picture, frame / 30, keeps_up=True)
+    assert len(read) == 16
+    portrait.follow(picture, 1)
+    assert len(read) == 17

@@ -17,13 +17,14 @@ from animator.ops import cores, inference, openvino_models
 from animator.ops.inference import compiled
 from animator.rendering import renderer
 from animator.rendering.mouth_calibration import int8_decoder
+from animator.runtime.gradients import Untracked
 
 CPU = torch.device("cpu")
 
 
 @pytest.fixture(autouse=True)
 def no_gradients():
-    with torch.no_grad():
+    with Untracked():  # as in a pipeline
         yield
 
 

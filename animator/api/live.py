@@ -7,8 +7,6 @@ from fractions import Fraction
 from pathlib import Path
 from typing import Unpack
 
-import torch
-
 from animator import media
 from animator.api.editing import under_sliders
 from animator.api.options import LiveOptions, MotionOptions, as_paths, input_paths
@@ -34,6 +32,7 @@ from animator.realtime import outputs
 from animator.realtime.latest import LatestFrame
 from animator.realtime.meter import LiveStats
 from animator.realtime.session import LiveSession
+from animator.runtime.gradients import Untracked
 from animator.runtime.pipeline import Pipeline
 from animator.sources.photo import PhotoSource
 from animator.tracking.setup import TrackerSetup
@@ -68,7 +67,7 @@ def live(sources: AnyPath | Sequence[AnyPath], **options: Unpack[LiveOptions]) -
     photos = [as_photo(prepare_source(path, options), path) for path in paths]
     photos = photos if options["size"] else [photo.within(LONGEST_SIDE) for photo in photos]
 
-    with ExitStack() as resources, torch.no_grad():
+    with ExitStack() as resources, Untracked():
         pipeline = resources.enter_context(Pipeline())
         pipeline.run_on(tracker.compute.device)
         for photo in photos:

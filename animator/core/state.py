@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import torch
@@ -42,6 +42,8 @@ class PosedShape(Batch):
 
     def rolled(self, angle: float) -> Self:
         """Return the pose after the whole picture turns clockwise about its corner, by an angle in radians."""
+        if not angle:
+            return self
         turn = torch.tensor([[0, 0, angle]], dtype=torch.float32)
         return replace(self, angles=self.angles + turn, position=self.position @ rotation_matrices(turn)[0].T)
 
@@ -100,10 +102,13 @@ class GroupState(Batch):
 
 def rotation_matrices(angles: Tensor) -> Tensor:
     """Turn (count, 3) yaw, pitch and roll into (count, 3, 3) matrices that apply pitch, then yaw, then roll."""
-    (cy, cp, cr), (sy, sp, sr) = angles.cos().numpy().T, angles.sin().numpy().T  # NumPy is quicker on so few numbers
-    rows = [
-        [cr * cy, cr * sy * sp - sr * cp, cr * sy * cp + sr * sp],
-        [sr * cy, sr * sy * sp + cr * cp, sr * sy * cp - cr * sp],
-        [-sy, cy * sp, cy * cp],
-    ]
-    return torch.from_numpy(np.array(rows).transpose(2, 0, 1).copy())
+    # Python is quicker than torch on so few numbers.
+    entries = list(map(_rotation, angles.cos().tolist(), angles.sin().tolist()))
+    return torch.from_numpy(np.array(entries, np.float32).reshape(-1, 3, 3)).to(angles.dtype)
+
+
+def _rotation(cosines: Sequence[Any], sines: Sequence[Any]) -> list[Any]:
+    (cy, cp, cr), (sy, sp, sr) = cosines, sines
+    across = [cr * cy, cr * sy * sp - sr * cp, cr * sy * cp + sr * sp]
+    down = [sr * cy, sr * sy * sp + cr * cp, sr * sy * cp - cr * sp]
+    return [*across, *down, -sy, cy * sp, cy * cp]

@@ -2,13 +2,16 @@
 
 import math
 
+import numpy as np
 import torch
 from torch import Tensor
 
+from animator.core.batches import POINT_COUNT
 from animator.core.state import PosedShape
 from animator.face.topology import SKULL
 from animator.models.face import load_face_model
 
+_SKULL = np.array(SKULL)
 _MOST_TILT = math.radians(50)  # a neck leans no further
 
 
@@ -20,16 +23,18 @@ def picture_roll(head: PosedShape) -> float:
 
 def fit_pose(points: Tensor, template: Tensor | None = None) -> PosedShape:
     """Split (..., 478, 3) landmarks into shape and pose, by fitting the skull of a template or the average face."""
-    template = load_face_model().mean if template is None else template
-    points = points.reshape(-1, *template.shape)
+    # NumPy is quicker on so few numbers, and a live frame is fitted several times.
+    skull = (load_face_model().mean if template is None else template).numpy()[_SKULL]
+    faces = points.numpy().reshape(-1, POINT_COUNT, 3)
     # Only the skull counts, so that speech moves no pose.
-    centre, template_centre = points[:, SKULL].mean(1), template[SKULL].mean(0)
-    seen, known = points[:, SKULL] - centre[:, None], template[SKULL] - template_centre
-    left, singular, right = torch.linalg.svd(seen.mT @ known)
+    centre, template_centre = faces[:, _SKULL].mean(1), skull.mean(0)
+    seen, known = faces[:, _SKULL] - centre[:, None], skull - template_centre
+    left, singular, right = np.linalg.svd(seen.mT @ known)
     rotation = left @ right
-    scale = singular.sum(1) / known.square().sum()
+    scale = singular.sum(1) / np.square(known).sum()
     position = centre - scale[:, None] * (rotation @ template_centre)
-    yaw = -rotation[:, 2, 0].clamp(-1, 1).asin()
-    pitch, roll = torch.atan2(rotation[:, 2, 1], rotation[:, 2, 2]), torch.atan2(rotation[:, 1, 0], rotation[:, 0, 0])
-    shape = (points - position[:, None]) @ rotation / scale[:, None, None]
-    return PosedShape(shape, torch.stack([yaw, pitch, roll], 1), position, scale)
+    yaw = -np.arcsin(rotation[:, 2, 0].clip(-1, 1))
+    pitch, roll = np.arctan2(rotation[:, 2, 1], rotation[:, 2, 2]), np.arctan2(rotation[:, 1, 0], rotation[:, 0, 0])
+    angles, position, scale = map(torch.from_numpy, (np.stack([yaw, pitch, roll], 1), position, scale))
+    shape = (torch.from_numpy(faces) - position[:, None]) @ (torch.from_numpy(rotation) / scale[:, None, None])
+    return PosedShape(shape, angles, position, scale)

@@ -32,10 +32,10 @@ def smooth(batches: Iterable[AnyObservations], look_ahead: int = REACH) -> Itera
     for batch in batches:
         window = batch if window is None else batch.join([window, batch])
         if (ready := len(window) - look_ahead) > done:
-            yield bilateral_filter(window, look_ahead)[done:ready]
+            yield bilateral_filter(window, look_ahead, slice(done, ready))
             window, done = window[max(ready - REACH, 0) :], min(ready, REACH)
     if window is not None and done < len(window):
-        yield bilateral_filter(window, look_ahead)[done:]
+        yield bilateral_filter(window, look_ahead, slice(done, None))
 
 
 def dead_band(shown: Tensor, target: Tensor) -> float:
@@ -52,41 +52,45 @@ def steadied_mouth(shown: Tensor, target: Tensor) -> Tensor:
     return (shown + change * min(max(moved / _MAP_JITTER - 1, 0), 1) ** 2).round().byte()
 
 
-def bilateral_filter(window: AnyObservations, look_ahead: int) -> AnyObservations:
-    """Smooth frames with neighbours that count less the further they are in time, and the more they differ."""
+def bilateral_filter(window: AnyObservations, look_ahead: int, frames: slice) -> AnyObservations:
+    """Smooth some frames with neighbours that count less the further they are in time, and the more they differ."""
     template = load_face_model().mean
     heads = fit_pose(torch.where(window.found[:, None, None], window.points, template))
-    wanted = torch.arange(len(window))[:, None] + torch.arange(-REACH, look_ahead + 1)
+    wanted = torch.arange(len(window))[frames, None] + torch.arange(-REACH, look_ahead + 1)
     near = wanted.clamp(0, len(window) - 1)
-    usable = (near == wanted) & (window.found[near] == window.found[:, None])
-    usable &= window.people[near] == window.people[:, None]
+    usable = (near == wanted) & (window.found[near] == window.found[frames, None])
+    usable &= window.people[near] == window.people[frames, None]
     if look_ahead == REACH:  # a lopsided window would drag the first and last frames along
         usable = usable & usable.flip(1)
-    delay = (window.times[near] - window.times[:, None]).float()
+    delay = (window.times[near] - window.times[frames, None]).float()
 
     def compared(values: Tensor, sigma_seconds: float, sigma_value: Tensor | float) -> tuple[Tensor, Tensor]:
         flat = values.reshape(len(values), -1)
-        change = flat[near] - flat[:, None]
+        change = flat.index_select(0, near.flatten()).unflatten(0, near.shape).sub_(flat[frames, None])
         return change, usable * (-((delay / sigma_seconds) ** 2 + change.square().mean(2) / sigma_value**2) / 2).exp()
 
     def filtered(values: Tensor, sigma_seconds: float, sigma_value: Tensor | float) -> Tensor:
         change, weights = compared(values, sigma_seconds, sigma_value)
-        return values + ((weights[:, None] @ change)[:, 0] / weights.sum(1, keepdim=True)).view_as(values)
+        return values[frames] + ((weights[:, None] @ change)[:, 0] / weights.sum(1, keepdim=True)).view_as(
+            values[frames]
+        )
 
     shape = filtered(heads.shape, 0.045, 0.008)
     shape[:, _MOUTH] = filtered(heads.shape[:, _MOUTH], 0.03, 0.004)
     for eye in _EYES:
         shape[:, eye] = filtered(heads.shape[:, eye], 0.035, 0.004)
-    size = heads.scale[:, None]
+    size, own = heads.scale[frames, None], window[frames]
     # The eyes' place is measured directly; the neck's would carry the angles' noise.
     eyes = template[topology.EYE_CORNERS, :].mean(0)[None, None]
     place = filtered(heads.place(eyes)[:, 0], 0.035, 0.015 * size)
     angles, scale = filtered(heads.angles, 0.05, 0.025), filtered(heads.scale, 0.1, 0.03 * size)
     steady = PosedShape(shape - eyes, angles, place, scale)
-    cues = window.cues.clone()
-    cues[:, FROWN] = filtered(cues[:, FROWN], 0.08, 0.2)
-    mouth = filtered(window.mouth.float(), 0.035, _MAP_CHANGE).round().byte()
-    # The skin's maps are large, so the face's shape says which of them are alike.
-    weights = functional.normalize(compared(heads.shape, 0.07, 0.02)[1], 1)
-    skin = (torch.zeros(len(window), len(window)).scatter_add_(1, near, weights) @ window.skin.float()).round_().char()
-    return replace(window, points=steady.points * window.found[:, None, None], cues=cues, mouth=mouth, skin=skin)
+    cues = own.cues.clone()
+    cues[:, FROWN] = filtered(window.cues[:, FROWN], 0.08, 0.2)
+    mouth, skin = own.mouth, own.skin
+    if window.mouth.numpy().any():
+        mouth = filtered(window.mouth.float(), 0.035, _MAP_CHANGE).round().byte()
+    if window.skin.numpy().any():  # these maps are large, so the face's shape says which of them are alike
+        weights = functional.normalize(compared(heads.shape, 0.07, 0.02)[1], 1)
+        skin = (torch.zeros(len(own), len(window)).scatter_add_(1, near, weights) @ window.skin.float()).round_().char()
+    return replace(own, points=steady.points * own.found[:, None, None], cues=cues, mouth=mouth, skin=skin)

@@ -8,6 +8,8 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn import functional
 
+from animator.ops.tensors import is_plain
+
 
 def similarity(origin: Tensor, x_axis: Tensor) -> Tensor:
     """Return (..., 2, 3) matrices that send (0, 0) to `origin` and (1, 0) to `origin + x_axis`."""
@@ -32,15 +34,23 @@ def transform(matrices: Tensor, points: Tensor) -> Tensor:
 
 def invert(matrices: Tensor) -> Tensor:
     """Return the inverses of (..., 2, 3) matrices."""
-    a, b, c, d = matrices[..., :2].flatten(-2).unbind(-1)
-    linear = torch.unflatten(torch.stack([d, -b, -c, a], -1), -1, (2, 2)) / (a * d - b * c)[..., None, None]
-    return torch.cat([linear, -linear @ matrices[..., 2:]], -1)
+    if is_plain(matrices) and matrices.shape[:-2] == (1,):  # a live frame's: Python is quickest on six numbers
+        (a, b, x), (c, d, y) = matrices.tolist()[0]
+        if a * d != b * c:
+            return torch.tensor(_inverse(a, b, x, c, d, y)).view_as(matrices)
+    return torch.stack(_inverse(*matrices.flatten(-2).unbind(-1)), -1).unflatten(-1, (2, 3))
+
+
+def _inverse(a: Any, b: Any, x: Any, c: Any, d: Any, y: Any) -> list[Any]:
+    area = a * d - b * c
+    a, b, c, d = d / area, -b / area, -c / area, a / area
+    return [a, b, -(a * x + b * y), c, d, -(c * x + d * y)]
 
 
 def pixel_centres(height: int, width: int, device: torch.device | None = None, left: int = 0, top: int = 0) -> Tensor:
     """Return the (height, width, 2) x and y of every pixel's centre, from the pixel at `left` and `top`."""
-    rows, columns = torch.arange(top, top + height, device=device), torch.arange(left, left + width, device=device)
-    return torch.stack(torch.meshgrid(columns, rows, indexing="xy"), -1) + 0.5
+    rows, columns = (torch.arange(at + 0.5, at + size, device=device) for at, size in ((top, height), (left, width)))
+    return torch.stack([columns.expand(height, width), rows[:, None].expand(height, width)], -1)
 
 
 def transform_pixel_centres(matrices: Tensor, height: int, width: int) -> Tensor:

@@ -1,25 +1,36 @@
 """Small smooth functions."""
 
+import numba
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
+
+from animator.ops.tensors import is_plain
 
 
 def smoothstep(values: Tensor, start: float, end: float) -> Tensor:
     """Return a smooth ramp that is 0 at `start`, 1 at `end`, and flat at both."""
-    if values.is_cpu and values.ndim and values.dtype == torch.float32 and not values.requires_grad:
-        # NumPy starts each step in a third of the time, and a live frame has dozens of these ramps.
-        ramp = (values.numpy() - np.float32(start)) / np.float32(end - start)
-        np.minimum(np.maximum(ramp, 0, out=ramp), 1, out=ramp)
-        return torch.from_numpy(ramp * ramp * (3 - 2 * ramp))
+    if is_plain(values) and values.is_contiguous():
+        return torch.from_numpy(_ramps(values.numpy().ravel(), float(start), float(end)).reshape(values.shape))
     share = ((values - start) / (end - start)).clamp(0, 1)
     return share * share * (3 - 2 * share)
 
 
+@numba.njit(cache=True, error_model="numpy")
+def _ramps(values: NDArray[np.float32], start: float, end: float) -> NDArray[np.float32]:
+    ramps, zero, one = np.empty_like(values), np.float32(0), np.float32(1)
+    for index in range(len(values)):
+        share = (values[index] - np.float32(start)) / np.float32(end - start)
+        share = zero if share < zero else one if share > one else share
+        ramps[index] = share * share * (np.float32(3) - share - share)
+    return ramps
+
+
 def soft_clamp(values: Tensor, free: Tensor | float, limit: Tensor | float) -> Tensor:
     """Return values unchanged up to ±`free`, and saturating smoothly towards ±`limit` beyond."""
-    excess = (values.abs() - free).clamp(min=0)
-    return values + values.sign() * ((limit - free) * torch.tanh(excess / (limit - free)) - excess)
+    followed, room = values.clamp(-free, free), limit - free  # type: ignore[arg-type]
+    return followed + room * torch.tanh((values - followed) / room)
 
 
 def interp(values: Tensor, knots: Tensor, results: Tensor) -> Tensor:

@@ -3,8 +3,13 @@
 Indices are unsigned and sums are 32 bits wide wherever that lets the compiler vectorise a loop.
 """
 
+from typing import Any
+
 import numba
 import numpy as np
+from llvmlite import ir  # type: ignore[import-untyped]
+from numba.core import cgutils
+from numba.extending import intrinsic
 from numpy import float32, int32, uint32, uint64
 from numpy.typing import NDArray
 
@@ -16,9 +21,26 @@ _loop = numba.njit(cache=True, nogil=True, fastmath={"contract", "reassoc", "arc
 _inline = numba.njit(inline="always")
 
 _EVEN_BYTES, _HALVES = uint32(0x00FF00FF), uint32(0x00800080)
+_ROWS_AHEAD = 2  # of the result, whose part of the texture is fetched early
 _CUBIC = float32(-0.75)  # as in OpenCV and torch
 _FAINT = float32(1 / 1024)  # an opacity that changes no byte
 _ZERO, _HALF, _ONE, _WHITE = float32(0), float32(0.5), float32(1), float32(255)
+
+
+def _prefetching(typing: Any, address: Any) -> Any:
+    """Start bringing the memory at an address into the cache. An address outside any array does no harm."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        pointer, word = cgutils.voidptr_t, cgutils.int32_t
+        kind = ir.FunctionType(ir.VoidType(), [pointer, word, word, word])
+        for_reading, kept_near, is_data = word(0), word(2), word(1)
+        function = builder.module.declare_intrinsic("llvm.prefetch", [pointer], kind)
+        builder.call(function, [builder.inttoptr(arguments[0], pointer), for_reading, kept_near, is_data])
+
+    return numba.void(address), emit
+
+
+_prefetch: Any = intrinsic(_prefetching)
 
 
 @_inline
@@ -43,6 +65,8 @@ def warp_over(
     right, bottom = int32(columns * 256 - 257), int32(rows * 256 - 257)
     xs, ys = np.empty(width, uint32), np.empty(width, uint32)
     a, b, c, d = np.empty(width, uint32), np.empty(width, uint32), np.empty(width, uint32), np.empty(width, uint32)
+    pitch = uint64(texture.strides[0])
+    ahead = uint64(texture.ctypes.data) + uint64(_ROWS_AHEAD * zoom) * pitch
     for row in range(len(result)):
         line, out = places[row], result[row]
         for i in range(width):
@@ -51,6 +75,9 @@ def warp_over(
         for i in range(width):
             x, y, one = uint64(xs[i] >> 8), uint64(ys[i] >> 8), uint64(1)
             if shown[y, 0] <= x <= shown[y, 1]:
+                if i & 3 == 0:  # a tilted head crosses the texture's rows, which the processor does not foresee
+                    _prefetch(ahead + y * pitch + x * uint64(4))
+                    _prefetch(ahead + (y + one) * pitch + x * uint64(4))
                 a[i], b[i] = texture[y, x], texture[y, x + one]
                 c[i], d[i] = texture[y + one, x], texture[y + one, x + one]
             else:

@@ -69,13 +69,14 @@ def crop(pictures: Tensor, matrices: Tensor, height: int, width: int) -> Tensor:
     return _crop_on_device(pictures.device, pictures, matrices, height, width)
 
 
-def _supersampling(matrices: Tensor) -> Tensor:
-    return (matrices[:, :, 0].norm(dim=1) / 2).ceil().clamp(1, MOST_SUPERSAMPLING).long()
+def _supersampling(matrices: Tensor) -> NDArray[np.int64]:
+    steps = np.hypot(*matrices.numpy(force=True)[:, :, 0].T)
+    return np.asarray(np.fmin(np.fmax(np.ceil(steps / 2), 1), MOST_SUPERSAMPLING), np.int64)
 
 
 def crop_opencv(pictures: Tensor, matrices: Tensor, height: int, width: int) -> Tensor:
     """Run `crop` on the CPU."""
-    patches = pictures.new_empty((len(matrices), height, width, pictures.shape[3]))
+    patches = np.empty((len(matrices), height, width, pictures.shape[3]), np.uint8)
     factors, flags = _supersampling(matrices), cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
 
     def cut(picture: NDArray[Any], matrix: NDArray[Any], factor: int, patch: NDArray[Any]) -> None:
@@ -84,9 +85,9 @@ def crop_opencv(pictures: Tensor, matrices: Tensor, height: int, width: int) -> 
         if factor > 1:
             cv2.resize(fine, (width, height), patch, interpolation=cv2.INTER_AREA)
 
-    converted = to_opencv_matrix(matrices, factors.numpy())
-    map_frames(cut, pictures[: len(matrices)].numpy(), converted, factors.tolist(), patches.numpy())
-    return patches.permute(0, 3, 1, 2).float().div_(255)
+    converted = to_opencv_matrix(matrices, factors)
+    map_frames(cut, pictures[: len(matrices)].numpy(), converted, factors.tolist(), patches)
+    return torch.from_numpy(np.divide(patches, np.float32(255))).permute(0, 3, 1, 2)
 
 
 def crop_torch(pictures: Tensor, matrices: Tensor, height: int, width: int) -> Tensor:

@@ -6,7 +6,10 @@ from torch import Tensor
 from torch.nn import functional
 from torch.utils.weak import WeakTensorKeyDictionary
 
+from animator.ops.cores import worker_count
+
 _COMPARED_ROWS = 8  # enough to tell nearly all pictures apart at once
+_CACHED_CROPS = 2
 _constants = WeakTensorKeyDictionary()
 
 
@@ -57,7 +60,9 @@ def needed_runs(is_needed: Tensor, frames: Tensor) -> list[slice]:
 
 def chosen_frames(pictures: Tensor, is_chosen: Tensor) -> Tensor:
     """Return the pictures that a mask on the CPU picks, without waiting for their device."""
-    return pictures if is_chosen.all() else pictures[to_device(is_chosen.nonzero()[:, 0], pictures.device)]
+    if is_chosen.all():
+        return pictures
+    return pictures.index_select(0, to_device(is_chosen.nonzero()[:, 0], pictures.device))
 
 
 def repeated_frames(pictures: Tensor) -> Tensor:
@@ -73,6 +78,16 @@ def repeated_frames(pictures: Tensor) -> Tensor:
 def frames_at_once(frames: Tensor) -> int:
     """Return how many frames to process together: all on a GPU, and one on a CPU, so that it stays in the cache."""
     return 1 if frames.is_cpu else len(frames)
+
+
+def frames_in_cache(frames: Tensor) -> int:
+    """Return how many frames to crop for a network at once: all on a GPU, and on a CPU a few for each worker."""
+    return _CACHED_CROPS * worker_count() if frames.is_cpu else len(frames)
+
+
+def is_plain(values: Tensor) -> bool:
+    """Whether NumPy or numba can stand in for torch, which takes several times as long to start on a few numbers."""
+    return values.is_cpu and values.dtype == torch.float32 and not values.requires_grad
 
 
 def is_cuda(device: torch.device) -> bool:

@@ -56,7 +56,7 @@ def _drawn_faces(skin: tuple[int, int, int]) -> tuple[Tensor, Tensor]:
     pictures = np.full((len(gaps), 2 * _SPAN, 2 * _SPAN, 3), skin, np.uint8)
     for picture, face in zip(pictures, points[..., :2].round().int().numpy(), strict=True):
         outer, inner = (face[outline(UPPER_LIP[row], LOWER_LIP[row])] for row in (3, 0))
-        cv2.fillPoly(picture, [outer], (skin * _LIP_TINT).tolist())
+        cv2.fillPoly(picture, [outer], (_LIP_TINT * skin).tolist())
         cv2.fillPoly(picture, [inner], _CAVITY)
         cv2.fillPoly(picture[: inner[:, 1].min() + _TEETH_ROWS], [inner], _TEETH)
     return torch.from_numpy(pictures), points

@@ -13,6 +13,7 @@ from typing import Self, TypeVar
 import torch
 
 from animator.runtime.devices import allows_threads
+from animator.runtime.gradients import Untracked
 from animator.runtime.thread_counts import halved_thread_counts
 
 Item = TypeVar("Item")
@@ -25,7 +26,7 @@ class _Stopped(Exception):
     """Unwinds a stage because another has ended the run."""
 
 
-@torch.no_grad()
+@Untracked()
 def _in_this_thread(items: Iterable[Item]) -> Iterator[Item]:
     yield from items
 
@@ -76,7 +77,7 @@ class Pipeline:
         if not self._is_threaded:
             yield from _in_this_thread(items)
             return
-        take = torch.no_grad()(lambda: list(islice(items, 1)))
+        take = Untracked()(lambda: list(islice(items, 1)))
         worker = self.keep(ThreadPoolExecutor(1, f"animator-{name}"))
         early = None
         while True:
@@ -90,7 +91,7 @@ class Pipeline:
 
     def _produce(self, items: Iterable[Item], channel: queue.Queue[list[Item]]) -> None:
         try:
-            with torch.no_grad():
+            with Untracked():
                 for item in items:
                     self._put(channel, [item])
             self._put(channel, [])

@@ -88,7 +88,7 @@ def _drawn_once_each(
 
     def paint_changes(warped: Warped, changes: Tensor, times: Tensor) -> Frames:
         pixels = paint(warped).pixels
-        return Frames(pixels if changes.all() else pixels[changes.cumsum(0) - 1], times)
+        return Frames(pixels if changes.all() else pixels.index_select(0, changes.cumsum(0) - 1), times)
 
     return pipeline.stage("paint", starmap(paint_changes, pipeline.stage("warp", map(warp_changes, batches))))
 

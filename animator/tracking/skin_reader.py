@@ -134,7 +134,7 @@ class _Person:
 def _laid_flat(picture: Tensor, vertices: Tensor, span: float) -> tuple[Plane, Plane]:
     """Return the logarithm of a face's brightness, laid flat, and how well each cell of it is seen."""
     window, factor = Rect.around(vertices, picture), max(span / _FINEST_SPAN, 1)
-    green = window.of(picture)[..., 1].contiguous().numpy(force=True)
+    green = cv2.extractChannel(window.of(picture).numpy(force=True), 1)
     if min(green.shape) > factor > 1:
         green = cv2.resize(green, None, fx=1 / factor, fy=1 / factor, interpolation=cv2.INTER_AREA)
     places = rasterise(_mesh(), (vertices - window.corner) / factor - 0.5, face_triangles(), SIDE, SIDE)[0].numpy()

@@ -29,7 +29,8 @@ def followed(order: Order, frame: bytes, seconds: float, *, resets: bool) -> Res
     puppet, picture = _puppet_for(order), media.decode_photo(frame, "The camera's picture")[..., :3].numpy()
     if resets:
         puppet.reset()
-    response = _picture(torch.from_numpy(puppet.follow(picture, seconds, **select(MotionOptions, order.keywords))))
+    shown = puppet.follow(picture, seconds, keeps_up=True, **select(MotionOptions, order.keywords))
+    response = _picture(torch.from_numpy(shown))
     response.headers["Sees-Face"] = "yes" if puppet.sees_face else "no"
     return response
 
