@@ -79,6 +79,7 @@ class Card:
     capturing: bool = False
     checks_replays: bool = False  # against a plain call, which doubles the work
     streams_used: set = field(default_factory=set)
+    launched_on: set = field(default_factory=set)  # the streams that have had work outside a capture
     threads_used: set = field(default_factory=set)
 
     def stream(self, device=None):
@@ -183,6 +184,7 @@ def _capturing(graph, pool, stream, capture_error_mode="global"):
     card = Card.current
     assert capture_error_mode == "thread_local", "any other thread's allocation would spoil the capture"
     assert stream is not card.default and not card.capturing, "one at a time, on a side stream"
+    assert stream not in card.launched_on, "cuBLAS's workspace would lie outside the pool, and go with any graph"
     card.wait()
     graph.shared, graph.last, card.capturing, _local.capture = pool, (None, 0), True, graph
     try:
@@ -273,6 +275,7 @@ class _Rules(TorchFunctionMode):
             if graph := _capture():
                 graph.note(function, (args, kwargs), result)
             elif "empty" not in name:
+                card.launched_on.add(card.stream())
                 card.launches.append(_caller())
         leaves = name in ("cpu", "to") and (name == "cpu" or target == CPU)
         if leaves or (name == "copy_" and not isinstance(args[0], OnCard)):

@@ -1,6 +1,7 @@
 """The GPU's code paths and their order, on a pretend card, and the faster precisions."""
 
 import threading
+from dataclasses import replace
 from fractions import Fraction
 
 import numpy as np
@@ -193,3 +194,21 @@ def test_half_precision_matches_fp32_to_40_db_inside_the_face(exact, source2_pat
     for job in jobs:
         half, full = (torch.from_numpy(job(device="cpu", precision=each))[FACE] for each in (precision, "fp32"))
         assert psnr(half, full) > 40
+
+
+def test_the_mesh_is_posed_on_the_card_in_a_graph(card, source_path):
+    picture = media.read_photo(source_path)[:300, 120:340]
+    group = torch.cat([picture, picture.flip(1)], 1).numpy()
+    on_cpu, on_card = (animator.Animator(group, face="all", size=256, **each)._source for each in (ON_CPU, ON_CARD))
+    with torch.no_grad():
+        for jaw, yaw in ((3, 30), (1, -5), (4, -20)):
+            faces = (
+                torch.stack([acted(face, jaw=jaw, degrees=(yaw, n, 5)) for n in range(3)]) for face in on_cpu.points
+            )
+            states = GroupState([replace(state_of(each), shoulders=torch.rand(3, 3) / 9) for each in faces])
+            card.launches.clear()
+            posed = on_card.renderer._posed(states)
+            launched = len(card.launches)
+            for ours, theirs in zip(posed, on_cpu.renderer._posed(states), strict=True):
+                assert ours.vertices.is_cuda and torch.allclose(ours.vertices.cpu(), theirs.vertices, atol=0.01)
+    assert launched == 3 and len(card.graphs) == 1

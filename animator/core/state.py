@@ -3,15 +3,19 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Self
 
-import numpy as np
 import torch
 from torch import Tensor
 
 from animator.core.batches import Batch, unknown_mouths
 from animator.core.cues import unknown
 from animator.core.skin import FOLDS_SIDE
+
+# Rodrigues' formula for yaw, pitch and roll: the matrices that go with the angle's cosine, with its sine, and with 1.
+_AXES = torch.eye(3)[[1, 0, 2]]
+_ALONG = _AXES[:, :, None] * _AXES[:, None]
+_TURNS = torch.stack([torch.eye(3) - _ALONG, torch.linalg.cross(torch.eye(3)[None], _AXES[:, None]), _ALONG], 1)
 
 
 @dataclass(frozen=True)
@@ -102,13 +106,6 @@ class GroupState(Batch):
 
 def rotation_matrices(angles: Tensor) -> Tensor:
     """Turn (count, 3) yaw, pitch and roll into (count, 3, 3) matrices that apply pitch, then yaw, then roll."""
-    # Python is quicker than torch on so few numbers.
-    entries = list(map(_rotation, angles.cos().tolist(), angles.sin().tolist()))
-    return torch.from_numpy(np.array(entries, np.float32).reshape(-1, 3, 3)).to(angles.dtype)
-
-
-def _rotation(cosines: Sequence[Any], sines: Sequence[Any]) -> list[Any]:
-    (cy, cp, cr), (sy, sp, sr) = cosines, sines
-    across = [cr * cy, cr * sy * sp - sr * cp, cr * sy * cp + sr * sp]
-    down = [sr * cy, sr * sy * sp + cr * cp, sr * sy * cp - cr * sp]
-    return [*across, *down, -sy, cy * sp, cy * cp]
+    terms = torch.stack([angles.cos(), angles.sin(), torch.ones_like(angles)], 2)
+    yaw, pitch, roll = (terms[..., None, None] * _TURNS).sum(2).unbind(1)
+    return roll @ yaw @ pitch

@@ -50,8 +50,8 @@ class Silhouette:
         flat, turn = vertices[..., :2], roll[:, None, None]
         outwards = self._outwards * turn.cos() + perpendicular(self._outwards) * turn.sin()
         beyond = ((flat - flat[:, OVAL][:, self._nearest_edge]) * outwards[:, self._nearest_edge]).sum(2)
-        push = torch.zeros(len(points), len(OVAL))
-        push.scatter_reduce_(1, self._nearest_edge.expand_as(beyond), beyond * self._can_protrude, "amax")
+        push = points.new_zeros(len(points), len(OVAL))
+        push.scatter_reduce_(1, self._nearest_edge.expand(beyond.shape), beyond * self._can_protrude, "amax")
         push = push.maximum((push.roll(1, 1) + push.roll(-1, 1)) / 2)
         flat[:, OVAL] += push[..., None] * outwards
         flat[:, self._band] = self._spread @ flat

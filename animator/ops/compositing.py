@@ -16,9 +16,10 @@ from animator.ops import pixel_loops
 from animator.ops.affine import invert, pixel_centres, transform
 from animator.ops.cores import map_frames
 from animator.ops.sampling import sample
-from animator.ops.tensors import to_device, to_uint8
+from animator.ops.tensors import frames_at_once, to_device, to_uint8
 
 _STRIP_PIXELS = 250_000
+_MESH_MARGIN = 0.5  # of the landmarks' spread; no vertex strays further from them
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,13 @@ class Rect:
         low = np.minimum(np.maximum(np.floor(flat.min(1) - margin).astype(int), 0), size - 1)
         high = np.maximum(np.minimum(np.ceil(flat.max(1) + margin).astype(int), size), low + 1)
         return cls(*low.tolist(), *(high - low).tolist())
+
+    @classmethod
+    def around_meshes(cls, meshes: Tensor, landmarks: Tensor, frames: Tensor) -> list[Self]:
+        """Return a box for each part of the frames that is drawn at once. Landmarks stand in for meshes on a card."""
+        if meshes.is_cpu:
+            return [cls.around(each[..., :2], frames) for each in meshes.split(frames_at_once(frames))]
+        return [cls.around(landmarks[..., :2], frames, _MESH_MARGIN * float(landmarks[..., :2].std(1).max()))]
 
     @classmethod
     def covering(cls, matrices: Tensor, extent: Tensor, pictures: Tensor) -> Self:

@@ -42,7 +42,7 @@ class Graphed:
     def __call__(self, *arguments: Any) -> Any:
         """Return the function's result, which later calls leave alone."""
         device = self._device or tensors_in(arguments)[0].device
-        if device.type != "cuda" or not _may_replay():
+        if device.type != "cuda" or not may_replay():
             return self.function(*arguments)
         tensors, lane = tensors_in(arguments), _lane(torch.cuda.current_stream(device))
         count = max(map(len, tensors))
@@ -78,7 +78,8 @@ def graphed(network: nn.Module, method: str = "forward") -> Graphed:
     return Graphed(getattr(network, method))
 
 
-def _may_replay() -> bool:
+def may_replay() -> bool:
+    """Whether graphs are allowed, and this is neither training nor a call inside another graph."""
     return not (torch.is_grad_enabled() or _is_recording.get() or os.environ.get("ANIMATOR_CUDA_GRAPHS") == "0")
 
 
@@ -153,11 +154,12 @@ class _Recording:
         copied = iter(self._copied)
         kept = map_tensors(lambda each: next(uploaded if each.is_cpu else copied), arguments)
         self._graph = torch.cuda.CUDAGraph()
-        with lane.aside():
-            function(*kept)  # the libraries choose their kernels, and take their workspace, on a stream's first call
-            with lane.capturing(self._graph):
-                result = function(*kept)
-                self._packed, self._layout = pack(result), map_tensors(Layout.of, result)
+        # The libraries choose their kernels on a first call. Not aside: torch frees that stream's cuBLAS workspace
+        # whenever one of its graphs goes, so the others are safe only if the workspace lies in their own pool.
+        function(*kept)
+        with lane.aside(), lane.capturing(self._graph):
+            result = function(*kept)
+            self._packed, self._layout = pack(result), map_tensors(Layout.of, result)
 
     def replay(self, tensors: list[Tensor]) -> Any:
         """Return a copy of the padded result for these arguments."""

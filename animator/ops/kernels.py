@@ -31,6 +31,10 @@ class Kernel:
             logging.getLogger(__name__).debug("Triton's %s agrees with torch: %s", self._name, self._works[device])
         return expected
 
+    def works_on(self, device: torch.device) -> bool:
+        """Whether it has been seen to agree there."""
+        return self._works.get(device, False)
+
     def _try(self, device: torch.device, arguments: tuple[Any, ...]) -> Tensor | None:
         try:
             with torch.cuda.device(device):

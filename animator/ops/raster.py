@@ -21,11 +21,16 @@ def rasterise(vertices: Tensor, values: Tensor, triangles: Tensor, height: int, 
     """Interpolate (vertices, 2) values over each of (count, vertices, 3) meshes, as (count, height, width, 2).
 
     The smallest z wins. Pixels that no triangle covers get their own coordinates. The result is on the values' device,
-    and the meshes are on the CPU, except in a CUDA graph.
+    and the meshes are on the CPU, unless it `takes_meshes_on` that device.
     """
     if values.is_cpu:
         return rasterise_numba(vertices, values, triangles, height, width)
     return _on_device(values.device, vertices, values, triangles, height, width)
+
+
+def takes_meshes_on(device: torch.device) -> bool:
+    """Whether the meshes may be on this card, which needs Triton."""
+    return _on_device.works_on(device)
 
 
 def rasterise_numba(vertices: Tensor, values: Tensor, triangles: Tensor, height: int, width: int) -> Tensor:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 import cv2
 import numpy as np
@@ -10,13 +11,17 @@ from torch import Tensor
 from torch.nn import functional
 
 from animator.core.batches import Frames
-from animator.core.state import GroupState
+from animator.core.state import GroupState, PosedShape
+from animator.face.fit import FaceFit
 from animator.face.pose import fit_pose
 from animator.face.topology import MESH_POINT_COUNT, OVAL
 from animator.ops.curves import smoothstep
+from animator.ops.device_geometry import GraphedGeometry
 from animator.ops.drawing import Drawing
 from animator.rendering.renderer import PosedMesh, Renderer
 from animator.rendering.rig import Rig
+
+_Pulls = list[tuple[Tensor, Tensor]]  # for each face, as `GroupRenderer._pull` gives them
 
 _HANDOVER, _CROSSFADE = 0.35, 0.05  # of the way between two faces, either side of its middle: for movement and pixels
 _MOVABLE = slice(-len(OVAL))  # the vertices that a neighbour may move; the last ring holds still
@@ -34,7 +39,7 @@ class GroupRenderer:
         self._renderers, rigs = renderers, [renderer.rig for renderer in renderers]
         self._rests = torch.stack([rig.rest for rig in rigs])
         self._drawing = Drawing(device)
-        self._pulls: list[tuple[Tensor, Tensor]] = []
+        self._pulls: _Pulls = []
         self._shares: list[Tensor] = []
         for index, rig in enumerate(rigs if len(faces) > 1 else []):
             distances = _distances(rig, faces)
@@ -45,6 +50,7 @@ class GroupRenderer:
                 share = _share(own, distances[:, :index].amin(1), _CROSSFADE)
                 # Negated, since the rasteriser gives the pixels outside the mesh their own coordinates.
                 self._shares.append(-share[None, :, None].repeat(1, 1, 2).to(device))
+        self._posing = GraphedGeometry(partial(_vertices, renderers, self._rests, self._pulls), device)
 
     def __call__(self, states: GroupState) -> Frames:
         """Return the frames, on the device."""
@@ -52,7 +58,7 @@ class GroupRenderer:
 
     def warp(self, states: GroupState) -> tuple[Frames, list[PosedMesh]]:
         """Return the warped frames, with the meshes that `paint` needs."""
-        first, *others = posed = self._joined(list(map(Renderer.pose, self._renderers, states.faces)))
+        first, *others = posed = self._posed(states)
         frames = self._renderers[0].warp(first)
         for renderer, shares, own in zip(self._renderers[1:], self._shares, others, strict=True):
             renderer.warp_over(frames, own.vertices, shares)
@@ -75,15 +81,30 @@ class GroupRenderer:
         itself = torch.arange(size)[_MOVABLE, None] + index * size
         return torch.cat([itself, nearest + moving * size], 1), torch.cat([share, weights], 1)[..., None]
 
-    def _joined(self, posed: list[PosedMesh]) -> list[PosedMesh]:
-        """Return the meshes with each vertex moving as the nearest faces do."""
-        if not self._pulls:
-            return posed
-        moves = (torch.stack([each.vertices[..., :2] for each in posed], 1) - self._rests).flatten(1, 2)
-        joined = [replace(each, vertices=each.vertices.clone()) for each in posed]
-        for each, rest, (movers, weights) in zip(joined, self._rests, self._pulls, strict=True):
-            each.vertices[:, _MOVABLE, :2] = rest[_MOVABLE] + (moves[:, movers] * weights).sum(2)
-        return joined
+    def _posed(self, states: GroupState) -> list[PosedMesh]:
+        if self._posing.is_usable:
+            poses = ((each.shape, each.angles, each.position, each.scale, each.shoulders) for each in states.faces)
+            return list(map(Renderer.pose, self._renderers, states.faces, self._posing(*poses)))
+        posed = list(map(Renderer.pose, self._renderers, states.faces))
+        joined = _joined([each.vertices for each in posed], self._rests, self._pulls)
+        return [replace(each, vertices=vertices) for each, vertices in zip(posed, joined, strict=True)]
+
+
+def _vertices(renderers: Sequence[Renderer], rests: Tensor, pulls: _Pulls, *poses: tuple[Tensor, ...]) -> list[Tensor]:
+    pairs = zip(renderers, poses, strict=True)
+    meshes = [each.vertices(FaceFit(PosedShape(*head)), shoulders) for each, (*head, shoulders) in pairs]
+    return _joined(meshes, rests, pulls)
+
+
+def _joined(meshes: list[Tensor], rests: Tensor, pulls: _Pulls) -> list[Tensor]:
+    """Return the meshes with each vertex moving as the nearest faces do."""
+    if not pulls:
+        return meshes
+    moves = (torch.stack([each[..., :2] for each in meshes], 1) - rests).flatten(1, 2)
+    joined = [each.clone() for each in meshes]
+    for each, rest, (movers, weights) in zip(joined, rests, pulls, strict=True):
+        each[:, _MOVABLE, :2] = rest[_MOVABLE] + (moves[:, movers] * weights).sum(2)
+    return joined
 
 
 def _share(own: Tensor, other: Tensor, width: float) -> Tensor:

@@ -65,13 +65,13 @@ class Renderer:
         self._glasses: Glasses | None = None
         self._source, self.rig = face, Rig(face.head, reaches_shoulders=reused)
         self.window = Rect.around(self.rig.rest, picture)
-        self._corner = torch.nn.functional.pad(self.window.corner, (0, 1))
+        corner = torch.nn.functional.pad(self.window.corner, (0, 1))
         region, behind = self.window.of(picture), None
         if isinstance(background, Tensor):
             picture, behind = alpha_composite(picture[None], background)[0], self.window.of(background)
         elif background == "own":
-            head = replace(face.head, position=face.head.position - self._corner)
-            matte, behind = layers.split_layers(region, head, self._people - self._corner)
+            head = replace(face.head, position=face.head.position - corner)
+            matte, behind = layers.split_layers(region, head, self._people - corner)
             region = torch.cat([region, matte[..., None]], 2)
         margin = 0
         if reused and region.shape[2] > 3:
@@ -109,24 +109,28 @@ class Renderer:
         posed = self.pose(state)
         return self.paint(self.warp(posed), posed)
 
-    def pose(self, state: FaceState) -> PosedMesh:
-        """Work out where the mesh's vertices go."""
+    def pose(self, state: FaceState, vertices: Tensor | None = None) -> PosedMesh:
+        """Return what `warp` and `paint` need. The `vertices` may have been worked out already."""
         face = FaceFit(state)
-        head = self._skin.slid(face) if self._skin else state
-        vertices = self.rig.pose(self._glasses.steady(head, self._source) if self._glasses else head, state.shoulders)
+        vertices = self.vertices(face, state.shoulders) if vertices is None else vertices
         return PosedMesh(face, state.cues, state.mouth, vertices, state.folds)
+
+    def vertices(self, face: FaceFit, shoulders: Tensor) -> Tensor:
+        """Work out where the mesh's vertices go. A card replays this as a graph, so it must not ask for any value."""
+        head = self._skin.slid(face) if self._skin else face.head
+        return self.rig.pose(self._glasses.steady(head, self._source) if self._glasses else head, shoulders)
 
     def warp(self, posed: PosedMesh) -> Tensor:
         """Return whole frames in which the picture follows the mesh."""
         frames = self._picture.new_empty(len(posed.vertices), *self._picture.shape)
-        self._fill(frames, posed.vertices - self._corner)
+        self._fill(frames, posed.vertices)
         return frames
 
     @step
-    def _fill(self, frames: Tensor, meshes: Tensor) -> None:
+    def _fill(self, frames: Tensor, vertices: Tensor) -> None:
         if self.window.of(self._picture).shape != self._picture.shape:
             frames.flatten(1)[:] = self._picture.flatten()
-        self._warp_into(self.window.of(frames), meshes)
+        self._warp_into(self.window.of(frames), self.window.from_corner(vertices))
 
     @step
     def warp_over(self, frames: Tensor, vertices: Tensor, shares: Tensor) -> None:

@@ -88,7 +88,7 @@ class SkinPainter:
         """Shade frames in which the face's mesh was drawn at `vertices`. `frown` and `folds` are the driver's."""
         shares = self._network.shares(self._state, familiar(self._state, atlas.skin_states(face)))
         shares = torch.cat([shares, self._lines.shares(face, frown)], 1)
-        windows = [Rect.around(each[..., :2], frames) for each in vertices.split(frames_at_once(frames))]
+        windows = Rect.around_meshes(vertices, face.head.points, frames)
         self._paint(frames, vertices, shares, folds if folds.any() else None, *windows)
 
     @step
