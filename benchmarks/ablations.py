@@ -18,7 +18,7 @@ from animator.runtime.devices import choose_compute
 from animator.training.data import cvae_data
 from animator.training.data.takes import load_splits
 from animator.training.loop import train
-from animator.training.losses import PerceptualLoss, download_resnet
+from animator.training.losses import VggLoss, download_vgg
 from animator.training.tasks.cvae_task import CVAETask, untrained
 from benchmarks.options import EXISTING_FOLDER, FOLDER, SETTINGS, out_option
 from benchmarks.report import fresh_folder, publish
@@ -65,7 +65,7 @@ def main(data: Path, cache: Path, steps: int, out: Path) -> None:
         torch.manual_seed(0)
         network = untrained(replace(PRESETS["tiny"], **changes), FACE, takes[0])
         kind = BoundaryAlone if name == DETERMINISTIC else CVAETask
-        task = kind(network, PerceptualLoss(download_resnet()), training, development, compute.device, is_new=True)
+        task = kind(network, VggLoss(download_vgg()), training, development, compute.device, is_new=True)
         train(task, folder / name, compute, steps=steps, report_every=steps // 10)
         log = [json.loads(line) for line in (folder / name / "log.jsonl").read_text().splitlines()]
         axes.plot([row["step"] for row in log], [row["pixels"] + row["perceptual"] for row in log], label=name)

@@ -21,7 +21,7 @@ from animator.ops.tensors import frames_at_once
 from animator.ops.texture import Texture
 from animator.rendering import layers
 from animator.rendering.eye_pair import EyePair
-from animator.rendering.generated import GeneratedFace
+from animator.rendering.generated import FacePainter
 from animator.rendering.glasses import Glasses
 from animator.rendering.mouth import MouthPainter
 from animator.rendering.mouth_calibration import int8_decoder
@@ -83,7 +83,7 @@ class Renderer:
         self._origins = (self.rig.rest - self.window.corner).to(device)
         self._skin: SkinPainter | None = None
         self._read_skin(picture, face)
-        self._face = None if networks.face is None else GeneratedFace(networks.face, self._picture, face.points)
+        self._face = None if networks.face is None else FacePainter(networks.face, self._picture, face.points, self.rig)
         self._eyes = None if self._face else EyePair.of(self._picture[None], face, face.shut_eyes)
         decode = int8_decoder(networks.mouth) if networks.mouth and networks.is_quantised else None
         self._mouth = MouthPainter(networks.mouth, self._picture, face.points, decode) if networks.mouth else None
@@ -162,5 +162,5 @@ class Renderer:
         if self._mouth:
             self._mouth.draw(frames, posed.face.head.points, posed.mouth)
         elif self._face:
-            self._face.draw(frames, posed.face.head.points)
+            self._face.draw(frames, posed.face.head.points, posed.vertices)
         return frames

@@ -11,7 +11,7 @@ from animator.models.registry import RenderNetworks
 from animator.ops.tensors import to_device
 from animator.ops.texture import warp_each
 from animator.rendering.eye_pair import EyePair
-from animator.rendering.generated import GeneratedFace
+from animator.rendering.generated import FacePainter
 from animator.rendering.renderer import PosedMesh, Renderer
 from animator.rendering.rig import Rig
 
@@ -47,7 +47,7 @@ class VideoRenderer(Renderer):
         renderer.rig = Rig(faces.head, reaches_shoulders=False)
         renderer._skin = renderer._skin and renderer._skin.next_frames(faces)
         if generator:
-            renderer._face = GeneratedFace(generator, pictures[0], faces.points)
+            renderer._face = FacePainter(generator, pictures[0], faces.points, renderer.rig)
         else:
             renderer._eyes = EyePair.of(pictures, faces, shut[0], self._eyes)
         return renderer

@@ -24,7 +24,7 @@ from animator.rendering.boundary import FACE, BoundaryMapper
 from animator.runtime.devices import Compute, choose_compute
 from animator.training.data import cvae_data, keying, mouth_data, parsing, remix_cycles, skin_data
 from animator.training.data.custom_landmarks import LABELS, read_custom_landmarks
-from animator.training.data.takes import Take, load_splits, split_takes
+from animator.training.data.takes import Take, load_acted, load_splits, split_takes
 from animator.training.distributed import init_distributed, local_device
 from animator.training.loop import Task, train
 from animator.training.losses import PerceptualLoss, VggLoss, download_resnet, download_vgg
@@ -181,11 +181,12 @@ class _Recipe:
             takes = self._checked(split_takes(labelled))
         else:
             scheme, takes = FACE, self.takes()
+            takes = takes[0] + load_acted(self.data, self.cache), takes[1]
         if started and started.config.scheme != scheme:
             raise AnimatorError(f"{self.start} was trained on other landmarks than {self.data} has. Leave out --from.")
         network = started or cvae_task.untrained(PRESETS[self.preset], scheme, takes[0])
         training, development = (cvae_data.gather(each, BoundaryMapper(network)) for each in takes)
-        perceptual = PerceptualLoss(download_resnet())
+        perceptual = VggLoss(download_vgg())
         return cvae_task.CVAETask(network, perceptual, training, development, self.device, is_new=not started)
 
     def _parsed(self) -> list[list[parsing.ParsedPortrait]]:

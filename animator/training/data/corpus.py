@@ -73,6 +73,14 @@ def clips(root: Path, split: Split | None) -> list[Clip]:
     return [clip for clip in found if split in (None, split_of(clip.identity))]
 
 
+def acted_clips(root: Path) -> list[Clip]:
+    """Return the training people's clips under `root/acted`, which hold strong expressions and are never measured on."""
+    found = (Clip(path, path.stem.partition("_")[0]) for path in sorted(root.glob("acted/[!.]*.*")))
+    return [
+        clip for clip in found if clip.path.suffix.lower() in _CLIP_SUFFIXES and split_of(clip.identity) == "training"
+    ]
+
+
 def portraits(root: Path, split: Split | None) -> Iterator[Portrait]:
     """Yield the split's photos under `root/portraits` and `root/expressions`, loose or in tar files."""
     sets = _read_sets(root / _SETS if (root / _SETS).exists() else Path(__file__).with_name(_SETS))

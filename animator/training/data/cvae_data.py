@@ -1,6 +1,5 @@
 """Whole pictures to learn from, in any landmark scheme."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 import torch
@@ -11,7 +10,8 @@ from animator.rendering.boundary import BoundaryMapper
 from animator.training.data.takes import Take, group_by_setting
 
 _FRAMES_PER_CLIP = 16
-_CLIP_WEIGHT = 0.5  # of a frame, against a photo: clips are soft, and show few people
+_SOFT_WEIGHT = 0.5  # of a clip's frame or a soft photo, against a sharp photo, as they teach blur
+_POSED_WEIGHT = 3.0  # of a sharp photo among others of its person: few people show how a face turns
 
 
 @dataclass(frozen=True)
@@ -44,14 +44,15 @@ def gather(takes: list[Take], mapper: BoundaryMapper) -> AlignedPictures:
     return AlignedPictures.join([_from_setting(setting, mapper) for setting in group_by_setting(takes)])
 
 
-def _from_setting(takes: Iterable[Take], mapper: BoundaryMapper) -> AlignedPictures:
+def _from_setting(takes: list[Take], mapper: BoundaryMapper) -> AlignedPictures:
     patches, shapes, weights = [], [], []
+    sharp_weight = _POSED_WEIGHT if len(takes) > 1 else 1.0
     for take in takes:
         chosen = take.spaced_indices(_FRAMES_PER_CLIP)
         matrices, placed = mapper.place(take.points[chosen])
         patches.append(mapper.patches(take.pictures(chosen), matrices))
         shapes.append(placed)
-        weights.append(torch.full((len(chosen),), _CLIP_WEIGHT if take.is_clip else 1.0))
+        weights.append(torch.full((len(chosen),), sharp_weight if take.is_sharp_photo else _SOFT_WEIGHT))
     truth, shape, weight = map(torch.cat, (patches, shapes, weights))
     pictures = _bytes(truth), mapper.boundaries(shape), mapper.hulls(shape), _bytes(mapper.appearances(truth, shape))
     return AlignedPictures(*pictures, shape, torch.full((len(shape),), len(shape)), torch.arange(len(shape)), weight)

@@ -100,12 +100,21 @@ def load_takes(root: Path, split: corpus.Split | None, cache: Path) -> list[Take
     }
     # In a profile the tracker takes the ear for the face.
     origins |= {photo.key: photo for photo in corpus.portraits(root, split) if not photo.key.endswith("_profile")}
-    path = cache / f"landmarks-{split or 'all'}.safetensors"
+    return _tracked(origins, split or "all", cache)
+
+
+def load_acted(root: Path, cache: Path) -> list[Take]:
+    """Return the takes of any acted clips, which are for training only."""
+    return _tracked({clip.path.name: clip for clip in corpus.acted_clips(root)}, "acted", cache)
+
+
+def _tracked(origins: dict[str, corpus.Clip | corpus.Portrait], group: str, cache: Path) -> list[Take]:
+    path = cache / f"landmarks-{group}.safetensors"
     known = safetensors.torch.load(path.read_bytes()) if path.exists() else {}
     if missing := [name for name in origins if name not in known]:
         tracker = Tracker(torch.device("cpu"))
         with torch.no_grad():
-            for start in track(range(0, len(missing), _CHUNK), f"Tracking {split or 'the'} data"):
+            for start in track(range(0, len(missing), _CHUNK), f"Tracking {group} data"):
                 known |= _landmarks(tracker, {name: origins[name] for name in missing[start : start + _CHUNK]})
         cache.mkdir(parents=True, exist_ok=True)
         with atomic_output(path) as temporary:

@@ -11,10 +11,11 @@ from animator.rendering.boundary import FACE, BoundaryMapper, average_shape, use
 from animator.training.data.cvae_data import AlignedPictures, CVAEExamples, draw, varied_faces
 from animator.training.data.prefetch import endless_batches
 from animator.training.data.takes import Take
-from animator.training.losses import PerceptualLoss
+from animator.training.losses import VggLoss
 from animator.training.tasks.painter_task import PainterTask
 
-_BATCH, _JUDGED, _HELD_OUT = 12, 6, 192  # only the judged go through the loss networks, which cost most
+_BATCH, _JUDGED, _HELD_OUT = 10, 4, 192  # only the judged go through the loss networks, which cost most
+_WINDOW = 0.75  # of a picture's side: what VGG sees, in a new place at each step
 _SPREAD_SAMPLES = 768  # pictures from which the codes' covariance is estimated
 _BACKGROUND_WEIGHT = 0.3  # how much an error outside the landmarks counts
 _DISCRIMINATOR_STARTS = 5000  # steps into a new network's training
@@ -32,15 +33,15 @@ def untrained(preset: CVAEConfig, scheme: LandmarkScheme, takes: list[Take]) -> 
     return network
 
 
-class CVAETask(PainterTask[PerceptualLoss]):
-    """Trains the whole-picture C-VAE with L1, perceptual, KL and adversarial losses."""
+class CVAETask(PainterTask):
+    """Trains the whole-picture C-VAE with L1, VGG, KL and adversarial losses."""
 
     learning_rate = 7e-4
 
     def __init__(
         self,
         network: CVAE,
-        perceptual: PerceptualLoss,
+        perceptual: VggLoss,
         training: AlignedPictures,
         development: AlignedPictures,
         device: torch.device,
@@ -60,9 +61,12 @@ class CVAETask(PainterTask[PerceptualLoss]):
         examples, judged = next(self._batches), _JUDGED * self.scale
         made, divergence = self.generate(self.network, examples, noise=1)
         real, counted = channels_last(examples.truth), examples.hull.clamp(min=_BACKGROUND_WEIGHT)
+        side = int(_WINDOW * real.shape[2])
+        top, left = torch.randint(real.shape[2] - side + 1, (2,)).tolist()
+        windows = (each[:judged, :, top : top + side, left : left + side] for each in (real.lerp(made, counted), real))
         losses = {
             "pixels": ((made - real).abs() * counted).mean(),
-            "perceptual": self.perceptual(channels_last(real.lerp(made, counted)[:judged]), real[:judged]),
+            "perceptual": self.perceptual(*map(channels_last, windows)),
             "divergence": divergence,
         }
         losses |= self.adversarial_terms(step, made[:judged], real[:judged], examples.hull[:judged])
@@ -83,9 +87,12 @@ class CVAETask(PainterTask[PerceptualLoss]):
         examples = self.held_out
         made, divergence = self.generate(network, examples, noise=0)
         error = ((made - examples.truth).abs() * examples.hull).mean() / examples.hull.mean() / 2
+        pairs = zip(
+            *(each.split(_BATCH) for each in (examples.truth.lerp(made, examples.hull), examples.truth)), strict=True
+        )
         figures = {
             "development_l1": error.item(),
-            "development_perceptual": self.perceptual(examples.truth.lerp(made, examples.hull), examples.truth).item(),
+            "development_perceptual": torch.stack([self.perceptual(*pair) for pair in pairs]).mean().item(),
             "development_divergence": divergence.item(),
         }
         shown = examples[:10]

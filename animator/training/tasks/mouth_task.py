@@ -23,7 +23,7 @@ _GAN_START = 1500  # steps into a new network's training
 _WEIGHTS = {"pixels": 1.5, "fine": 3.0, "opacity": 3.0, "perceptual": 1.5, "divergence": 0.001, "generator_loss": 0.6}
 
 
-class MouthTask(PainterTask[VggLoss]):
+class MouthTask(PainterTask):
     """Restores a mouth from a stranger's poor view of it, given the lips around it."""
 
     learning_rate = 8e-4

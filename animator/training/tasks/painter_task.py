@@ -1,7 +1,6 @@
 """What the two C-VAEs' tasks share."""
 
 from dataclasses import asdict
-from typing import Generic, TypeVar
 
 import torch
 from torch import Tensor
@@ -10,20 +9,19 @@ from animator.models.cvae import CVAE
 from animator.ops.tensors import channels_last
 from animator.training.data.prefetch import batch_scale
 from animator.training.loop import Task
-from animator.training.losses import PatchDiscriminator, PerceptualLoss, VggLoss, adversarial_losses
+from animator.training.losses import PatchDiscriminator, VggLoss, adversarial_losses
 
 _DISCRIMINATOR_WARM_UP = 200  # steps in which the discriminator learns against a generator that ignores it
-Loss = TypeVar("Loss", PerceptualLoss, VggLoss)
 
 
-class PainterTask(Task, Generic[Loss]):
+class PainterTask(Task):
     """The base of the C-VAE tasks, with a patch discriminator that joins in at a given step."""
 
     network: CVAE
-    perceptual: Loss
+    perceptual: VggLoss
     discriminator: PatchDiscriminator
 
-    def __init__(self, network: CVAE, perceptual: Loss, device: torch.device, gan_start: int) -> None:
+    def __init__(self, network: CVAE, perceptual: VggLoss, device: torch.device, gan_start: int) -> None:
         self.network, self.perceptual, self.scale = network, perceptual, batch_scale(device)
         self.discriminator = PatchDiscriminator(4)
         self.settings, self.device, self._gan_start = {"config": asdict(network.config)}, device, gan_start
