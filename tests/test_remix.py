@@ -15,10 +15,10 @@ from animator.models.genes import PRESETS, GeneNetwork
 from animator.models.transformer import Transformer
 from animator.ops.affine import pixel_centres
 from animator.ops.sampling import remap
-from animator.remixing import frontal, planes
+from animator.remixing import features, frontal, planes
 from animator.remixing.classes import LABELS_OF, PALETTE, PARTS, Label, class_mask
 from animator.remixing.composite import Composite, WarpedLayer
-from animator.remixing.features import part_outline
+from animator.remixing.features import PartOutline, part_outline
 from animator.remixing.frontal import FrontalView
 
 pytestmark = pytest.mark.usefixtures("in_tmp_path")
@@ -43,7 +43,8 @@ def iou(first, second):
 
 
 def lip_gap(parser, photo):
-    return part_outline(parser._head(photo), "mouth", parser._stage.networks).gap()
+    head = parser._head(photo)
+    return features.lip_gap(PartOutline(head, "mouth", part_outline(head, "mouth", parser._stage.networks)).curves)
 
 
 def test_parse_writes_a_palette_png_with_each_class_in_its_place(source_path):

@@ -15,7 +15,7 @@ from animator.remixing import body, hair, planes
 from animator.remixing.aligned_donor import AlignedDonor, align_donor
 from animator.remixing.classes import PALETTE, Label
 from animator.remixing.composite import Composite, WarpedLayer
-from animator.remixing.features import PartOutline, PartWarp, part_outline
+from animator.remixing.features import SHUT_GAP, PartOutline, PartWarp, lip_gap, part_outline
 from animator.remixing.gene_mix import PartTransfer
 from animator.remixing.head import LOOSE, ParsedHead
 from animator.remixing.matted_layer import MattedLayer, colour_lookup_table, extract_layer
@@ -160,17 +160,20 @@ class Drafter:
         draft.picture = composite.over(draft.picture, mask.sign(), head.view)
         draft.add_masks(smoothstep(mask, 0.1, 0.4), unsure)
 
+    def _outline(self, head: ParsedHead, part: Part) -> PartOutline:
+        return PartOutline(head, part, part_outline(head, part, self._networks))
+
     def _reshape_feature(self, draft: Draft, part: Part, target: TargetShape) -> None:
         head, transfer = draft.head, target.transfers.get(part)
         old, new = target.outlines(part, head)
         if not new.isfinite().any():  # a frame in which the eyes are shut
             return
-        own, donor_head = PartOutline(head, old), transfer.donor.head if transfer else None
-        donor = part_outline(donor_head, part, self._networks) if donor_head else None
-        part_warp, teeth = PartWarp(part, own, new), None
-        if part == "mouth" and part_warp.is_open():
-            candidates = (each for each in (own, donor) if each and each.gap() >= _ENOUGH_TEETH * part_warp.gap())
-            teeth = next(candidates, None) or part_outline(self._opened(head), part, self._networks)
+        donor = self._outline(transfer.donor.head, part) if transfer and transfer.donor.head else None
+        part_warp, teeth = PartWarp(head, part, old, new), None
+        if part == "mouth" and (gap := lip_gap(part_warp.new)) > SHUT_GAP:
+            mouths = PartOutline(head, part, old), donor
+            candidates = (each for each in mouths if each and lip_gap(each.curves) >= _ENOUGH_TEETH * gap)
+            teeth = next(candidates, None) or self._outline(self._opened(head), part)
         amount = transfer.amount * (self._texture == "donor") if transfer else 0
         if donor and amount and part == "face":  # skin is matched by the landmarks, which hold only until the warp
             draft.picture = transfer_texture(draft.picture, part_warp, donor, amount)

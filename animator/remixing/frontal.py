@@ -42,12 +42,6 @@ def _anchors(points: Tensor) -> Tensor:
     return torch.cat([points[_USED], _SKULL_CENTRE[:2] + _RINGS, _NECK[:2] + _SHOULDERS])
 
 
-@functools.cache
-def _mirror_indices() -> Tensor:
-    anchors = _anchors(average_face()[:, :2])
-    return torch.cdist(anchors * torch.tensor([-1, 1]), anchors).argmin(1)
-
-
 class FrontalView:
     """Thin-plate maps between a head in a picture, given by its (478, 3) landmarks, and its frontal view."""
 
@@ -65,23 +59,16 @@ class FrontalView:
         posed = torch.cat([self.vertices[_USED], centre + _RINGS @ self.frame[:, :2].T, neck + _SHOULDERS * self.span])
         self._posed, self._front = transform(invert(self.frame), posed), _anchors(self.points)
 
-    @functools.cached_property
-    def _posing(self) -> ThinPlateSpline:
-        return ThinPlateSpline(self._front, self._posed)
-
-    @functools.cached_property
-    def _unposing(self) -> ThinPlateSpline:
-        return ThinPlateSpline(self._posed, self._front)
-
     def to_picture(self, places: Tensor) -> Tensor:
         """Convert (..., 2) positions from frontal eye spans to the picture's pixels."""
-        return transform(self.frame, self._posing(places))
+        return transform(self.frame, ThinPlateSpline(self._front, self._posed)(places))
 
     def onto(self, other: "FrontalView", places: Tensor, *, mirrored: bool = False) -> Tensor:
         """Convert (..., 2) pixel positions on this head to the matching ones in another head's picture."""
-        matching = other._posed[_mirror_indices()] if mirrored else other._posed
+        usual = _anchors(average_face()[:, :2])
+        matching = other._posed[torch.cdist(usual * torch.tensor([-1 if mirrored else 1, 1]), usual).argmin(1)]
         return transform(other.frame, ThinPlateSpline(self._posed, matching)(transform(invert(self.frame), places)))
 
     def from_picture(self, places: Tensor) -> Tensor:
         """Convert (..., 2) positions from the picture's pixels to frontal eye spans."""
-        return self._unposing(transform(invert(self.frame), places))
+        return ThinPlateSpline(self._posed, self._front)(transform(invert(self.frame), places))

@@ -8,21 +8,23 @@ from torch import Tensor
 
 from animator.core.options import Part
 from animator.models.genes import MAP_CLASSES
-from animator.ops.curves import smoothstep
+from animator.ops.curves import smoothstep, soft_clamp
 from animator.ops.inpainting import push_pull_inpaint
 from animator.remixing import body, planes
 from animator.remixing.aligned_donor import AlignedDonor
 from animator.remixing.classes import PALETTE, PARTS, Label
 from animator.remixing.donors import Donor
-from animator.remixing.features import part_outline
+from animator.remixing.features import PartWarp, part_outline
 from animator.remixing.genes import Genes, decode_face, decode_genes, genes_of
 from animator.remixing.head import ParsedHead
 from animator.remixing.networks import RemixNetworks
-from animator.remixing.outlines import extract_outline, mirror_outline
+from animator.remixing.outlines import CURVES, extract_outline, mirror_outline
+from animator.remixing.parsing import parse_head
 from animator.remixing.surfaces import surfaces_under
+from animator.tracking import Tracker
 
-_EYE_HEIGHTS = 0.55, 1.5  # relative to the receptor's own; an iris cannot be squeezed further
-_BROW_HEIGHTS = 0.3, 3  # the same limits for a brow's thickness
+_HEIGHTS = {"eyes": (0.55, 1.5), "eyebrows": (0.3, 3)}  # the least and the most, relative to the receptor's own
+_RISE = 0.07, 0.16  # of half its window, that a whole part moves freely, and at most; a brow must not crush its lid
 _JAW_LED = 0.5  # at 0 both lips part alike, and at 1 the upper one stays
 _MAX_DISTANCE = 0.6  # eye spans; further from an outline than this, nothing is known of its shape
 
@@ -52,33 +54,53 @@ class GeneMix:
         self._mixed = decode_genes(self._own.values.lerp(theirs, amounts), networks)
         self._donated = decode_genes(theirs, networks) if amounts.frac().any() else self._mixed
         self._map = decode_face(self._mixed, receptor, networks).softmax(0)
+        self._outlines = {part: part_outline(receptor, part, networks) for part in CURVES if part in self.transfers}
+        self._changes = {part: self._wanted_change(part) for part in self._outlines}
+        # A mouth is read well the first time, and could not be read again without teeth.
+        if parts := [part for part, change in self._changes.items() if part != "mouth" and change.isfinite().any()]:
+            self._correct(parts)
 
     @property
     def parts(self) -> list[Part]:
         """The parts that take some of a donor's shape."""
         return list(self.transfers)
 
-    def outlines(self, part: Part, head: ParsedHead) -> tuple[Tensor, Tensor]:
-        """Return a facial part's outline in this frame, and the one that it should have."""
+    def _wanted_change(self, part: Part) -> Tensor:
         index, transfer = PARTS.index(part), self.transfers[part]
-        now, before = (part_outline(each, part, self._networks).outline for each in (head, self._receptor))
         marks = self._receptor.window_landmarks[index].lerp(transfer.donor.window_landmarks[index], transfer.amount)
-        change = extract_outline(part, self._mixed.layers[index], marks) - before
-        # What a turn leaves of itself in an outline differs between the two sides, and cancels.
-        symmetry = max(each.frontal.turn for each in (self._receptor, transfer.donor.head) if each)
-        other = mirror_outline(part, change)
-        change = torch.where(
-            change.isnan(), other, change.lerp(torch.where(other.isnan(), change, other), symmetry / 2)
-        )
-        change[..., 0] -= change[..., 0].nanmean()  # the slightest turn shifts a whole part sideways
-        if part == "mouth":
+        change = self._change_to(part, extract_outline(part, self._mixed.layers[index], marks))
+        if part == "mouth":  # The gene holds the lips about their middle, but it is mostly the lower one that moves.
             opening = (change[2] - change[1]) / 2
-            if self._is_video:  # it keeps its own speech
-                change = change + torch.stack([opening, opening, -opening, -opening])
-            else:  # the gene holds the lips about their middle, but it is mostly the lower one that moves
-                change[..., 1] += opening[2:-2, 1].mean() * _JAW_LED
-        if self._is_video and part == "eyes":  # and its blinks
-            heights = [(each[1::2] - each[::2])[..., 1].mean(1) for each in (now, before)]
+            own_speech = torch.stack([opening, opening, -opening, -opening])
+            change += own_speech if self._is_video else opening[3:-3].mean(0) * torch.tensor([0, _JAW_LED])
+        return change
+
+    def _change_to(self, part: Part, outline: Tensor) -> Tensor:
+        """What a turn leaves of itself in an outline differs between the two sides, and cancels."""
+        other = mirror_outline(part, change := outline - self._outlines[part])
+        turn = max(each.frontal.turn for each in (self._receptor, self.transfers[part].donor.head) if each)
+        change = change.lerp(other, turn / 2).where(~other.isnan(), change).where(~change.isnan(), other)
+        shift = change.nanmean((0, 1))  # the slightest turn shifts a part sideways, so none of that is kept
+        return change - shift + soft_clamp(shift, *_RISE) * torch.tensor([0, 1])
+
+    def _correct(self, parts: list[Part]) -> None:
+        """Try the changes, and add what a fresh reading lacks: the networks see only half of a shape's difference."""
+        head, picture = self._receptor, self._receptor.picture
+        for part in parts:
+            picture = PartWarp(head, part, *self.outlines(part, head)).warp(picture)[0]
+        tracker = Tracker(torch.device("cpu"))
+        before, after = (tracker.average_over_crops(each, head.points[None]) for each in (head.picture, picture))
+        tried = parse_head(picture, head.points + after - before, self._networks)
+        for part in parts:
+            reached = self._change_to(part, part_outline(tried, part, self._networks))
+            self._changes[part] += (self._changes[part] - reached).nan_to_num()
+
+    def outlines(self, part: Part, head: ParsedHead) -> tuple[Tensor, Tensor]:
+        """Return a facial part's outline, which the landmarks carry to this frame, and the one that it should have."""
+        moved = (head.window_landmarks - self._receptor.window_landmarks)[PARTS.index(part), CURVES[part]]
+        now, change = self._outlines[part] + moved, self._changes[part]
+        if part == "eyes":  # a video keeps its blinks
+            heights = [(each[1::2] - each[::2])[..., 1].mean(1) for each in (now, self._outlines[part])]
             change = change * smoothstep(heights[0] / heights[1], 0.4, 0.9).repeat_interleave(2)[:, None, None]
         return now, _clamp_outline(part, now, now + change)
 
@@ -137,9 +159,8 @@ def _clamp_outline(part: Part, old: Tensor, new: Tensor) -> Tensor:
     x, y = new.unbind(2)
     if part == "mouth":  # no edge passes the one below it
         y = (y.cummax(0)[0] + y.flip(0).cummin(0)[0].flip(0)) / 2
-    elif part in ("eyes", "eyebrows"):
+    elif part in _HEIGHTS:
         own, middle = (old[1::2] - old[::2])[..., 1], (y[1::2] + y[::2]) / 2
-        least, most = _EYE_HEIGHTS if part == "eyes" else _BROW_HEIGHTS
-        half = (y[1::2] - y[::2]).clamp(own * least, own * most) / 2
+        half = (y[1::2] - y[::2]).clamp(*(own * limit for limit in _HEIGHTS[part])) / 2
         y = torch.stack([middle - half, middle + half], 1).flatten(0, 1)
     return torch.stack([x, y], 2)

@@ -1,6 +1,5 @@
 """Runs the genes' encoders and decoders."""
 
-import functools
 from dataclasses import dataclass
 from weakref import WeakKeyDictionary
 
@@ -25,8 +24,10 @@ _cache: WeakKeyDictionary[ParsedHead, Genes] = WeakKeyDictionary()
 def genes_of(head: ParsedHead, networks: RemixNetworks) -> Genes:
     """Encode a head's parts. That is done once for each head, and only if its remix asks."""
     if head not in _cache:
-        picture = functools.partial(shapes.frontal_picture, head.picture, head.frontal_places)
-        views = shapes.encoder_views(networks.genes.config, head.flagged_labels, head.windows, picture)
+        if (config := networks.genes.config).compact:
+            views = shapes.layers_of(head.flagged_labels, head.windows, config.side)
+        else:
+            views = shapes.photo_views(head.picture, head.frontal, shapes.WHOLE, config.side)
         _cache[head] = decode_genes(networks.genes.encode(views[None].to(networks.device))[0].cpu(), networks)
     return _cache[head]
 

@@ -100,8 +100,11 @@ class PaintedShape:
     def outlines(self, part: Part, head: ParsedHead) -> tuple[Tensor, Tensor]:
         """Return a facial part's outlines in the parsed map and in the painted one."""
         codes = (shapes.flagged(labels_at(each, head.frontal_places), head.frontal.points) for each in self._maps)
-        before, after = (shapes.layers_of(each, head.windows, _SIDE)[PARTS.index(part)] for each in codes)
-        return extract_outline(part, before), extract_outline(part, after)
+        layers = (shapes.layers_of(each, head.windows, _SIDE)[PARTS.index(part)] for each in codes)
+        before, after = (
+            extract_outline(part, each, head.window_landmarks[PARTS.index(part)], exact=True) for each in layers
+        )
+        return before, after
 
     def hair(self, head: ParsedHead, own: Tensor, lent: Tensor | None) -> Tensor:
         """Return the (h, w) signed distance to the hair as painted."""

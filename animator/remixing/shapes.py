@@ -1,19 +1,19 @@
 """Each part's shape on its own: a few layers in a window of the frontal view, as the genes' encoders read it."""
 
 import functools
-from collections.abc import Callable
 
 import cv2
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn import functional
 
 from animator.core.options import Part
 from animator.face.topology import CHIN, OVAL, TEMPLES
 from animator.models.genes import LAYERS, GeneConfig
 from animator.ops.affine import compose, invert, to_opencv_matrix, transform, transform_pixel_centres
 from animator.ops.sampling import crop, remap, sample
-from animator.remixing.classes import LABELS_OF, PARTS, UNKNOWN, Label
+from animator.remixing.classes import LABELS_OF, PARTS, UNKNOWN, Label, class_mask
 from animator.remixing.frontal import FrontalView, average_face
 
 # Windows are matrices from a square that runs from -1 to 1. This one gives eye spans; the others give places in it.
@@ -35,11 +35,7 @@ _IN_OVAL, _ABOVE_BROWS = 16, 32  # flags on a label
 _OFF_PHOTO = 15  # stands for UNKNOWN, in the four bits below the flags
 _BROW_LINE = -0.15  # the y, in eye spans, above which skin outside the face's oval is scalp
 _FACIAL = [Label.SKIN, Label.GLASSES, *(each for part in PARTS[1:5] for each in LABELS_OF[part])]
-_COVERING = [Label.HAIR, Label.HAT, Label.EARRINGS, _OFF_PHOTO]
-
-# The label that stands for each layer of each part, in colour maps.
-_LAYERED = {**LABELS_OF, "hair": [Label.HAIR, Label.SKIN]}
-LAYER_LABELS = torch.tensor([(labels + [Label.BACKGROUND] * LAYERS)[:LAYERS] for labels in _LAYERED.values()])
+_COVERING = [Label.HAIR, Label.HAT, Label.EARRINGS]
 
 
 def from_pixels(side: int) -> Tensor:
@@ -82,33 +78,20 @@ def unflagged(codes: Tensor) -> Tensor:
     return torch.where(labels == _OFF_PHOTO, UNKNOWN, labels)
 
 
-def overlay_hair(codes: Tensor, other: Tensor) -> Tensor:
-    """Return a flagged map with the hair of another laid over it."""
-    return torch.where(other % _IN_OVAL == Label.HAIR, codes - codes % _IN_OVAL + Label.HAIR, codes)
-
-
-def _layer(part: Part, code: int) -> int | None:
-    """Return the part's layer for a flagged label: LAYERS if it may hide the part, and None if it is unrelated."""
-    label, in_oval, above = code % _IN_OVAL, code & _IN_OVAL, code & _ABOVE_BROWS
-    if part == "hair" and label in _FACIAL and above and not in_oval:
-        return 1  # the scalp
-    if part == "face" and (label in _FACIAL or label in _COVERING):
-        if in_oval or (label in _FACIAL and not above):
-            return 0
-        return None if above else LAYERS
-    if label in LABELS_OF[part]:
-        return LABELS_OF[part].index(Label(label))
-    return LAYERS if label in _COVERING or (label == Label.GLASSES and part != "hair") else None
-
-
 @functools.cache
-def _tables() -> np.ndarray:
-    tables = np.zeros((len(PARTS), 256, LAYERS + 1), np.uint8)
-    for table, part in zip(tables, PARTS, strict=True):
-        for code in range(2 * _ABOVE_BROWS):
-            if (layer := _layer(part, code)) is not None:
-                table[code, layer] = 255
-    return tables.view(np.uint32)[..., 0]
+def _layer_table() -> Tensor:
+    """Return whether each flagged label is in each of a part's layers, as (parts, labels, LAYERS + 1) 0s and 1s."""
+    codes = torch.arange(2 * _ABOVE_BROWS)
+    labels, in_oval, above = codes % _IN_OVAL, codes & _IN_OVAL > 0, codes >= _ABOVE_BROWS
+    facial, covering = class_mask(labels, _FACIAL), class_mask(labels, _COVERING) | (labels == _OFF_PHOTO)
+    table = torch.zeros(len(PARTS), len(codes), LAYERS + 1)
+    for layers, part in zip(table, PARTS, strict=True):
+        layers[:, : len(LABELS_OF[part])] = labels[:, None] == torch.tensor(LABELS_OF[part])
+        layers[:, LAYERS] = covering | (labels == Label.GLASSES)
+    hair, face = table[PARTS.index("hair")], table[PARTS.index("face")]
+    hair[:, 1], hair[:, LAYERS] = facial & above & ~in_oval, covering & (labels != Label.HAIR)  # 1 is the scalp
+    face[:, 0], face[:, LAYERS] = (facial | covering) & in_oval | facial & ~above, covering & ~in_oval & ~above
+    return table
 
 
 def crop_labels(codes: Tensor, window: Tensor, side: int) -> Tensor:
@@ -120,11 +103,9 @@ def crop_labels(codes: Tensor, window: Tensor, side: int) -> Tensor:
 
 def layers_of(codes: Tensor, part_windows: Tensor, side: int) -> Tensor:
     """Return each part's masks as (parts, LAYERS + 1, side, side), from 0 to 1. The last marks occlusion."""
-    layers = np.empty((len(PARTS), side, side, LAYERS + 1), np.uint8)
-    for table, window, layer in zip(_tables(), part_windows, layers, strict=True):
-        fine = table.take(crop_labels(codes, window, 2 * side).numpy())[..., None].view(np.uint8)
-        cv2.resize(fine, (side, side), layer, interpolation=cv2.INTER_AREA)
-    return torch.from_numpy(layers).permute(0, 3, 1, 2) / 255
+    crops = (crop_labels(codes, window, 2 * side).int() for window in part_windows)
+    fine = torch.stack([functional.embedding(each, table) for table, each in zip(_layer_table(), crops, strict=True)])
+    return functional.avg_pool2d(fine.permute(0, 3, 1, 2), 2)
 
 
 def frontal_places(frontal: FrontalView) -> Tensor:
@@ -132,29 +113,21 @@ def frontal_places(frontal: FrontalView) -> Tensor:
     return frontal.to_picture(transform_pixel_centres(compose(FRAME, from_pixels(SIDE))[None], SIDE, SIDE)[0])
 
 
-def frontal_picture(picture: Tensor, places: Tensor) -> Tensor:
-    """Return the picture resampled at its `frontal_places`."""
-    return remap(picture, places[None])[0]
-
-
 def windows_for(config: GeneConfig, points: Tensor) -> Tensor:
     """Return the encoders' (parts, 2, 3) windows: one for each part if compact, or else the whole frame."""
     return windows(points) if config.compact else WHOLE.expand(len(PARTS), 2, 3)
 
 
-def encoder_views(config: GeneConfig, codes: Tensor, looking: Tensor, picture: Callable[[], Tensor]) -> Tensor:
-    """Return the encoders' (parts, channels, side, side) input, cropped from the frontal view by `looking`."""
-    if config.compact:
-        return layers_of(codes, looking, config.side)
-    view = compose(invert(from_pixels(SIDE)), compose(looking[0], from_pixels(config.side)))
-    return crop(picture()[None], view[None], config.side, config.side).expand(len(PARTS), -1, -1, -1)
+def photo_views(picture: Tensor, frontal: FrontalView, window: Tensor, side: int) -> Tensor:
+    """Return a window of the photo's frontal view as (parts, 3, side, side), for encoders that read photos."""
+    view = compose(invert(from_pixels(SIDE)), compose(window, from_pixels(side)))
+    return crop(remap(picture, frontal_places(frontal)[None]), view[None], side, side).expand(len(PARTS), -1, -1, -1)
 
 
 def soft_layers(odds: Tensor, codes: Tensor, part_windows: Tensor, side: int) -> Tensor:
     """Compute `layers_of` differentiably, from (count, classes, h, w) frontal probabilities and flagged `codes`."""
     count, classes, size = odds.shape[:3]
-    tables = torch.from_numpy(_tables()[..., None].view(np.uint8)[:, : 2 * _ABOVE_BROWS] / np.float32(255))
-    tables = tables.unflatten(1, (-1, _IN_OVAL))[:, :, :classes].to(odds.device)
+    tables = _layer_table().unflatten(1, (-1, _IN_OVAL))[:, :, :classes].to(odds.device)
     flags = codes[:, None] // _IN_OVAL == torch.arange(tables.shape[1], device=odds.device)[:, None, None]
     layers = torch.einsum("nfchw,pfcl->nplhw", odds[:, None] * flags[:, :, None], tables)
     views = compose(invert(from_pixels(size)), compose(part_windows.cpu(), from_pixels(side))).flatten(0, 1)

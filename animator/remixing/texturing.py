@@ -4,8 +4,7 @@ import torch
 from torch import Tensor
 
 from animator.core.options import Part
-from animator.face.topology import NOSE_TIP
-from animator.ops.affine import invert, transform
+from animator.ops.affine import transform
 from animator.ops.curves import smoothstep
 from animator.ops.inpainting import push_pull_inpaint
 from animator.ops.sampling import crop
@@ -33,7 +32,7 @@ def transfer_texture(picture: Tensor, shape: PartWarp, donor: PartOutline, amoun
         donor.head.probability(allowed), their_at
     )
     usable = usable * planes.sample_at(planes.dilate(head.area(LABELS_OF[part]), 0.1, planes.REACH), at)
-    inside = shape.area(shape.new)
+    inside = shape.inside(shape.new) > 0.5
     if part == "face":
         depth = planes.distance_to(usable < 0.7, shape.zoom)
         cover, rim, own_colour = smoothstep(depth, 0.01, 0.1), depth < 0.11, 0.45 * smoothstep(depth, 0, 0.3)
@@ -57,17 +56,10 @@ def _matching_places(shape: PartWarp, donor: PartOutline) -> Tensor:
     ours, theirs, is_mirrored = shape.head.frontal, donor.head.frontal, is_turned_opposite(shape.head, donor.head)
     if shape.part == "face":
         return ours.onto(theirs, transform(ours.frame, shape.spans), mirrored=is_mirrored)
-    outline = donor.spans(shape.part)
+    outline = donor.curves
     outline = mirror_outline(shape.part, outline) * torch.tensor([-1, 1]) if is_mirrored else outline
     seen = (shape.new + outline).isfinite().all(2)
     known, wanted = shape.new[seen], outline[seen]
-    if shape.part == "nose":  # its tip is inside its outline, and moves with its base
-        heads = shape.head, donor.head
-        tip, their_tip = (transform(invert(each.frontal.frame), each.points[[NOSE_TIP], :2]) for each in heads)
-        known, wanted = (
-            torch.cat([known, tip + (shape.new - shape.old)[0, 5:8].mean(0)]),
-            torch.cat([wanted, their_tip]),
-        )
     if len(known) < 3:  # each shows only the eye or brow that the other hides
         return transform(theirs.frame, shape.spans)
     return transform(theirs.frame, shape.spans + ThinPlateSpline(known, wanted - known, 10 * STIFFNESS)(shape.spans))

@@ -52,12 +52,12 @@ class Tracker(BaseTracker):
         picture = picture[..., :3].cpu().contiguous()
         faces = self._search.find_all(picture, small_too=self._face is not None)
         face = self._choose(left_to_right(faces)) if self._face else next(iter(faces), None)
-        return None if face is None else self._average_over_crops(picture, face[None])
+        return None if face is None else self.average_over_crops(picture, face[None])
 
     def locate_all(self, picture: Tensor) -> Tensor:
         picture = picture[..., :3].cpu().contiguous()
         faces = left_to_right(self._search.find_all(picture, small_too=True))
-        return torch.stack([self._average_over_crops(picture, face[None]) for face in faces]) if len(faces) else faces
+        return torch.stack([self.average_over_crops(picture, face[None]) for face in faces]) if len(faces) else faces
 
     def stages(
         self, reads_detail: bool = True, known: Observations | None = None
@@ -91,7 +91,8 @@ class Tracker(BaseTracker):
 
         return Follower(follow, lambda: planner.person)
 
-    def _average_over_crops(self, picture: Tensor, points: Tensor) -> Tensor:
+    def average_over_crops(self, picture: Tensor, points: Tensor) -> Tensor:
+        """Return the (478, 3) landmarks of the face that lies about these (1, count, 3) points."""
         # The network's answer wanders by a pixel as its crop shifts; the mean over shifted crops does not.
         region = region_around(points)
         shifts = functional.pad(pixel_centres(3, 3).view(-1, 2) - 1.5, (0, 2))

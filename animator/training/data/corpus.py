@@ -74,7 +74,7 @@ def clips(root: Path, split: Split | None) -> list[Clip]:
 
 
 def acted_clips(root: Path) -> list[Clip]:
-    """Return the training people's clips under `root/acted`, which hold strong expressions and are never measured on."""
+    """Return the training people's clips under `root/acted`, which hold strong expressions."""
     found = (Clip(path, path.stem.partition("_")[0]) for path in sorted(root.glob("acted/[!.]*.*")))
     return [
         clip for clip in found if clip.path.suffix.lower() in _CLIP_SUFFIXES and split_of(clip.identity) == "training"

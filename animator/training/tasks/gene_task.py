@@ -5,13 +5,21 @@ from dataclasses import asdict, dataclass
 
 import torch
 from torch import Tensor
-from torch.nn import functional
 
 from animator.models.genes import LAYERS, MAP_CLASSES, GeneNetwork
 from animator.ops.affine import compose
 from animator.ops.tensors import channels_last, make_grid
 from animator.remixing import shapes
-from animator.remixing.classes import PALETTE, PARTS, UNKNOWN, colourise, intersections_and_unions, labels_at
+from animator.remixing.classes import (
+    LABELS_OF,
+    PALETTE,
+    PARTS,
+    UNKNOWN,
+    Label,
+    colourise,
+    intersections_and_unions,
+    labels_at,
+)
 from animator.remixing.frontal import FrontalView
 from animator.training.data.parsing import ParsedPortrait
 from animator.training.loop import Task
@@ -22,6 +30,11 @@ WEIGHTS = {"l1": 1, "perceptual": 0.1, "adversarial": 0.01, "classes": 1}
 _BATCH, _WHOLE_BATCH = 16, 4
 _NOISE = 0.05  # on genes, so that those between two faces' decode well too
 _HELD_OUT = 160  # development portraits that are evaluated
+# The label whose colour stands for each class of each part's decoder.
+_LAYER_LABELS = [
+    [Label.BACKGROUND, *labels, *[Label.BACKGROUND] * (LAYERS - len(labels))]
+    for labels in {**LABELS_OF, "hair": [Label.HAIR, Label.SKIN]}.values()
+]
 
 
 @dataclass(frozen=True)
@@ -29,19 +42,16 @@ class FrontalLabels:
     """A portrait's label map and part windows, in the frontal view."""
 
     codes: Tensor  # its flagged label map
+    points: Tensor  # (478, 2) landmarks in that view
     windows: Tensor
     portrait: ParsedPortrait
-
-    def picture(self) -> Tensor:
-        """Return the photo, warped to the frontal view."""
-        return shapes.frontal_picture(self.portrait.picture, shapes.frontal_places(FrontalView(self.portrait.points)))
 
 
 def frontal_view(portrait: ParsedPortrait) -> FrontalLabels:
     """Warp a portrait's label map to the frontal view, and place a window around each part."""
     frontal = FrontalView(portrait.points)
     codes = shapes.flagged(labels_at(portrait.labels, shapes.frontal_places(frontal)), frontal.points)
-    return FrontalLabels(codes, shapes.windows(frontal.points), portrait)
+    return FrontalLabels(codes, frontal.points, shapes.windows(frontal.points), portrait)
 
 
 class GeneTask(Task):
@@ -69,7 +79,7 @@ class GeneTask(Task):
         for module in (self.network, self.discriminator, self.perceptual):
             module.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         self._colours = PALETTE.to(device) / 127.5 - 1
-        self._part_colours = self._colours[functional.pad(shapes.LAYER_LABELS, (1, 0))]
+        self._part_colours = self._colours[torch.tensor(_LAYER_LABELS)]
 
     def _example(self, labels: FrontalLabels, change: Tensor, over: FrontalLabels | None = None) -> tuple[Tensor, ...]:
         """Return the encoders' input, each part's layers, the whole map and the windows, after affine `change`."""
@@ -81,9 +91,12 @@ class GeneTask(Task):
         looking = compose(change, placed)
         read = layers = shapes.layers_of(labels.codes, looking, config.side)
         if not config.compact:
-            read = shapes.encoder_views(config, labels.codes, looking, labels.picture)
+            read = shapes.photo_views(
+                labels.portrait.picture, FrontalView(labels.portrait.points), looking[0], config.side
+            )
         elif over is not None:  # so that genes hold what hair hides
-            read = shapes.layers_of(shapes.overlay_hair(labels.codes, over.codes), looking, config.side)
+            plain = torch.where(shapes.unflagged(over.codes) == Label.HAIR, Label.HAIR, shapes.unflagged(labels.codes))
+            read = shapes.layers_of(shapes.flagged(plain, labels.points), looking, config.side)
             read[0] = layers[0]
         return read, layers, shapes.unflagged(shapes.crop_labels(labels.codes, change, config.map_side)), placed
 
