@@ -33,3 +33,17 @@ def test_the_cvae_renderer_draws_the_source_and_follows_the_landmarks(source_pat
     assert 1 < np.abs(still.astype(int) - picture)[80:170, 190:260].mean() < 20
     gaps = read_signals(np.array([find_face(each).points for each in (closed, still, opened)]))["mouth"]
     assert np.diff(gaps).min() > 0.04
+
+
+def test_the_generated_face_keeps_the_photo_s_marks_and_draws_its_own_teeth(source2_path):
+    picture, points = portrait(source2_path)
+    (x, y), marked = points[205, :2].long().tolist(), picture.clone()
+    marked[y - 1 : y + 2, x - 1 : x + 2] //= 3
+    results = [
+        {name: animator.Animator(each.numpy(), renderer=name).edit(mouth=0.5, yaw=8).astype(int) for name in names}
+        for each, names in ((picture, ("cvae", "warp")), (marked, ("cvae",)))
+    ]
+    assert ((results[0]["cvae"] - results[1]["cvae"]).mean(2) > 40).sum() in range(4, 20)
+    x, y = points[13, :2].long().tolist()
+    gap = np.s_[y : y + 10, x - 5 : x + 20]
+    assert results[0]["cvae"][gap].min(2).max() > results[0]["warp"][gap].min(2).max() + 20

@@ -14,12 +14,14 @@ from animator.core import parsing
 from animator.models.genes import PRESETS, GeneNetwork
 from animator.models.transformer import Transformer
 from animator.ops.affine import pixel_centres
+from animator.ops.curves import smoothstep
 from animator.ops.sampling import remap
 from animator.remixing import features, frontal, planes
 from animator.remixing.classes import LABELS_OF, PALETTE, PARTS, Label, class_mask
 from animator.remixing.composite import Composite, WarpedLayer
 from animator.remixing.features import PartOutline, part_outline
 from animator.remixing.frontal import FrontalView
+from animator.remixing.gene_mix import GeneMix
 
 pytestmark = pytest.mark.usefixtures("in_tmp_path")
 ASTRONAUT_SPAN = 62
@@ -112,6 +114,29 @@ def test_a_part_comes_nearer_a_widened_copy_of_itself(source_path, part, indices
     result = torch.from_numpy(animator.Remixer({part: "wider.png"}).remix(source_path))
     near = (offsets.abs() < torch.tensor([1.3, 0.5]) * reach).all(2) & (offsets[..., 0].abs() > 0.6 * reach)
     assert psnr(result[near], wider[near]) > psnr(picture[near], wider[near]) + 1
+
+
+def test_trying_a_jaw_and_reading_it_again_finds_more_of_a_known_change(monkeypatch, source_path):
+    picture, points = portrait(source_path)
+    offsets = pixel_centres(512, 512) - points[17, :2]
+    swelling = 0.12 * (-((offsets[..., 1:] / 35) ** 4)).exp() * smoothstep(offsets[..., :1].abs(), 70, 40)
+    wider = remap(picture, (points[17, :2] + offsets * (1 - swelling * torch.tensor([1, 0])))[None])[0]
+    media.write_photo(Path("wider.png"), wider)
+    corrected = torch.from_numpy(animator.Remixer({"face": "wider.png"}).remix(source_path))
+    monkeypatch.setattr(GeneMix, "_correct", lambda mix, parts: None)
+    plain = torch.from_numpy(animator.Remixer({"face": "wider.png"}).remix(source_path))
+    near = ((offsets.abs() - torch.tensor([36, 0])).abs() < 12).all(2)
+    assert psnr(corrected[near], wider[near]) > psnr(plain[near], wider[near]) + 0.5
+
+
+def test_an_iris_stays_round_in_a_taller_eye(parser, source_path):
+    head = parser._head(np.array(Image.open(source_path).crop((160, 40, 290, 190)).resize((780, 900))))
+    eye, centre = part_outline(head, "eyes", parser._stage.networks), head.points[468, :2]
+    dot = (pixel_centres(900, 780) - centre).norm(dim=2) < 9
+    picture, middles = dot[..., None].byte().repeat(1, 1, 3) * 255, eye.view(2, -1, 2).mean(1).repeat_interleave(2, 0)
+    taller = eye + (eye - middles[:, None]) * torch.tensor([0, 0.5])
+    drawn = features.PartWarp(head, "eyes", eye, taller).warp(picture)[0][..., 0] > 127
+    assert [drawn.any(axis).sum() for axis in (0, 1)] == pytest.approx([18, 18], abs=2)
 
 
 def test_the_chin_rises_as_a_mouth_closes(source_path, source2_path):

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from animator.core.options import Part
-from animator.face.topology import BROWS, LOWER_LIDS, LOWER_LIP, UPPER_LIDS, UPPER_LIP
+from animator.face.topology import BROWS, IRISES, LOWER_LIDS, LOWER_LIP, UPPER_LIDS, UPPER_LIP
 from animator.ops.affine import compose, invert, transform, transform_pixel_centres
 from animator.ops.curves import interp, smoothstep, soft_clamp
 from animator.ops.splines import ThinPlateSpline
@@ -19,8 +19,6 @@ from animator.remixing.networks import RemixNetworks
 from animator.remixing.outlines import extract_outline
 from animator.remixing.parser_input import PIXELS_PER_SPAN
 from animator.remixing.upright import grid
-from animator.rendering.eye_grid import eye_landmarks
-from animator.rendering.eyes import EyePainter
 
 _EYES = [point for lids in (*UPPER_LIDS, *LOWER_LIDS) for point in lids[0][1::2]] + [33, 133, 362, 263]
 _BROWS = [point for brow in BROWS for point in brow[5::2]]
@@ -36,6 +34,7 @@ _CHIN = [136, 149, 176, 152, 400, 378, 365]
 _CHIN_SHARE = 0.7  # of the lower lip's drop as a mouth opens; the lip's own muscles do the rest
 _REACHES: dict[Part, float] = {"mouth": 0.3, "face": 0.45}  # in eye spans; these two move the skin around them
 _FREE_MOVE, _MOST_MOVE = 0.45, 0.7  # of the edit's reach; any more would fold the skin inside it
+_LASHES = 0.008  # eye spans inside the lids, that may still have their colour
 STIFFNESS = 3e-4  # the thin-plate splines' regularisation
 SHUT_GAP, _SHOWN_GAP = 0.006, 0.018  # between lips that meet, and lips that show their teeth
 
@@ -72,7 +71,7 @@ class PartWarp:
         pinned, self._chin = self._landmarks[_PINNED[part]], self._landmarks[_CHIN if part == "mouth" else []]
         self._pinned = pinned[torch.cdist(pinned, self.new[self._seen]).amin(1) > 0.02]
 
-        self.zoom = PIXELS_PER_SPAN * (1 if part == "face" else 1.5)
+        self.zoom = PIXELS_PER_SPAN * (1 if part == "face" else 2)
         first, last = torch.cat([self.old[self._seen], self.new[self._seen], self._chin]).aminmax(dim=0)
         self._grid = grid((first - self._reach).tolist(), self.zoom)
         width, height = ((last - first + 2 * self._reach) * self.zoom).ceil().int().tolist()
@@ -96,14 +95,15 @@ class PartWarp:
             area += self.inside(torch.stack([self.old[3, 2:-2], self._chin]))
         strength = (1 - planes.distance_to(area > 0.5, self.zoom) / self._reach).clamp(min=0)
         strength, cover = strength.lerp(smoothstep(strength, 0, 1), 0.5), (strength > 0).float()
+        eyes = (0, 1) if self.part == "eyes" and self._seen.all() else ()
+        inner = [self._half_iris(side, sign) for side in eyes for sign in (-1, 1)]
+        inner += [self._teeth(teeth)] if teeth else []
         if self.part == "mouth":
-            layers = self._mouth(strength, cover, teeth)
+            layers = self._lips(strength, cover * (1 - self._opening()) if teeth else cover)
         else:
-            layers = [self._layer(self.old[self._seen], self.new[self._seen], strength, cover)]
-        result = Composite(torch.zeros(3, *cover.shape), layers).over(picture, cover, self.view)
-        for side in (0, 1) if self.part == "eyes" and self._seen.all() else ():
-            self._redraw_eyeball(side, picture, result)
-        return result, strength
+            gain = cover - sum(each.gain for each in inner)
+            layers = [self._layer(self.old[self._seen], self.new[self._seen], strength, gain)]
+        return Composite(torch.zeros(3, *cover.shape), layers + inner).over(picture, cover, self.view), strength
 
     def _layer(self, old: Tensor, new: Tensor, strength: Tensor, gain: Tensor) -> WarpedLayer:
         moves, most = torch.cat([old - new, 0 * self._pinned]), _MOST_MOVE * self._reach
@@ -111,16 +111,20 @@ class PartWarp:
         field = ThinPlateSpline(torch.cat([new, self._pinned]), moves, stiffness)(self.spans).clamp(-most, most)
         return WarpedLayer(None, transform(self.head.frontal.frame, self.spans + field * strength[..., None]), gain)
 
-    def _redraw_eyeball(self, side: int, picture: Tensor, result: Tensor) -> None:
-        """Paint the photo's own eyeball between the new lids, in place, so that its iris stays round."""
-        eye, old, new = eye_landmarks(side), *(each.chunk(2)[side].flatten(0, 1) for each in (self.old, self.new))
-        moves = ThinPlateSpline(old, new - old, STIFFNESS)(self._landmarks[eye])
-        moves[-5:] = (new - old).mean(0)
-        points = self.head.points.clone()
-        points[eye, :2] = transform(self.head.frontal.frame, self._landmarks[eye] + moves)
-        EyePainter(side, picture[None], self.head.points[None, eye, :2]).draw(result[None], points[None])
+    def _half_iris(self, side: int, sign: int) -> WarpedLayer:
+        """The iris moves without stretching. What the old lids hid of it is taken from as far out, but to the side."""
+        old, new = (each.chunk(2)[side] for each in (self.old, self.new))
+        centre, *rim = self._landmarks[IRISES[side] : IRISES[side] + 5]
+        offsets = self.spans - centre - (new - old).mean((0, 1))
+        top, bottom = (interp(offsets[0, :, 0] + centre[0], *lid.T) - centre[1] for lid in old)
+        y, distance = offsets[..., 1].clamp(top + _LASHES, bottom - _LASHES), offsets.norm(dim=2)
+        x = (distance**2 - y**2).clamp(min=0).sqrt() * sign
+        depth = planes.distance_to(self.inside(self.new) < 0.5, self.zoom)
+        gain = smoothstep(depth, 0, 2 * _LASHES) * smoothstep(distance / (rim[0] - centre).norm(), 1.8, 1.3)
+        gain = gain * smoothstep(sign * offsets[..., 0] * self.zoom, -0.5, 0.5)
+        return WarpedLayer(None, transform(self.head.frontal.frame, centre + torch.stack([x, y], 2)), gain)
 
-    def _mouth(self, strength: Tensor, cover: Tensor, teeth: PartOutline | None) -> list[WarpedLayer]:
+    def _lips(self, strength: Tensor, cover: Tensor) -> list[WarpedLayer]:
         """Lips that part or meet tear the picture, so each has a warp of its own. They agree past the corners."""
         (x, y), line = self.spans.unbind(2), self.new[1:3].mean(0)
         beyond = (line[0, 0] - x).maximum(x - line[-1, 0]).clamp(min=0)
@@ -129,10 +133,8 @@ class PartWarp:
         cheeks = after + torch.tensor([[-0.06, 0], [0.06, 0]])
         drop = torch.tensor([0, _CHIN_SHARE * (lip_gap(self.new) - lip_gap(self.old))])
         shared = torch.cat([cheeks + 0.8 * (before - after), self._chin]), torch.cat([cheeks, self._chin + drop])
-        inner = [] if teeth is None else [self._teeth(teeth)]
-        cover = cover * (1 - self._opening()) if inner else cover
         lips = zip(self.old.view(2, -1, 2), self.new.view(2, -1, 2), (1 - below, below), strict=True)
-        return inner + [
+        return [
             self._layer(torch.cat([old, shared[0]]), torch.cat([new, shared[1]]), strength, share * cover)
             for old, new, share in lips
         ]

@@ -91,9 +91,8 @@ class GeneTask(Task):
         looking = compose(change, placed)
         read = layers = shapes.layers_of(labels.codes, looking, config.side)
         if not config.compact:
-            read = shapes.photo_views(
-                labels.portrait.picture, FrontalView(labels.portrait.points), looking[0], config.side
-            )
+            frontal = FrontalView(labels.portrait.points)
+            read = shapes.photo_views(labels.portrait.picture, frontal, looking[0], config.side)
         elif over is not None:  # so that genes hold what hair hides
             plain = torch.where(shapes.unflagged(over.codes) == Label.HAIR, Label.HAIR, shapes.unflagged(labels.codes))
             read = shapes.layers_of(shapes.flagged(plain, labels.points), looking, config.side)
