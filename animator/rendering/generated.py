@@ -51,7 +51,8 @@ class FacePainter:
 
     def __init__(self, network: CVAE, picture: Tensor, points: Tensor, rig: Rig) -> None:
         self._face = face = GeneratedFace(network, picture, points)
-        self._triangles, self._rest = rig.triangles, transform(invert(face.matrix[0]), rig.rest)
+        self._triangles = rig.triangles
+        self._rest = to_device(transform(invert(face.matrix[0]), rig.rest), picture.device)
         real, made = _levels(face.patch), _levels(face.decode(face.mapper.boundaries(face.shape), face.code))
         inside = face.mapper.hulls(face.shape, inset=True).to(real) / 255
         # The code gets the skin's colour only roughly, and the face must not stand out from its neck as a mask.
@@ -70,17 +71,18 @@ class FacePainter:
         """Paste the faces for (count, 478, 3) landmarks into uint8 frames that the rig's `vertices` have warped."""
         mapper = self._face.mapper
         matrices, shapes = mapper.place(points)
-        meshes = torch.cat([transform(invert(matrices), vertices[..., :2]), vertices[..., 2:]], 2)
-        origins = rasterise(meshes, self._rest, self._triangles, mapper.size, mapper.size)
         maps = mapper.boundaries(shapes), mapper.hulls(shapes, inset=True)
-        self._paint(frames, self._window(matrices, frames), matrices, origins, *maps)
+        self._paint(frames, self._window(matrices, frames), matrices, vertices, *maps)
 
     @step
     def _paint(
-        self, frames: Tensor, window: Rect, matrices: Tensor, origins: Tensor, boundaries: Tensor, hulls: Tensor
+        self, frames: Tensor, window: Rect, matrices: Tensor, vertices: Tensor, boundaries: Tensor, hulls: Tensor
     ) -> None:
         faces = _levels(self._face.decode(boundaries, self._face.code)) * self._gain
-        origins = to_device(origins, faces.device)
+        meshes = torch.cat(
+            [transform(invert(to_device(matrices, vertices.device)), vertices[..., :2]), vertices[..., 2:]], 2
+        )
+        origins = rasterise(meshes, self._rest, self._triangles, *faces.shape[2:])
         inside, before, smooth = sample(self._known, origins).split([1, 3, 3], 1)
         kept = smoothstep(_blur((faces / before).log().abs().mean(1, keepdim=True), 3), _CHANGED, _SAME)
         stretch = torch.gradient(origins, dim=1)[0].norm(dim=3)[:, None].clamp(min=0.1).log().abs()
