@@ -13,6 +13,7 @@ from torch.nn import functional
 
 from animator.models.blocks import ScaledResidual
 from animator.ops.curves import soft_clamp
+from animator.ops.filters import box_blur
 
 SIZE = 128  # of the atlas
 BLACK = 0.04  # added to a brightness before its logarithm is taken
@@ -46,7 +47,7 @@ def _refinement(width: int, depth: int) -> nn.Module:
 def blurred(planes: Tensor, reach: int) -> Tensor:
     """Return planes after two box blurs with a radius of `reach` pixels."""
     for _ in range(2):
-        planes = functional.avg_pool2d(planes, 2 * reach + 1, 1, reach, count_include_pad=False)
+        planes = box_blur(planes, 2 * reach + 1, 2 * reach + 1)
     return planes
 
 

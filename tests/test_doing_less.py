@@ -20,6 +20,7 @@ from animator.media import read_photo
 from animator.ops import compositing, cores, raster
 from animator.ops.affine import compose, invert, pixel_centres
 from animator.ops.curves import smoothstep
+from animator.ops.filters import box_blur, dilated
 from animator.ops.outlines import column_crossings
 from animator.ops.sampling import remap
 from animator.ops.texture import Texture
@@ -174,3 +175,11 @@ def test_a_puppet_that_must_keep_up_sheds_detail_when_it_is_slow(source_path, mo
     assert len(read) == 16
     portrait.follow(picture, 1)
     assert len(read) == 17
+
+
+@pytest.mark.parametrize("black_outside", [False, True])
+def test_opencv_s_filters_agree_with_torch(black_outside):
+    planes = torch.randn(2, 3, 9, 12)
+    blurred = (box_blur(each, 7, 3, black_outside=black_outside).float() for each in (planes, planes.double()))
+    torch.testing.assert_close(*blurred)
+    assert torch.equal(dilated(planes - 9, 5), dilated((planes - 9).double(), 5).float())

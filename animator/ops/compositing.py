@@ -61,6 +61,13 @@ class Rect:
         """Return a view of this part of (..., H, W, channels) pictures."""
         return pictures[..., self.top : self.top + self.height, self.left : self.left + self.width, :]
 
+    def margins(self, picture: Tensor) -> list["Rect"]:
+        """Return up to four rectangles that make up the rest of a (H, W, channels) picture."""
+        (height, width), right, bottom = picture.shape[:2], self.left + self.width, self.top + self.height
+        rows = Rect(0, 0, width, self.top), Rect(0, bottom, width, height - bottom)
+        sides = Rect(0, self.top, self.left, self.height), Rect(right, self.top, width - right, self.height)
+        return [each for each in (*rows, *sides) if each.width and each.height]
+
     def strips(self) -> Iterator["Rect"]:
         """Split it into horizontal strips, small enough that a huge photo takes little memory."""
         rows, bottom = max(_STRIP_PIXELS // self.width, 1), self.top + self.height

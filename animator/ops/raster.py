@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numba
 import numpy as np
 import torch
+from numpy import float32, uint64
 from numpy.typing import NDArray
 from torch import Tensor
 
@@ -85,7 +86,7 @@ def _draw(
         z0, z1, z2 = mesh[a, 2], mesh[b, 2] - mesh[a, 2], mesh[c, 2] - mesh[a, 2]
         u0, u1, u2 = values[a, 0], values[b, 0] - values[a, 0], values[c, 0] - values[a, 0]
         v0, v1, v2 = values[a, 1], values[b, 1] - values[a, 1], values[c, 1] - values[a, 1]
-        dz, du, dv = ds * z1 + dt * z2, ds * u1 + dt * u2, ds * v1 + dt * v2
+        dz, du, dv = float32(ds * z1 + dt * z2), float32(ds * u1 + dt * u2), float32(ds * v1 + dt * v2)
         for row in range(max(int(y0 + min(0.0, y1, y2)), 0), min(int(y0 + max(0.0, y1, y2)) + 1, height)):
             dy = row + 0.5 - y0
             s0, t0 = ds * (0.5 - x0) + s_down * dy, dt * (0.5 - x0) + t_down * dy
@@ -97,13 +98,17 @@ def _draw(
                     last = min(last, (-SLACK - start) * run)
             if not first <= last:
                 continue
-            begin, y = np.ceil(first), np.uint64(row)  # unsigned indices need no check for being negative
+            begin, y = np.ceil(first), uint64(row)  # unsigned indices need no check for being negative
             s, t = s0 + ds * begin, t0 + dt * begin
-            z, u, v = z0 + s * z1 + t * z2, u0 + s * u1 + t * u2, v0 + s * v1 + t * v2
-            for x in range(np.uint64(begin), np.uint64(last + 1)):
-                if np.float32(z) < depth[y, x]:
-                    depth[y, x], frame[y, x, 0], frame[y, x, 1] = z, u, v
-                z, u, v = z + dz, u + du, v + dv
+            z, u = float32(z0 + s * z1 + t * z2), float32(u0 + s * u1 + t * u2)
+            v = float32(v0 + s * v1 + t * v2)
+            for step in range(uint64(last + 1) - uint64(begin)):  # with no branch, so that it is vectorised
+                x, along = uint64(begin) + uint64(step), float32(np.int32(step))
+                at_u, at_v, nearest = x + x, x + x + uint64(1), depth[y, x]
+                is_nearer, old_u, old_v = z + dz * along < nearest, flat[y, at_u], flat[y, at_v]
+                depth[y, x] = min(z + dz * along, nearest)
+                flat[y, at_u] = u + du * along if is_nearer else old_u
+                flat[y, at_v] = v + dv * along if is_nearer else old_v
 
 
 def rasterise_torch(vertices: Tensor, values: Tensor, triangles: Tensor, height: int, width: int) -> Tensor:

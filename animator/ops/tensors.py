@@ -87,7 +87,7 @@ def frames_in_cache(frames: Tensor) -> int:
 
 def is_plain(values: Tensor) -> bool:
     """Whether NumPy or numba can stand in for torch, which takes several times as long to start on a few numbers."""
-    return values.is_cpu and values.dtype == torch.float32 and not values.requires_grad
+    return values.is_cpu and values.dtype == torch.float32 and not (values.requires_grad or torch.jit.is_tracing())
 
 
 def is_cuda(device: torch.device) -> bool:

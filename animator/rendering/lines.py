@@ -1,16 +1,17 @@
 """Forehead and frown lines: the source's own, and typical ones that are lent to a smooth face."""
 
 from copy import copy
+from functools import partial
 from typing import Self
 
 import torch
 from torch import Tensor
-from torch.nn import functional
 
 from animator.face import atlas
 from animator.face.fit import FaceFit
 from animator.models.skin import log_brightness
 from animator.ops.curves import smoothstep
+from animator.ops.filters import box_blur
 
 _INNER_BROWS = [107, 336, 55, 285]
 _FULL_RAISE, _FULL_FROWN = 0.06, 0.06  # eye spans
@@ -22,10 +23,7 @@ _OWN_LINES = 0.03  # a face whose lines are this deep gets no others
 def lines_in(atlases: Tensor) -> Tensor:
     """(count, 2, SIZE, SIZE): the horizontal and the vertical lines in atlases from 0 to 1."""
     grey = log_brightness(atlases).mean(1, keepdim=True)
-
-    def smoothed(rows: int, columns: int) -> Tensor:
-        return functional.avg_pool2d(grey, (rows, columns), 1, (rows // 2, columns // 2), count_include_pad=False)
-
+    smoothed = partial(box_blur, grey)
     lines = torch.cat([smoothed(1, 5) - smoothed(5, 5), smoothed(3, 1) - smoothed(3, 7)], 1)
     return lines * smoothstep(atlas.skin_mask(), 0.1, 0.4)  # the black around the face is no line
 

@@ -15,6 +15,7 @@ from animator.models.cvae import CVAE
 from animator.ops.compositing import Rect, paste
 from animator.ops.curves import smoothstep
 from animator.ops.drawing import step
+from animator.ops.filters import box_blur, dilated
 from animator.ops.inference import compiled
 from animator.ops.palette import Palette
 from animator.ops.sampling import crop
@@ -104,7 +105,7 @@ class MouthPainter:
             agreed = smoothstep((painted - warped).abs().amax(1, keepdim=True), 0.12, 0.03)
             opacity = _enlarged(opacity * (1 - agreed * (1 - interior * (1 - to_device(own, frames.device)))), zoom)
             # Upper teeth hold still in the patch, so the source's can cover painted ones that resemble them.
-            unlike = functional.avg_pool2d((painted - best.patch).abs().mean(1, keepdim=True), 5, 1, 2)
+            unlike = box_blur((painted - best.patch).abs().mean(1, keepdim=True), 5, 5, black_outside=True)
             alike = smoothstep(unlike, 0.16, 0.08) * best.teeth * interior
             painted = _crisp(functional.interpolate(painted, scale_factor=2, mode="bilinear") * gains)
             painted = _enlarged(painted, zoom / 2).lerp(best.fine, _enlarged(alike, zoom))
@@ -119,7 +120,6 @@ def _enlarged(planes: Tensor, zoom: float) -> Tensor:
 def _crisp(painted: Tensor) -> Tensor:
     """Draw each edge towards the nearer of the tones on its two sides."""
     grey = painted.mean(1, keepdim=True)
-    extremes = functional.max_pool2d(torch.cat([grey, -grey], 1), 5, 1, 2)
-    light, dark = functional.avg_pool2d(extremes, 3, 1, 1, count_include_pad=False).split(1, 1)
+    light, dark = box_blur(dilated(torch.cat([grey, -grey], 1), 5), 3, 3).split(1, 1)
     share = ((grey + dark) / (light + dark + 1e-3)).clamp(0, 1)
     return painted * (1 + (smoothstep(share, 0.1, 0.9) - share) * (light + dark) * _STEEPENING / (grey.abs() + 0.02))

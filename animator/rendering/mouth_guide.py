@@ -5,12 +5,12 @@ from typing import Self
 
 import torch
 from torch import Tensor
-from torch.nn import functional
 
 from animator.face import mouth_map, mouth_patch
 from animator.face.mouth_patch import HEIGHT, WIDTH
 from animator.face.openings import Opening
 from animator.ops.curves import smoothstep
+from animator.ops.filters import box_blur
 from animator.ops.sampling import crop
 from animator.rendering.mouth_planes import row_tones
 
@@ -69,7 +69,7 @@ class OwnMouth:
         excess = (row_tones(guides, lips).amax(2, keepdim=True) - self.teeth_tone).clamp(min=0)
         guides[:, :1] -= excess * _EXCESS
         guides[:, :1] += (guides[:, :1] - _DARK_FROM).clamp(-0.7, 0) * _DEPTH * mouth_patch.interior(lips)
-        detail = guides - functional.avg_pool2d(guides, (7, 1), 1, (3, 0), count_include_pad=False)
+        detail = guides - box_blur(guides, 7, 1)
         guides, driver = guides + detail.clamp(-0.5, 0.15) * _SHARPENING, mouth_map.belief(maps, lips)
         upper = smoothstep(depths[0], -2, 0) * smoothstep(depths[0], _LONGEST_TEETH, _SHORTEST_TEETH)
         upper = upper * smoothstep(depths[1] - depths[0], -4, 0)  # and only in the upper half

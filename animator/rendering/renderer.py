@@ -128,8 +128,8 @@ class Renderer:
 
     @step
     def _fill(self, frames: Tensor, vertices: Tensor) -> None:
-        if self.window.of(self._picture).shape != self._picture.shape:
-            frames.flatten(1)[:] = self._picture.flatten()
+        for margin in self.window.margins(self._picture):
+            margin.of(frames).flatten(2)[:] = margin.of(self._picture).flatten(1)
         self._warp_into(self.window.of(frames), self.window.from_corner(vertices))
 
     @step

@@ -19,6 +19,7 @@ from animator.ops.compositing import Rect, masked_blur, multiply_by_gains
 from animator.ops.cores import map_frames
 from animator.ops.curves import smoothstep
 from animator.ops.drawing import step
+from animator.ops.filters import box_blur, dilated
 from animator.ops.palette import Palette
 from animator.ops.sampling import sample
 from animator.ops.tensors import channels_last, frames_at_once, to_device
@@ -56,7 +57,7 @@ class SkinPainter:
         span = float(face.head.scale)
         self._reach = round(span * _CREASE_REACH) if span > _FINER_THAN_ATLAS else 0
         if self._reach:
-            creases = functional.max_pool2d(-_ridges(log_brightness(flat).mean(1, keepdim=True)), 3, 1, 1)
+            creases = dilated(-_ridges(log_brightness(flat).mean(1, keepdim=True)), 3)
             cheeks = functional.avg_pool2d(atlas.cheeks_mask()[None], 2)
             self._ridges = (_ridges(learned) * cheeks * smoothstep(creases, 0.02, 0.05))[0].flatten(1).to(device)
         self._state = self._first_state = atlas.skin_states(face)
@@ -127,7 +128,7 @@ def _room_to_lighten(flat: Tensor, bare: Tensor) -> Tensor:
         around = blurred(coarse * weights, 2) / blurred(weights, 2)
         weights = weights * ((coarse - around).mean(0) * 5).clamp(-3, 0.5).exp()
     around = around.exp().lerp(torch.tensor(1 + BLACK), _SHEEN).log()
-    room = functional.interpolate(around[None], SIZE, mode="bilinear")[0] - functional.avg_pool2d(light, 3, 1, 1)
+    room = functional.interpolate(around[None], SIZE, mode="bilinear")[0] - box_blur(light, 3, 3, black_outside=True)
     room = torch.tensor(_ROOM_ON_FEATURES).lerp(room.clamp(min=0.01), atlas.around_lips() * atlas.outside_lids())
     return room.permute(1, 2, 0).contiguous()
 
@@ -135,13 +136,13 @@ def _room_to_lighten(flat: Tensor, bare: Tensor) -> Tensor:
 def _ridges(planes: Tensor) -> Tensor:
     """At half the size."""
     halved = functional.avg_pool2d(planes, 2)
-    return halved - functional.avg_pool2d(halved, 5, 1, 2)
+    return halved - box_blur(halved, 5, 5, black_outside=True)
 
 
 def _bare(flat: Tensor) -> Tensor:
     """(SIZE, SIZE): where the colour is that of the nose and cheeks, and not a fringe's or a hat's."""
-    light = log_brightness(functional.avg_pool2d(flat, 5, 1, 2))
+    light = log_brightness(box_blur(flat, 5, 5, black_outside=True))
     usual = light[:, SIZE * 3 // 8 : SIZE * 5 // 8, SIZE // 4 : -SIZE // 4].flatten(1).median(1).values
     difference = light - usual[:, None, None]
-    hue = (difference - difference.mean(0)).norm(dim=0)
+    hue = (difference - difference.mean(0)).square().sum(0).sqrt()
     return smoothstep(difference.mean(0), -0.7, -0.3) * smoothstep(hue, 0.3, 0.15)

@@ -86,11 +86,18 @@ def _drawn_once_each(
         changes = states.changes()
         return warp(states if changes.all() else states[changes]), changes, states.faces[0].times
 
-    def paint_changes(warped: Warped, changes: Tensor, times: Tensor) -> Frames:
-        pixels = paint(warped).pixels
-        return Frames(pixels if changes.all() else pixels.index_select(0, changes.cumsum(0) - 1), times)
+    def paint_changes(warped: Warped, changes: Tensor, times: Tensor) -> list[Frames]:
+        """Return the frames in pieces, so that only those that repeat are copied."""
+        pixels, pieces, drawn = paint(warped).pixels, [], 0
+        are_new, counts = changes.unique_consecutive(return_counts=True)
+        for is_new, own in zip(are_new.tolist(), times.split(counts.tolist()), strict=True):
+            shown = pixels[drawn : drawn + len(own)] if is_new else torch.stack([pixels[drawn - 1]] * len(own))
+            pieces.append(Frames(shown, own))
+            drawn += is_new * len(own)
+        return pieces
 
-    return pipeline.stage("paint", starmap(paint_changes, pipeline.stage("warp", map(warp_changes, batches))))
+    warped = pipeline.stage("warp", map(warp_changes, batches))
+    return chain.from_iterable(pipeline.stage("paint", starmap(paint_changes, warped)))
 
 
 def _in_yuv(frames: Frames) -> Frames:
