@@ -13,6 +13,7 @@ from animator.core.errors import AnimatorError
 from animator.core.options import RendererName
 from animator.formats.files import check_input
 from animator.models import genes, store, transformer
+from animator.models.completion import CompletionNetwork
 from animator.models.cvae import CVAE, PRESETS, CVAEConfig
 from animator.models.glasses import GlassesNetwork
 from animator.models.lids import LidNetwork
@@ -22,7 +23,7 @@ from animator.models.parser import ParserNetwork
 from animator.models.skin import SkinNetwork
 from animator.models.speech import SpeechNetwork
 
-REMIX_KINDS = ("parser", "genes", "transformer")
+REMIX_KINDS = ("parser", "genes", "completion", "transformer")
 _FOREIGN = "foreign"  # the kind of a C-VAE that takes other inputs than any job gives
 _USERS = {
     "cvae": '`renderer="cvae"` or `animate sample`',
@@ -37,6 +38,7 @@ _BY_KIND: dict[str, tuple[type[nn.Module], type | None]] = {  # each with the cl
     "speech": (SpeechNetwork, None),
     "matte": (MatteNetwork, None),
     "parser": (ParserNetwork, None),
+    "completion": (CompletionNetwork, None),
     "genes": (genes.GeneNetwork, genes.GeneConfig),
     "transformer": (transformer.Transformer, transformer.TransformerConfig),
 }

@@ -8,7 +8,7 @@ from torch.nn import functional
 
 from animator.models.blocks import UNet
 
-MULTIPLE = 16  # of a picture's sides
+MULTIPLE = 32  # of a picture's sides
 
 
 @dataclass(frozen=True)
@@ -21,13 +21,13 @@ class TransformerConfig:
 
 PRESETS = {
     "paper": TransformerConfig([64, 128, 256, 512], [0, 0, 0, 9]),
-    "small": TransformerConfig([24, 48, 64, 96], [0, 1, 1, 2]),
+    "small": TransformerConfig([32, 48, 64, 96, 112], [0, 1, 2, 1, 1]),
     "tiny": TransformerConfig([16, 32, 48], [0, 1, 2]),
 }
 
 
 class Transformer(nn.Module):
-    """Retouches a face that was already warped towards a label map, painting only what the warp left wrong."""
+    """Paints a face from its label map and a draft, in which what no photo shows has only plain colours."""
 
     def __init__(self, config: TransformerConfig) -> None:
         super().__init__()
@@ -41,3 +41,12 @@ class Transformer(nn.Module):
         planes = torch.cat([face, labels, unsure, mask], 1).contiguous(memory_format=torch.channels_last)
         painted = self.paint(self.body(planes.to(self.paint.weight.dtype)))
         return functional.pixel_shuffle(painted, 2).float() / 4
+
+
+def repaint(network: Transformer, draft: Tensor) -> Tensor:
+    """Return the (3, h, w) change to a draft: (8, h, w) colours, labels, doubt and mask, all from 0 to 1."""
+    height, width = draft.shape[1:]
+    padded = functional.pad(draft[None], (0, -width % MULTIPLE, 0, -height % MULTIPLE), "replicate")
+    face, labels, unsure, mask = padded.to(network.paint.weight.device).split([3, 3, 1, 1], 1)
+    change: Tensor = network(face * 2 - 1, labels * 2 - 1, unsure, mask)[0, :, :height, :width].cpu() / 2
+    return change.nan_to_num(0, 0, 0)  # a card that overflows in half precision leaves the draft

@@ -1,12 +1,13 @@
 """Filling holes in pictures."""
 
+import cv2
+import numpy as np
 import torch
 from torch import Tensor
-from torch.nn import functional
 
 from animator.ops.patch_inpainting import patch_inpaint
 from animator.ops.sampling import resize
-from animator.ops.tensors import channels_last, to_uint8
+from animator.ops.tensors import to_uint8
 
 _MOST_PATCHED = 1024  # pixels a side; a larger picture is filled at this size
 
@@ -34,12 +35,15 @@ def _as_picture(planes: Tensor) -> Tensor:
 
 def push_pull_inpaint(planes: Tensor, weights: Tensor) -> Tensor:
     """Fill (channels, H, W) planes where (H, W) weights are 0 with nearby values, more blurred the deeper the hole."""
-    levels = [channels_last(torch.cat([planes * weights, weights[None]])[None])]
-    while max(levels[-1].shape[2:]) > 1:
-        levels.append(functional.avg_pool2d(levels[-1], 2, ceil_mode=True))
-    whole = levels[-1][:, -1:]
-    values = levels[-1][:, :-1] / whole if whole > 1e-8 else planes.mean((1, 2))[None, :, None, None]
-    for level in levels[:0:-1]:
-        values = functional.interpolate(values, level.shape[2:], mode="bilinear")
-        values = values.lerp(level[:, :-1] / level[:, -1:].clamp(min=1e-8), (level[:, -1:] * 2).clamp(max=1))
-    return functional.interpolate(values, planes.shape[1:], mode="bilinear")[0].contiguous()
+    levels = [np.asarray(cv2.merge(list(torch.cat([planes * weights, weights[None]]).contiguous().numpy())))]
+    while max(size := levels[-1].shape[:2]) > 1:
+        even = cv2.copyMakeBorder(levels[-1], 0, size[0] % 2, 0, size[1] % 2, cv2.BORDER_REPLICATE)
+        levels.append(cv2.resize(even, None, fx=0.5, fy=0.5))
+    if (whole := levels[-1][0, 0, -1]) <= 1e-8:
+        return planes.mean((1, 2), keepdim=True).expand_as(planes).contiguous()
+    values = levels[-1] / whole
+    for level in levels[:0:-1]:  # the weights ride along as a last channel, which keeps the arithmetic dense
+        known = cv2.merge([level[..., -1]] * level.shape[2])
+        trust = np.minimum(known * 2, 1)
+        values = cv2.resize(values, level.shape[1::-1]) * (1 - trust) + level * (trust / np.maximum(known, 1e-8))
+    return torch.from_numpy(np.stack([cv2.resize(each, planes.shape[:0:-1]) for each in cv2.split(values)[:-1]]))

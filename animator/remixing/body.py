@@ -7,7 +7,7 @@ from torch.nn import functional
 from animator.ops.affine import pixel_centres
 from animator.ops.curves import smoothstep, soft_clamp
 from animator.ops.inpainting import push_pull_inpaint
-from animator.remixing import backdrop, planes
+from animator.remixing import planes
 from animator.remixing.aligned_donor import AlignedDonor
 from animator.remixing.classes import LABELS_OF, Label
 from animator.remixing.composite import Composite
@@ -16,7 +16,8 @@ from animator.remixing.head import ParsedHead
 from animator.remixing.matted_layer import extract_layer
 from animator.remixing.networks import RemixNetworks
 from animator.remixing.parser_input import EXTENT, PIXELS_PER_SPAN
-from animator.remixing.surfaces import CLOTHES, FACE, NECK, sharpen_shares, surfaces_under
+from animator.remixing.surfaces import CLOTHES, FACE, NECK, complete_surfaces, sharpen_shares
+from animator.remixing.uncovering import clear_surfaces, spread_surface
 
 _HEAD = [*FACE, Label.HAIR, Label.HAT, Label.GLASSES, Label.EARRINGS]
 _DOWNSCALE = 4  # canvas pixels to a cell of the warp's grid
@@ -27,8 +28,9 @@ _WEIGHTS = torch.tensor([1, 0.25])[:, None, None]  # of the body's outline, and 
 
 
 def surfaces(head: ParsedHead, networks: RemixNetworks) -> Tensor:
-    """Return the (4, h, w) weights of background, clothes, neck and skin, as if hair, hat and earrings were gone."""
-    return surfaces_under(head, genes_of(head, networks), head.probability([Label.HAIR, Label.HAT, Label.EARRINGS]))
+    """Return the (6, h, w) weights of the surfaces, as if hair, hat and earrings were gone."""
+    hidden = head.probability([Label.HAIR, Label.HAT, Label.EARRINGS])
+    return complete_surfaces(head, genes_of(head, networks), hidden, 0 * hidden, networks)
 
 
 def signed_distances(shares: Tensor) -> Tensor:
@@ -66,19 +68,22 @@ def register_body(head: ParsedHead, old: Tensor, new: Tensor) -> tuple[Tensor, T
     return centres + moves * smoothstep(mask, 0, 0.7)[..., None], mask
 
 
-def transfer_clothes(head: ParsedHead, donor: AlignedDonor, at: Tensor, mask: Tensor) -> tuple[Composite, Tensor]:
-    """Return the donor's clothes and neck on the reshaped body, and their (h, w) coverage."""
+def transfer_clothes(
+    head: ParsedHead, donor: AlignedDonor, at: Tensor, mask: Tensor
+) -> tuple[Composite, Tensor, Tensor]:
+    """Return the donor's clothes on the reshaped body, their coverage with the neck's, and the neck that is bared."""
     neck, clothes = planes.sample_at(head.probabilities[[Label.NECK, Label.CLOTHES]], at)
     body, free = smoothstep(neck + clothes, 0.3, 0.7), smoothstep(mask, 0, 0.3)
     theirs = _neck_or_clothes(donor)
     cover = body * free * smoothstep(planes.distance_to(donor.known), 0.5, 0.1)
-    skin = backdrop.fill_skin(head, NECK, 0 * mask, donor) * theirs[0]
+    bared = cover * theirs[0] * smoothstep(neck, 0.9, 0.5)
+    skin = Composite(spread_surface(head.colours, clear_surfaces(head.probabilities, 0 * mask), NECK) * bared)
     if not theirs[1].max() > 0.5:
-        return skin * (cover * neck), cover * neck * theirs[0]
+        return skin * 0, 0 * cover, 0 * cover
     opacity = smoothstep(donor.head.probability([Label.CLOTHES]), 0.4, 0.95) * donor.head.on_photo
     layer = donor.warp_layer(extract_layer(donor.head, opacity))
     layer = layer.extended((theirs[1] * cover > 0.1) & (layer.opacity < 0.7))
-    return (skin + layer.composite(theirs[1])) * cover, cover
+    return skin + layer.composite(theirs[1]) * cover, bared + theirs[1] * cover, bared
 
 
 def _neck_or_clothes(donor: AlignedDonor) -> Tensor:

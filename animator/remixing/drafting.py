@@ -1,7 +1,6 @@
 """Warps what the receptor and the donors already have towards the wanted shapes, one part after another."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
 from typing import Protocol
 
 import torch
@@ -11,9 +10,9 @@ from animator.core.errors import AnimatorError
 from animator.core.options import Part, TextureOwner
 from animator.ops.affine import invert, transform
 from animator.ops.curves import smoothstep
-from animator.remixing import body, hair, planes
+from animator.remixing import body, hair, planes, uncovering
 from animator.remixing.aligned_donor import AlignedDonor, align_donor
-from animator.remixing.classes import PALETTE, Label
+from animator.remixing.classes import Label
 from animator.remixing.composite import Composite, WarpedLayer
 from animator.remixing.features import SHUT_GAP, PartOutline, PartWarp, lip_gap, part_outline
 from animator.remixing.gene_mix import PartTransfer
@@ -22,11 +21,10 @@ from animator.remixing.matted_layer import MattedLayer, colour_lookup_table, ext
 from animator.remixing.networks import RemixNetworks
 from animator.remixing.parser_input import PIXELS_PER_SPAN
 from animator.remixing.parsing import parse_head
-from animator.remixing.surfaces import BACKGROUND, SURFACES
+from animator.remixing.refinement import Draft, refine
 from animator.remixing.texturing import transfer_texture
 
 _SMALL_PARTS: list[Part] = ["face", "eyebrows", "eyes", "nose", "mouth"]
-_SURFACE_COLOURS = PALETTE[[labels[0] for labels in SURFACES]].T / 255
 _LEAST_AREA = 0.25 * PIXELS_PER_SPAN**2  # pixels of hair that a hairstyle can be made of
 _ENOUGH_TEETH = 0.75  # a mouth can lend its teeth if it is open by this share of the new gap
 
@@ -51,27 +49,11 @@ class TargetShape(Protocol):
     def body(self, head: ParsedHead, own: Tensor, donor: AlignedDonor | None) -> Tensor:
         """Return the (2, h, w) signed distances to the target figure and clothes, from the receptor's `own`."""
 
-    def under_hair(self, head: ParsedHead, hair: Tensor, donor: AlignedDonor | None) -> Tensor:
-        """Return the (4, h, w) weights of the background, clothes, neck and skin that lie behind `hair`."""
+    def under_hair(self, head: ParsedHead, removed: Tensor, hair: Tensor) -> Tensor:
+        """Return the (6, h, w) weights of the surfaces in the `removed` area, on which this `hair` will lie."""
 
     def colour_map(self, head: ParsedHead) -> Tensor:
         """Return the target label map on the canvas, as (3, h, w) colours from 0 to 1."""
-
-
-@dataclass
-class Draft:
-    """A warped picture at full size, and the planes on its head's canvas that the transformer needs to refine it."""
-
-    head: ParsedHead  # as it was
-    picture: Tensor
-    labels: Tensor  # (3, h, w) colour map, from 0 to 1
-    uncertainty: Tensor  # seams, and pixels that were guessed
-    mask: Tensor  # 0 where the receptor must stay as it is
-    inpainted_background: Tensor  # background that was made up
-
-    def add_masks(self, mask: Tensor, unsure: Tensor) -> None:
-        """Add an edit's (h, w) mask and uncertainty to those of the earlier edits."""
-        self.mask, self.uncertainty = self.mask.maximum(mask), self.uncertainty.maximum(unsure)
 
 
 class Drafter:
@@ -90,9 +72,9 @@ class Drafter:
         self._networks = networks
         self._layers: dict[ParsedHead, MattedLayer] = {}
 
-    def __call__(self, head: ParsedHead, target: TargetShape) -> Draft:
-        zeros = torch.zeros(head.on_photo.shape)
-        draft = Draft(head, head.picture, target.colour_map(head), zeros, zeros, zeros)
+    def __call__(self, head: ParsedHead, target: TargetShape, *, painted: bool = True) -> Draft:
+        """Return the head with the target's shapes. Unless `painted`, the transformer has not yet seen it."""
+        draft = Draft(head, head.picture, target.colour_map(head), *torch.zeros(2, *head.on_photo.shape))
         if "body" in target.parts:
             self._reshape_body(draft, target)
         if "hair" in target.parts:
@@ -100,6 +82,8 @@ class Drafter:
             self._reshape_hair(
                 draft, parse_head(draft.picture, head.points, self._networks) if is_changed else head, target
             )
+        if painted:  # now, as the small parts' warps would move its planes
+            draft.picture = refine(draft, self._networks)
         for part in _SMALL_PARTS:
             if part in target.parts:
                 self._reshape_feature(draft, part, target)
@@ -120,8 +104,7 @@ class Drafter:
 
     def _reshape_hair(self, draft: Draft, head: ParsedHead, target: TargetShape) -> None:
         old, (donor, share) = head.hair, self._aligned_donor(head, target, "hair")
-        under, sources = target.under_hair(head, smoothstep(old, 0.05, 0.4), donor), []
-        lent = hair.donor_hair(head, donor, self._hair_of(donor.head), under) if donor else None
+        lent, sources = hair.donor_hair(head, donor, self._hair_of(donor.head)) if donor else None, []
         if lent and share == 1:
             sources = [(*lent, 1.0)]
         else:
@@ -135,17 +118,20 @@ class Drafter:
         new, opacity = Composite(0 * head.colours), 0 * old
         for layer, each, weight in sources:
             new, opacity = new + layer.composite(each) * weight, opacity + each * weight
-        composite, cover, opacity, under = hair.replace_hair(head, old, under, new, opacity, donor)
+        new, opacity = new * (allowed := hair.below_hat(head)), opacity * allowed
         area = head.area([Label.HAIR]) | (planes.blur(old, 0.015) > LOOSE) | (opacity > 0.6)
         mask = planes.dilate(area & head.on_photo, planes.REACH - 0.04, planes.REACH)
         if not share:  # its own hair stays as it is, wherever it has not moved
             moved = (sources[0][0].places - head.places).norm(dim=2) * opacity > 0.02 * head.frontal.span
             mask = mask * planes.dilate(moved | (planes.blur(opacity - old, 0.02).abs() > 0.3), 0.1, 0.3)
-        draft.picture = (composite * mask).over(draft.picture, cover * mask, head.view)
-        colours = torch.tensordot(_SURFACE_COLOURS, under, 1).lerp(PALETTE[Label.HAIR, :, None, None] / 255, opacity)
-        draft.labels = draft.labels.lerp(colours, cover)
-        draft.inpainted_background = (cover - opacity) * under[BACKGROUND] * mask
-        draft.add_masks(mask, (cover - opacity).maximum(2 * opacity * (1 - opacity)))
+        removed = uncovering.removed_with(old, head.probabilities)
+        under, bare = target.under_hair(head, removed, opacity), removed * (1 - opacity)
+        clear = uncovering.clear_surfaces(head.probabilities, removed) * head.on_photo
+        plain = Composite(uncovering.spread_colours(head.colours, clear, under) * bare)
+        draft.picture = ((plain + new) * mask).over(draft.picture, (bare + opacity) * mask, head.view)
+        draft.labels = draft.labels.lerp(uncovering.label_colours(head.probabilities, under, removed, opacity), mask)
+        draft.uncovered = under * (bare * mask), clear
+        draft.add_masks(mask, uncovering.doubt(removed, opacity) * mask)
 
     def _reshape_body(self, draft: Draft, target: TargetShape) -> None:
         head, (donor, amount) = draft.head, self._aligned_donor(draft.head, target, "body")
@@ -155,8 +141,8 @@ class Drafter:
         warped = WarpedLayer(None, transform(head.view, at), mask.sign())
         composite, unsure = Composite(0 * head.colours, [warped]), 0 * mask
         if donor and self._texture == "donor":
-            clothes, cover = body.transfer_clothes(head, donor, at, mask)
-            composite, unsure = composite * (1 - cover * amount) + clothes * amount, 4 * cover * (1 - cover)
+            clothes, cover, bared = body.transfer_clothes(head, donor, at, mask)
+            composite, unsure = composite * (1 - cover * amount) + clothes * amount, bared * amount
         draft.picture = composite.over(draft.picture, mask.sign(), head.view)
         draft.add_masks(smoothstep(mask, 0.1, 0.4), unsure)
 

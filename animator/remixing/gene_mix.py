@@ -20,8 +20,9 @@ from animator.remixing.head import ParsedHead
 from animator.remixing.networks import RemixNetworks
 from animator.remixing.outlines import CURVES, extract_outline, mirror_outline
 from animator.remixing.parsing import parse_head
-from animator.remixing.surfaces import surfaces_under
+from animator.remixing.surfaces import complete_surfaces
 from animator.tracking import Tracker
+
 
 _HEIGHTS = {"eyes": (0.55, 1.5), "eyebrows": (0.3, 3)}  # the least and the most, relative to the receptor's own
 _RISE = 0.07, 0.16  # of half its window, that a whole part moves freely, and at most; a brow must not crush its lid
@@ -142,9 +143,9 @@ class GeneMix:
         change = (theirs - own).lerp(push_pull_inpaint(theirs - own, seen.float()), ~seen * 1.0)
         return self._interpolate(head, "body", own, own + planes.blur(change, 0.01) * fading)
 
-    def under_hair(self, head: ParsedHead, hair: Tensor, donor: AlignedDonor | None) -> Tensor:
-        """Return the (4, h, w) weights of the surfaces behind `hair`, as the mixed genes predict them."""
-        return surfaces_under(head, self._mixed, hair, donor)
+    def under_hair(self, head: ParsedHead, removed: Tensor, hair: Tensor) -> Tensor:
+        """Return the (6, h, w) weights of the surfaces in the `removed` area, completed from the mixed genes."""
+        return complete_surfaces(head, self._mixed, removed, hair, self._networks)
 
     def colour_map(self, head: ParsedHead) -> Tensor:
         """Return the remixed label map on the canvas, as (3, h, w) colours from 0 to 1."""

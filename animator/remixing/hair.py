@@ -1,4 +1,4 @@
-"""Takes off the receptor's hair, fills in what it hid, and lays on hair of a new shape."""
+"""Gives hair its new shape: a donor's, fitted to the receptor, or the receptor's own, combed."""
 
 import torch
 from torch import Tensor
@@ -7,20 +7,19 @@ from animator.ops.affine import invert, transform
 from animator.ops.curves import interp, smoothstep
 from animator.ops.inpainting import push_pull_inpaint
 from animator.ops.regions import connected_to
-from animator.remixing import backdrop, planes
+from animator.remixing import planes
 from animator.remixing.aligned_donor import AlignedDonor
 from animator.remixing.classes import Label
-from animator.remixing.composite import Composite
 from animator.remixing.head import ParsedHead
 from animator.remixing.matted_layer import MattedLayer
 from animator.remixing.parser_input import PIXELS_PER_SPAN
-from animator.remixing.surfaces import BACKGROUND, FACE, NECK, SKIN
+from animator.remixing.surfaces import BACKGROUND, nearest_surfaces, seen_surfaces
 
 _CENTRE = torch.tensor([0, 0.35])  # of the polar grid on which hair is reshaped, in eye spans
 _ANGLES, _RADII = 129, torch.arange(0.0125, 4, 0.025)
 _ISLAND_RADIUS = 0.1  # half the width of the smallest piece of hair that is kept, in eye spans
 _EAR_AREA, _HAT_AREA = 0.03 * PIXELS_PER_SPAN**2, 0.3 * PIXELS_PER_SPAN**2  # pixels from which each counts as shown
-_KEPT = [Label.EARS, Label.HAT, Label.EYES, Label.EYEBROWS, Label.GLASSES, Label.NOSE]
+
 
 
 def colours_of(head: ParsedHead) -> Tensor:
@@ -39,9 +38,9 @@ def _remove_islands(opacity: Tensor) -> Tensor:
     return opacity * planes.dilate(connected_to(opacity > 0.4, thick), 0.15, 0.3) if thick.any() else opacity
 
 
-def donor_hair(head: ParsedHead, donor: AlignedDonor, layer: MattedLayer, under: Tensor) -> tuple[MattedLayer, Tensor]:
+def donor_hair(head: ParsedHead, donor: AlignedDonor, layer: MattedLayer) -> tuple[MattedLayer, Tensor]:
     """Return the donor's hair on the receptor's canvas and its opacity, extended where it was hidden or cut off."""
-    moved = donor.warp_layer(layer)
+    moved, under = donor.warp_layer(layer), nearest_surfaces(seen_surfaces(head.probabilities), head.hair)
     hiding = donor.probability([Label.NECK, Label.CLOTHES]) * under[BACKGROUND] + donor.probability([Label.EARRINGS])
     unknown = ~donor.known | (hiding + donor.probability([Label.EARS]) * _needs_no_ear(head) > 0.3)
     mass = planes.extend_hair(moved.opacity > 0.5, unknown, _length_jitter(head.spans[0]))
@@ -106,29 +105,11 @@ def _angular_extent(angles: Tensor, lengths: Tensor) -> Tensor:
     return torch.stack([(angles * has).min().clamp(max=-0.3), (angles * has).max().clamp(min=0.3)])
 
 
-def replace_hair(
-    head: ParsedHead, old: Tensor, under: Tensor, new: Composite, opacity: Tensor, donor: AlignedDonor | None
-) -> tuple[Composite, Tensor, Tensor, Tensor]:
-    """Return the composite, its coverage of the photo, the new hair's opacity, and the surface weights behind it."""
-    hat, y, one_hot = head.probability([Label.HAT]), head.spans[1], torch.eye(len(under))[..., None, None]
-    if hat.sum() > _HAT_AREA:  # it stays on, and hair shows only below it
-        columns = (hat > 0.5).any(0)[None].float()
-        brim = planes.blur(push_pull_inpaint(torch.where(hat > 0.5, y, -3).amax(0)[None, None], columns), 0.05)[0]
-        below = smoothstep(y - brim - 2 * planes.distance_to(columns > 0), -0.04, 0.02) * (1 - hat)
-        new, opacity = new * below, opacity * below
-    # Stray strands and the hair's shadow go with it.
-    distance = planes.distance_to(old > 0.15) * (1 + under[SKIN] * 1.4 * smoothstep(y, -0.2, 0.4) + under[NECK])
-    editable, was_hair = smoothstep(planes.distance_to(head.area(_KEPT)), 0, 0.03), smoothstep(old, 0.1, 0.5)
-    removed = (smoothstep(distance, planes.REACH - 0.03, 0.08) * editable).maximum(was_hair)
-    if donor is not None:  # its forehead comes with the hair, and so does an ear that the receptor lacks
-        forehead = donor.probability(FACE[:-1]) * smoothstep(y, 0.3, 0)
-        ear = donor.probability([Label.EARS, Label.SKIN]) * ~_needs_no_ear(head) * smoothstep(y, 0.85, 0.65)
-        under = under.lerp(one_hot[SKIN], smoothstep(forehead + ear, 0.3, 0.7) * removed * (1 - under[NECK]))
-        # No skin shows past the donor's own outline.
-        outside = (
-            donor.probability([Label.BACKGROUND]) * was_hair * under[SKIN] * smoothstep(head.oval_distance, 0, -0.03)
-        )
-        under = under + outside * (one_hot[BACKGROUND] - one_hot[SKIN])
-    filling = removed * (1 - opacity)
-    behind = backdrop.fill_uncovered(head, under, removed, filling, donor) * filling
-    return behind + new, filling + opacity, opacity, under
+def below_hat(head: ParsedHead) -> Tensor | float:
+    """Return where new hair may show. A hat stays on, so that is only below it."""
+    hat, y = head.probability([Label.HAT]), head.spans[1]
+    if hat.sum() < _HAT_AREA:
+        return 1
+    columns = (hat > 0.5).any(0)[None].float()
+    brim = planes.blur(push_pull_inpaint(torch.where(hat > 0.5, y, -3).amax(0)[None, None], columns), 0.05)[0]
+    return smoothstep(y - brim - 2 * planes.distance_to(columns > 0), -0.04, 0.02) * (1 - hat)

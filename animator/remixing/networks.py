@@ -8,6 +8,7 @@ from typing import Any
 
 import torch
 
+from animator.models.completion import CompletionNetwork
 from animator.models.genes import GeneNetwork
 from animator.models.parser import ParserNetwork
 from animator.models.registry import REMIX_KINDS, choose_weights, load_network
@@ -29,6 +30,11 @@ class RemixNetworks:
     def genes(self) -> GeneNetwork:
         """The encoders and decoders of the parts' shapes."""
         return self._load("genes")
+
+    @functools.cached_property
+    def completion(self) -> CompletionNetwork:
+        """The network that says which surfaces lie under hair."""
+        return self._load("completion")
 
     @functools.cached_property
     def transformer(self) -> Transformer:

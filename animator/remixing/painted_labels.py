@@ -20,7 +20,7 @@ from animator.remixing.networks import RemixNetworks
 from animator.remixing.outlines import extract_outline
 from animator.remixing.parser_input import PIXELS_PER_SPAN
 from animator.remixing.parsing import label_map
-from animator.remixing.surfaces import FACE, SURFACES, surfaces_under
+from animator.remixing.surfaces import FACE, SURFACES, complete_surfaces
 
 _TOLERANCE = 45  # the distance in 8-bit RGB within which a colour counts as a class's
 _WIDEST_BLUR = 0.12  # eye spans; a patch of an unknown colour that is thicker than this is no soft edge
@@ -118,9 +118,9 @@ class PaintedShape:
         """Return the (2, h, w) signed distances to the figure and the clothes as painted."""
         return body.signed_distances(self._surfaces(body.surfaces(head, self._networks)))
 
-    def under_hair(self, head: ParsedHead, hair: Tensor, donor: AlignedDonor | None) -> Tensor:
-        """Return the (4, h, w) weights of the surfaces behind `hair`: as painted, or else as the genes predict."""
-        return self._surfaces(surfaces_under(head, genes_of(head, self._networks), hair))
+    def under_hair(self, head: ParsedHead, removed: Tensor, hair: Tensor) -> Tensor:
+        """Return the (6, h, w) weights of the surfaces in the `removed` area: as painted, or else as completed."""
+        return self._surfaces(complete_surfaces(head, genes_of(head, self._networks), removed, hair, self._networks))
 
     def colour_map(self, head: ParsedHead) -> Tensor:
         """Return the painted map on the canvas, as (3, h, w) colours from 0 to 1."""

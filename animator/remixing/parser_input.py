@@ -41,17 +41,23 @@ def person_probability(picture: Tensor, points: Tensor, device: torch.device) ->
     return to_uint8(segment_person(picture, view, device) * 255).permute(0, 3, 1, 2), invert(view)[0]
 
 
-def parser_planes(
-    picture: Tensor, person: tuple[Tensor, Tensor], points: Tensor, view: Tensor, height: int, width: int
-) -> Tensor:
-    """Return the parser's (1, 8, height, width) input, from -1 to 1. `view` maps its pixels to the picture's."""
+def drawn_landmarks(points: Tensor, view: Tensor, height: int, width: int) -> Tensor:
+    """Return two uint8 planes with the landmarks' shapes filled in: face, nose and brows, then lips and eyes."""
     drawn = np.zeros((len(_DRAWN), height, width), np.uint8)
     places = ((transform(invert(view), points[:, :2]) - 0.5) * 16).round().int().numpy()
     for plane, curves in zip(drawn, _DRAWN, strict=True):
         for curve, shade in curves:
             cv2.fillPoly(plane, [places[curve]], shade, cv2.LINE_AA, 4)
+    return torch.from_numpy(drawn)
+
+
+def parser_planes(
+    picture: Tensor, person: tuple[Tensor, Tensor], points: Tensor, view: Tensor, height: int, width: int
+) -> Tensor:
+    """Return the parser's (1, 8, height, width) input, from -1 to 1. `view` maps its pixels to the picture's."""
     likely = crop(person[0].permute(0, 2, 3, 1), compose(person[1], view)[None], height, width)
-    planes = [crop(picture[None], view[None], height, width), likely, torch.from_numpy(drawn)[None] / 255]
+    drawn = drawn_landmarks(points, view, height, width)
+    planes = [crop(picture[None], view[None], height, width), likely, drawn[None] / 255]
     spans = transform_pixel_centres(compose(invert(head_frame(points)), view)[None], height, width)
     x, y = (spans / _TRAINED_EXTENT).unbind(3)
     place = torch.stack([x.abs().clamp(max=1) * 2 - 1, (y - 0.15).clamp(-1, 1)], 3)

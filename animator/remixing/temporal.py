@@ -6,7 +6,7 @@ from torch import Tensor
 from animator.ops.curves import smoothstep
 from animator.remixing import planes
 from animator.remixing.composite import Composite, WarpedLayer
-from animator.remixing.drafting import Draft
+from animator.remixing.refinement import Draft
 
 _MEMORY = 0.85  # the last result's weight where nothing has changed
 _NOISE = 0.012  # of the video's colours, from 0 to 1
@@ -27,10 +27,7 @@ class TemporalFilter:
             moved = (head.points - before.head.points)[:, :2].norm(dim=1).median() / head.frontal.span
             still = 1 - planes.dilate(change > _NOISE * 2, 0.02, 0.08)
             still = still * smoothstep(change, 2 * _NOISE, _NOISE) * smoothstep(moved, 2 * _STILL, _STILL / 2)
-            scenery = smoothstep(
-                draft.inpainted_background.minimum(planes.sample_at(before.inpainted_background, then)), 0.8, 1
-            )
-            kept = _MEMORY * still.maximum(scenery) * draft.mask
+            kept = _MEMORY * still * draft.mask
             previous = Composite(torch.zeros_like(draft.labels), [WarpedLayer(shown, None, kept)])
             picture = previous.over(picture, kept, head.view)
         self._last = draft, picture

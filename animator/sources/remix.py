@@ -20,13 +20,13 @@ from animator.models.registry import load_render_networks
 from animator.motion.sliders import apply_sliders, slider_table
 from animator.motion.smoothing import dead_band
 from animator.remixing.donors import Donor, check_shown, donor_from_file, donor_of
-from animator.remixing.drafting import Draft, Drafter
+from animator.remixing.drafting import Drafter
 from animator.remixing.gene_mix import GeneMix, PartTransfer
 from animator.remixing.head import ParsedHead
 from animator.remixing.networks import RemixNetworks
 from animator.remixing.painted_labels import PaintedShape
 from animator.remixing.parsing import parse_head
-from animator.remixing.refinement import refine
+from animator.remixing.refinement import Draft, in_own_hue
 from animator.remixing.temporal import TemporalFilter
 from animator.remixing.transparency import remove_alpha, restore_alpha
 from animator.rendering.renderer import Renderer
@@ -92,7 +92,7 @@ class RemixStage:
         return self.head(renderer(state)[0].cpu(), state.points[0])
 
     def _finish(self, draft: Draft, original: Tensor) -> Tensor:
-        return restore_alpha(refine([draft], self.networks)[0], original, draft.head, self.networks)
+        return restore_alpha(in_own_hue(draft.picture, draft.head), original, draft.head, self.networks)
 
     @torch.no_grad()
     def morph(self, picture: Tensor, points: Tensor, name: str, shares: Iterable[float]) -> Iterator[Tensor]:
@@ -144,7 +144,7 @@ class RemixStage:
             steadiness = TemporalFilter()
             while batch := list(islice(drafted, _BATCH)):
                 drafts = [draft for _, draft, _ in batch if draft]
-                done = map(steadiness, drafts, refine(drafts, self.networks) if drafts else [])
+                done = map(steadiness, drafts, [in_own_hue(each.picture, each.head) for each in drafts])
                 pixels = torch.stack(
                     [
                         restore_alpha(next(done), picture, draft.head, self.networks) if draft else picture

@@ -88,15 +88,26 @@ class VggLoss(nn.Module):
             levels = [*layer(0), *layer(2)], [nn.MaxPool2d(2), *layer(5), *layer(7)], [nn.MaxPool2d(2), *layer(10)]
         self.levels = nn.ModuleList(nn.Sequential(*each) for each in levels).requires_grad_(False)
 
+    def features(self, pictures: Tensor) -> list[Tensor]:
+        """Return three levels of features, at the whole, a half and a quarter of the pictures' size."""
+        levels = [pictures * 2.2 + 0.2]  # close to ImageNet's normalisation
+        for level in self.levels:
+            levels.append(level(levels[-1]))
+        return levels[1:]
+
     def forward(self, made: Tensor, real: Tensor) -> Tensor:
+        """Return the scalar loss between two batches of (count, 3, H, W) pictures."""
+        return self.between(self.features(made), self.features(real))
+
+    @staticmethod
+    def between(made: list[Tensor], real: list[Tensor]) -> Tensor:
         """Return the mean over three levels of the features' relative error."""
-        made, real, errors = made * 2.2 + 0.2, real * 2.2 + 0.2, []  # close to ImageNet's normalisation
-        for level, cell in zip(self.levels, (8, 4, 2), strict=True):
-            made, real = level(made), level(real)
+        errors = []
+        for ours, theirs, cell in zip(made, real, (8, 4, 2), strict=True):
             # Averaged over a cell, features ask for lines between teeth even where their place cannot be known.
-            difference = made - real
+            difference = ours - theirs
             error = difference.abs().mean() / 2 + functional.avg_pool2d(difference, cell).abs().mean() * 1.5
-            errors.append(error / real.mean())
+            errors.append(error / theirs.mean())
         return torch.stack(errors).float().mean()
 
 

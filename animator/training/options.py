@@ -14,6 +14,7 @@ ModelName = Literal[
     "action-units",
     "parser",
     "genes",
+    "completion",
     "transformer",
     "speech",
 ]

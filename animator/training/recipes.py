@@ -12,6 +12,7 @@ from animator.core.keywords import check_choice
 from animator.core.options import Precision
 from animator.formats.files import atomic_output, check_input, explain_write_errors
 from animator.models import genes, store, transformer
+from animator.models.completion import CompletionNetwork
 from animator.models.cvae import CVAE, PRESETS
 from animator.models.glasses import GlassesNetwork
 from animator.models.lids import LidNetwork
@@ -22,7 +23,7 @@ from animator.models.skin import SkinNetwork
 from animator.remixing.networks import RemixNetworks
 from animator.rendering.boundary import FACE, BoundaryMapper
 from animator.runtime.devices import Compute, choose_compute
-from animator.training.data import cvae_data, keying, mouth_data, parsing, remix_cycles, skin_data
+from animator.training.data import cvae_data, keying, mouth_data, parsed_heads, parsing, remix_cycles, skin_data
 from animator.training.data.custom_landmarks import LABELS, read_custom_landmarks
 from animator.training.data.takes import Take, load_acted, load_splits, split_takes
 from animator.training.distributed import init_distributed, local_device
@@ -31,6 +32,7 @@ from animator.training.losses import PerceptualLoss, VggLoss, download_resnet, d
 from animator.training.options import SHIPPED, WITH_PRESETS, ModelName, Preset
 from animator.training.tasks import (
     action_unit_task,
+    completion_task,
     cvae_task,
     gene_task,
     glasses_task,
@@ -38,13 +40,13 @@ from animator.training.tasks import (
     matte_task,
     skin_task,
     speech_task,
+    transformer_task,
 )
 from animator.training.tasks.action_fit import fit_actions
 from animator.training.tasks.face_fit import fit_face_model
 from animator.training.tasks.line_fit import fit_lines
 from animator.training.tasks.mouth_task import MouthTask
 from animator.training.tasks.parser_task import ParserTask
-from animator.training.tasks.transformer_task import TransformerTask
 
 _STEPS = {
     "skin": 16000,
@@ -56,11 +58,11 @@ _STEPS = {
     "action-units": action_unit_task.STEPS,
     "speech": speech_task.STEPS,
 }
-_STEPS |= {"parser": 18000, "genes": 8000, "transformer": 12000}  # the models for remixing
+_STEPS |= {"parser": 18000, "genes": 8000, "completion": completion_task.STEPS, "transformer": transformer_task.STEPS}
 _CLOSED_FORM: dict[str, Callable[[list[Take]], Any]] = {"face": fit_face_model, "actions": fit_actions}
 _FINE_TUNING_STEPS = 1000
 _LEAST_PORTRAITS = 200  # a discriminator would learn fewer by heart
-_SUPERVISED_SHARE = 0.75  # of a new transformer's steps, before the cycle joins in
+_SUPERVISED_SHARE = 0.96  # of a new transformer's steps, before the cycle joins in
 
 
 def train_model(
@@ -88,8 +90,8 @@ def train_model(
         check_input(start)
     if not data.is_dir():
         raise AnimatorError(f"{data} is not a folder. Name the one that holds the photos or clips.")
-    if weights and model != "transformer":
-        reason = "only the transformer learns with other models"
+    if weights and model not in ("completion", "transformer"):
+        reason = "only completion and transformer learn with other models"
         raise AnimatorError(f"{weights[0]} would not be used: {reason}. Try --from.")
     compute, result = choose_compute(local_device(device), precision), folder / "weights.safetensors"
     if result.exists() and not (folder / "checkpoint.safetensors").exists():
@@ -135,7 +137,7 @@ class _Recipe:
             return speech_task.speech_task(self.data, self.takes(), cast(Any, started), self.device)
         makers = {"skin": self._skin, "glasses": self._glasses, "mouth": self._mouth, "cvae": self._cvae}
         makers |= {"parser": self._parser, "genes": self._genes, "transformer": self._transformer, "lids": self._lids}
-        makers["matte"] = self._matte
+        makers |= {"matte": self._matte, "completion": self._completion}
         return makers[model](started)
 
     def takes(self) -> tuple[list[Take], list[Take]]:
@@ -201,10 +203,15 @@ class _Recipe:
         network = started or genes.GeneNetwork(genes.PRESETS[self.preset])
         return gene_task.GeneTask(network, PerceptualLoss(download_resnet()), training, development, self.device)
 
-    def _transformer(self, started: Any) -> Task:
+    def _completion(self, started: Any) -> Task:
         others = RemixNetworks(self.device, self.compute.dtype, self.weights)
-        training, development = remix_cycles.gather_both(self.takes(), others, self.cache)
+        heads = parsed_heads.gather_both(self.takes(), others, self.cache)
+        return completion_task.CompletionTask(started or CompletionNetwork(), *heads, self.device)
+
+    def _transformer(self, started: Any) -> Task:
+        others, takes = RemixNetworks(self.device, self.compute.dtype, self.weights), self.takes()
+        heads = parsed_heads.gather_both(takes, others, self.cache)
+        cycles = remix_cycles.gather(takes[0], others, self.cache / "cycles")
         network = started or transformer.Transformer(transformer.PRESETS[self.preset])
-        cycle_from = 0 if started else int(self.steps * _SUPERVISED_SHARE)
-        perceptual = PerceptualLoss(download_resnet())
-        return TransformerTask(network, others, perceptual, training, development, cycle_from=cycle_from)
+        perceptual, cycle_from = VggLoss(download_vgg()), int(self.steps * _SUPERVISED_SHARE)
+        return transformer_task.TransformerTask(network, others, perceptual, heads, cycles, cycle_from=cycle_from)

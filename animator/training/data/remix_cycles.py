@@ -21,21 +21,23 @@ from animator.ops.tensors import to_uint8
 from animator.remixing import parser_input, shapes
 from animator.remixing.classes import PARTS
 from animator.remixing.donors import Donor, donor_of, why_hidden
-from animator.remixing.drafting import Draft, Drafter
+from animator.remixing.drafting import Drafter
 from animator.remixing.gene_mix import GeneMix, PartTransfer
 from animator.remixing.genes import genes_of
 from animator.remixing.head import ParsedHead
 from animator.remixing.networks import RemixNetworks
 from animator.remixing.parsing import parse_head
+from animator.remixing.refinement import Draft
 from animator.remixing.upright import grid
 from animator.training.data.takes import Take
+from animator.training.data.true_pairs import SIZE
 
-SIZE, COARSE = 224, 28  # the side of a picture, and of a warp
+COARSE = 28  # the side of a warp
 _VIEW = grid((-1.4, -1.25), parser_input.PIXELS_PER_SPAN)
 _PART_WEIGHTS = torch.tensor([24.0, 1, 1, 1, 3, 2, 2])  # of each part; the others' warps leave little to paint
 _MOST_TURN = 0.5  # radians
 _CHUNK = 50  # photos in a cache file
-_MAX_TRAINING, _MAX_DEVELOPMENT = 3500, 100  # photos; each takes about a megabyte of memory
+_MOST_PHOTOS = 300  # each takes about a megabyte of memory
 _GENES_ONLY_THERE, _GENES_ONLY_BACK, _DONOR_TEXTURE = 0.15, 0.2, 0.3  # chances of each kind of draft
 
 
@@ -68,7 +70,7 @@ def _cycle(head: ParsedHead, donor: Donor, number: int, networks: RemixNetworks)
     def drafted(receptor: ParsedHead, giver: Donor, has_photo: bool, texture: Literal["donor", "receptor"]) -> Draft:
         giver = giver if has_photo else replace(giver, head=None)
         drafter = Drafter(receptor, "", texture if has_photo else "receptor", networks, lambda same: same)
-        return drafter(receptor, GeneMix(receptor, {part: PartTransfer(giver, 1)}, networks))
+        return drafter(receptor, GeneMix(receptor, {part: PartTransfer(giver, 1)}, networks), painted=False)
 
     first, second, third = torch.rand(3).tolist()
     there = drafted(head, donor, first > _GENES_ONLY_THERE, "donor" if second < _DONOR_TEXTURE else "receptor")
@@ -110,15 +112,7 @@ def _cycles(takes: list[Take], networks: RemixNetworks) -> list[RemixCycles]:
     return made
 
 
-def gather_both(
-    takes: tuple[list[Take], list[Take]], networks: RemixNetworks, cache: Path
-) -> tuple[RemixCycles, RemixCycles]:
-    """Return the training and the development cycles, which are cached under `cache`."""
-    training = _gather(takes[0], networks, cache / "trips-training", _MAX_TRAINING)
-    return training, _gather(takes[1], networks, cache / "trips-development", _MAX_DEVELOPMENT)
-
-
-def _gather(takes: list[Take], networks: RemixNetworks, cache: Path, most: int) -> RemixCycles:
+def gather(takes: list[Take], networks: RemixNetworks, cache: Path, most: int = _MOST_PHOTOS) -> RemixCycles:
     """Draft cycles for at most `most` sharp photos, in chunks that are made once and kept in `cache`."""
     photos = [take for take in takes if take.is_sharp_photo]
     order = torch.randperm(len(photos), generator=torch.Generator().manual_seed(0))[:most]

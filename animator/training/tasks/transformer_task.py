@@ -1,4 +1,4 @@
-"""Teaches the label-to-face transformer: first on drafts whose true picture is known, then by the paper's cycle."""
+"""Teaches the label-to-face transformer: first on true pairs, then by the paper's cycle too."""
 
 from collections.abc import Collection
 from dataclasses import asdict
@@ -16,19 +16,21 @@ from animator.ops.tensors import channels_last, make_grid
 from animator.remixing import shapes
 from animator.remixing.classes import PALETTE, PARTS
 from animator.remixing.networks import RemixNetworks
-from animator.training.data.remix_cycles import SIZE, RemixCycles, apply_warp
+from animator.training.data.parsed_heads import StoredHead
+from animator.training.data.prefetch import batch_scale, endless_batches
+from animator.training.data.remix_cycles import RemixCycles, apply_warp
+from animator.training.data.true_pairs import SIZE, TruePairs
 from animator.training.loop import Task
-from animator.training.losses import PatchDiscriminator, PerceptualLoss, adversarial_losses
+from animator.training.losses import PatchDiscriminator, VggLoss, adversarial_losses
 
-_GENERATOR_WEIGHTS = {
-    "image_generator_loss": 0.08,
-    "label_generator_loss": 0.01,
-}  # the adversarial terms, which wait for the warm-up
-WEIGHTS = {"pairs": 1, "image_cycle": 0.5, "label_cycle": 0.2, "identity": 1} | _GENERATOR_WEIGHTS
-_BATCH, _PATCH = 8, 96
-_PERCEPTUAL_WEIGHT = 0.5  # against L1
+STEPS = 12000
+_GENERATOR_WEIGHTS = {"image_generator_loss": 0.04, "label_generator_loss": 0.01}  # these wait for the warm-up
+WEIGHTS = {"pairs": 1, "image_cycle": 0.25, "label_cycle": 0.1, "identity": 1} | _GENERATOR_WEIGHTS
+_BATCH, _PATCH = 4, 64
+_PIXEL_WEIGHT, _PERCEPTUAL_WEIGHT = 3, 0.5
 _DISCRIMINATOR_WARM_UP = 200  # steps before the generator heeds the discriminators
-_HELD_OUT = 64  # development cycles that are evaluated
+_FEATURE_SIZE = 3  # about the spread of VGG's deepest features
+_HELD_OUT = 48  # development pairs that are evaluated
 _FACES, _MAPS = range(2)  # the discriminators
 
 
@@ -42,28 +44,30 @@ class TransformerTask(Task):
 
     network: Transformer
     discriminator: nn.ModuleList  # of faces, and of label maps
-    learning_rate = 1e-3
-    betas = (0.5, 0.99)
+    learning_rate = 2e-3
+    betas = (0.8, 0.99)
 
     def __init__(
         self,
         network: Transformer,
         others: RemixNetworks,
-        perceptual: PerceptualLoss,
-        training: RemixCycles,
-        development: RemixCycles,
+        perceptual: VggLoss,
+        heads: tuple[list[StoredHead], list[StoredHead]],
+        cycles: RemixCycles,
         *,
         cycle_from: int,
         terms: Collection[str] = WEIGHTS,
     ) -> None:
+        """`heads` are for training and for development."""
         self.network, self._perceptual, device = network, perceptual, others.device
         self.genes: Any = read_model(others.paths["genes"])
         self._parser = read_model(others.paths["parser"])
         networks = network, self.genes, self._parser, perceptual
-        faces = PatchDiscriminator(64 + 128 + 1, (64,))  # two levels of ResNet features, and the mask
+        faces = PatchDiscriminator(256 + 1, (48,))  # VGG's features, and the mask
         self.discriminator = nn.ModuleList([faces, PatchDiscriminator(4, (16, 32, 48))])
         self.settings, self.device = {"kind": "transformer", "config": asdict(self.network.config)}, device
-        self.training, self.development = training, development[:_HELD_OUT]
+        self._pairs = endless_batches(TruePairs(heads[0]).pictures, _BATCH * batch_scale(device), device)
+        self._cycles, self._development = cycles, TruePairs(heads[1]).pictures(_HELD_OUT)
         self._cycle_from, self._terms, self._colours = cycle_from, terms, PALETTE[:MAP_CLASSES].to(device) / 127.5 - 1
         for module in (*networks, self.discriminator):
             module.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
@@ -82,61 +86,48 @@ class TransformerTask(Task):
     def losses(self, step: int) -> dict[str, Tensor]:
         is_cyclic, is_warm = step >= self._cycle_from, step >= _DISCRIMINATOR_WARM_UP
         self.network.train(not (is_cyclic and is_warm))  # whole pictures, one at a time, suit no batch norm
-        losses = self._pairs() if "pairs" in self._terms else {}
+        losses = self._pair_losses() if "pairs" in self._terms else {}
         losses |= self._cycle() if is_cyclic else {}
         scale = WEIGHTS | {name: weight * is_warm for name, weight in _GENERATOR_WEIGHTS.items()}
         unused = WEIGHTS.keys() - self._terms
         return {name: loss * scale.get(name, 1) for name, loss in losses.items() if name not in unused}
 
     def reconstruction_loss(self, made: Tensor, real: Tensor) -> Tensor:
-        """Return the reconstruction loss: L1 plus weighted perceptual loss."""
-        return (made - real).abs().mean() + _PERCEPTUAL_WEIGHT * self._perceptual(*map(channels_last, (made, real)))
+        """Return the reconstruction loss of whole pictures: L1 plus weighted perceptual loss."""
+        return (made - real).abs().mean() + _PERCEPTUAL_WEIGHT * self._perceptual(_halved(made), _halved(real))
 
     def adversarial_terms(self, kind: int, made: Tensor, real: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
         """Return the generator's and the discriminator's loss, for faces or label maps as `kind` says."""
         if kind == _FACES:
-            ours, theirs = (self._perceptual.features(channels_last(each)) for each in (made, real))
-            return self._feature_adversarial(ours, theirs, mask)
+            return self._feature_adversarial(*(self._perceptual.features(_halved(each)) for each in (made, real)), mask)
         made, real = (channels_last(torch.cat([each, mask], 1)) for each in (made, real))
         return adversarial_losses(self.discriminator[kind], made, real)
 
     def _feature_adversarial(self, made: list[Tensor], real: list[Tensor], mask: Tensor) -> tuple[Tensor, Tensor]:
-        """Return adversarial losses on ResNet features. On pixels they take hours to help."""
-        size = made[1].shape[2], made[1].shape[3]
-        mask = functional.adaptive_avg_pool2d(mask, size)
-        planes = ([each[1], functional.interpolate(each[2], size), mask.to(each[1].dtype)] for each in (made, real))
-        return adversarial_losses(self.discriminator[_FACES], *(channels_last(torch.cat(each, 1)) for each in planes))
+        """Return adversarial losses on VGG's features. On pixels they take hours to help."""
+        mask = functional.adaptive_avg_pool2d(mask, (made[-1].shape[2], made[-1].shape[3])).to(made[-1].dtype)
+        planes = (channels_last(torch.cat([each[-1] / _FEATURE_SIZE, mask], 1)) for each in (made, real))
+        return adversarial_losses(self.discriminator[_FACES], *planes)
 
-    def _patches(self, drafts: Tensor) -> Tensor:
-        """Return random patches of the original's colours and a draft, mostly where the draft is in doubt."""
-        patches = []
-        for index in torch.randint(len(drafts), (_BATCH // 2,)).tolist():
-            draft = drafts[index]
-            odds = draft[4::8, 4::8, 6] + 0.2 * draft[4::8, 4::8, 7] + 1e-3
-            cell = torch.tensor(divmod(int(torch.multinomial(odds.flatten(), 1)), len(odds)))
-            top, left = (cell * 8 + torch.randint(-24, 32, (2,)) - _PATCH // 2).clamp(0, SIZE - _PATCH).tolist()
-            window = slice(top, top + _PATCH), slice(left, left + _PATCH)
-            both = [self.training.original[index, ..., :3][window], draft[window]]
-            patches.append(torch.cat(both, 2).flip([1] * int(torch.rand(()) < 0.5)))
-        return planes_of(torch.stack(patches).to(self.device))
+    def _painted(self, network: Transformer, real: Tensor, drafts: Tensor) -> Tensor:
+        return real.lerp(self.retouch(network, *drafts.split([3, 3, 2], 1)), (drafts[:, 7:] + 1) / 2)
 
-    def _pairs(self) -> dict[str, Tensor]:
-        """Return the patch losses: reversed drafts must match the original, and remixed ones only look real."""
-        both = torch.cat([self._patches(self.training.back), self._patches(self.training.there)])
-        real, draft, labels, marks = both.split([3, 3, 3, 2], 1)
-        mask, back, there = (marks[:, 1:] + 1) / 2, slice(_BATCH // 2), slice(_BATCH // 2, None)
-        draft = real.lerp(draft, mask.sign())
-        face = draft + _fringe(draft, labels) * mask
-        made = face.lerp(self.retouch(self.network, face, labels, marks), mask)
-        ours, theirs = (self._perceptual.features(channels_last(each)) for each in (made, real))
-        generator_loss, discriminator_loss = self._feature_adversarial(ours, theirs, mask)
-        perceptual = self._perceptual.between(*([level[back] for level in each] for each in (ours, theirs)))
-        likeness = (made - real)[back].abs().mean() + _PERCEPTUAL_WEIGHT * perceptual
-        drift = ((made - draft).abs() * (1 - 0.35 * (marks[:, :1] + 1)))[there].mean()
-        return {"pairs": likeness + drift, "image_generator_loss": generator_loss, "image_critic": discriminator_loss}
+    def _pair_losses(self) -> dict[str, Tensor]:
+        pairs = next(self._pairs).map(lambda each: each.to(self.device))
+        made, marks = self._painted(self.network, pairs.real, pairs.drafts), (pairs.drafts[:, 6:] + 1) / 2
+        # A background cannot be guessed as a person can, so most of the effort goes to the person.
+        interest = marks.prod(1, keepdim=True) * (0.25 + (pairs.drafts[:, 3:6].amax(1, keepdim=True) + 1) / 2)
+        shown = torch.cat([made, pairs.real, marks[:, :1]], 1)
+        close, wide = _patches(shown, interest), _patches(_halved(shown), _halved(interest))
+        *both, doubt = torch.cat([close, wide]).split(3, 1)
+        ours, theirs = (self._perceptual.features(channels_last(each)) for each in (both[0], both[1].detach()))
+        generator_loss, discriminator_loss = self._feature_adversarial(ours, theirs, doubt + 1e-3)
+        pixels = ((made - pairs.real).abs() * (interest + 0.5)).mean()
+        likeness = _PIXEL_WEIGHT * pixels + _PERCEPTUAL_WEIGHT * self._perceptual.between(ours, theirs)
+        return {"pairs": likeness, "image_generator_loss": generator_loss, "image_critic": discriminator_loss}
 
     def _cycle(self) -> dict[str, Tensor]:
-        cycles = self.training[torch.randint(len(self.training), (1,))].map(lambda each: each.to(self.device))
+        cycles = self._cycles[torch.randint(len(self._cycles), (1,))].map(lambda each: each.to(self.device))
         original, there, back = map(planes_of, (cycles.original, cycles.there, cycles.back))
         real, chosen = original[:, :3], functional.one_hot(cycles.part, len(PARTS)).bool()[..., None]
         masks = [(each[:, 7:] + 1) / 2 for each in (there, back)]
@@ -187,23 +178,22 @@ class TransformerTask(Task):
         return self.genes.encode(shapes.soft_layers(odds, cycles.codes, cycles.windows, side).float())
 
     def evaluate(self, network: Transformer) -> tuple[dict[str, float], Tensor]:
-        cycles = self.development.map(lambda each: each.to(self.device))
-        real, there, back = planes_of(cycles.original)[:, :3], planes_of(cycles.there[:12]), planes_of(cycles.back)
-        remixed, returned = (
-            each[:, :3].lerp(self.retouch(network, each[:, :3], each[:, 3:6], each[:, 6:]), (each[:, 7:] + 1) / 2)
-            for each in (there, back)
-        )
+        real, drafts = self._development.real.to(self.device), self._development.drafts.to(self.device)
+        plain, painted = real.lerp(drafts[:, :3], (drafts[:, 7:] + 1) / 2), self._painted(network, real, drafts)
         figures = {
-            "development_draft": self.reconstruction_loss(back[:, :3], real).item(),
-            "development_painted": self.reconstruction_loss(returned, real).item(),
+            "development_draft": self.reconstruction_loss(plain, real).item(),
+            "development_painted": self.reconstruction_loss(painted, real).item(),
         }
-        return figures, make_grid(torch.stack([there[:, :3], remixed], 1).flatten(0, 1), 6).cpu()
+        return figures, make_grid(torch.stack([plain, painted, real], 1)[:12].flatten(0, 1), 9).cpu()
 
 
-def _fringe(face: Tensor, labels: Tensor) -> Tensor:
-    """Return a change that stains the hair's edge with a random colour, as a donor's background does."""
-    hair = (1 - (labels - labels.new_tensor([-1, -1, 1])[:, None, None]).abs().amax(1, keepdim=True) / 2).clamp(0, 1)
-    near = functional.avg_pool2d(hair, 7, 1, 3, count_include_pad=False)
-    patches = functional.interpolate(torch.randn_like(hair[..., ::16, ::16]), hair.shape[2:], mode="bicubic")
-    colour = torch.rand_like(face[:, :1, :1, :1]) * 2 - 1 + 0.3 * torch.randn_like(face[:, :, :1, :1])
-    return (colour.clamp(-1, 1) - face) * (hair * (1 - near) * 3 * (patches - 0.2)).clamp(0, 0.7)
+def _halved(planes: Tensor) -> Tensor:
+    return channels_last(functional.avg_pool2d(planes, 2))
+
+
+def _patches(planes: Tensor, interest: Tensor) -> Tensor:
+    """Return a random patch of each picture, mostly where its (count, 1, H, W) `interest` is high."""
+    odds = functional.avg_pool2d(interest.float(), _PATCH, 4)[:, 0].square() + 1e-6
+    cells = (divmod(cell, odds.shape[2]) for cell in torch.multinomial(odds.flatten(1), 1)[:, 0].tolist())
+    corners = zip(planes, cells, strict=True)
+    return torch.stack([each[:, 4 * top :, 4 * left :][:, :_PATCH, :_PATCH] for each, (top, left) in corners])

@@ -1,0 +1,29 @@
+"""Gives painted surfaces the photo's own grain, at full size: its pores, weave and noise."""
+
+import torch
+from torch import Tensor
+
+from animator.ops.affine import pixel_centres, transform
+from animator.remixing import planes
+from animator.remixing.composite import Composite, WarpedLayer
+from animator.remixing.head import ParsedHead
+from animator.remixing.parser_input import PIXELS_PER_SPAN
+
+_FINENESS = 0.015  # eye spans; only what is finer than this is grain
+_SMALLEST, _LARGEST = 0.05, 0.18  # eye spans: half the side of the swatch that is repeated
+
+
+def grain(head: ParsedHead, made_up: Tensor, clear: Tensor) -> Composite:
+    """Return an edit that repeats the grain of each `clear` surface where it is `made_up`. Both are (6, h, w)."""
+    coarse, total = planes.blur(head.colours, _FINENESS), Composite(0 * head.colours)
+    roughness = (head.colours - planes.blur(coarse, 0.04)).square().sum(0)
+    for wanted, seen in zip(made_up, clear, strict=True):
+        room = planes.distance_to(seen < 0.5) * 0.7  # the half side of a square that fits
+        if wanted.max() > 0.5 and (reach := min(0.8 * float(room.max()), _LARGEST)) > _SMALLEST:
+            # The calmest swatch has no edge or mole in it, which would show each time that it is repeated.
+            calmest = planes.blur(roughness, reach * 0.7).masked_fill(room < reach, torch.inf).argmin()
+            centres, half = pixel_centres(*room.shape), int(reach * PIXELS_PER_SPAN)
+            at = centres.flatten(0, 1)[calmest] + ((centres - 0.5) % (4 * half) - 2 * half).abs() - half
+            layer = WarpedLayer(head.picture, transform(head.view, at), torch.ones_like(room))
+            total += Composite(-planes.sample_at(coarse, at), [layer]) * wanted
+    return total
