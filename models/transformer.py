@@ -7,6 +7,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from animator.models.blocks import UNet
+from animator.ops.inpainting import push_pull_inpaint
 
 MULTIPLE = 32  # of a picture's sides
 
@@ -41,6 +42,12 @@ class Transformer(nn.Module):
         planes = torch.cat([face, labels, unsure, mask], 1).contiguous(memory_format=torch.channels_last)
         painted = self.paint(self.body(planes.to(self.paint.weight.dtype)))
         return functional.pixel_shuffle(painted, 2).float() / 4
+
+
+def background_draft(colours: Tensor, hidden: Tensor) -> Tensor:
+    """Return the draft that asks for background, whose label is black, wherever (3, h, w) colours are `hidden`."""
+    plain = colours.lerp(push_pull_inpaint(colours, 1 - hidden), hidden)
+    return torch.cat([plain, torch.zeros_like(plain), hidden[None], hidden[None]])
 
 
 def repaint(network: Transformer, draft: Tensor) -> Tensor:

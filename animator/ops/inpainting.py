@@ -1,5 +1,7 @@
 """Filling holes in pictures."""
 
+from collections.abc import Callable
+
 import cv2
 import numpy as np
 import torch
@@ -12,14 +14,17 @@ from animator.ops.tensors import to_uint8
 _MOST_PATCHED = 1024  # pixels a side; a larger picture is filled at this size
 
 
-def inpaint_background(picture: Tensor, known: Tensor) -> Tensor:
-    """Fill a uint8 picture outside the (H, W) `known` mask with patches that fit, or else with nearby colours."""
+def inpaint_background(picture: Tensor, known: Tensor, paint: Callable[[Tensor, Tensor], Tensor]) -> Tensor:
+    """Fill a uint8 RGB picture outside the (H, W) `known` mask with patches that fit, or else as `paint` does.
+
+    That is given (3, h, w) colours and what is hidden, both from 0 to 1, and returns the colours filled in.
+    """
     height, width = known.shape
     size = [max(round(side * min(_MOST_PATCHED / max(height, width), 1)), 1) for side in (width, height)]
     small, seen = resize(picture, *size), resize(known.byte() * 255, *size) == 255
     copied, trust = patch_inpaint(small, seen)
     planes = small.permute(2, 0, 1).float()
-    plain, residual = push_pull_inpaint(planes, seen.float()), push_pull_inpaint(planes - copied, seen * trust)
+    plain, residual = paint(planes / 255, 1 - seen.float()) * 255, push_pull_inpaint(planes - copied, seen * trust)
     return resize(_as_picture(plain.lerp(copied + residual, trust)), width, height)
 
 

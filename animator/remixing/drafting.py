@@ -24,6 +24,7 @@ from animator.remixing.parsing import parse_head
 from animator.remixing.refinement import Draft, refine
 from animator.remixing.texturing import transfer_texture
 
+LARGE_PARTS = {"hair", "body"}
 _SMALL_PARTS: list[Part] = ["face", "eyebrows", "eyes", "nose", "mouth"]
 _LEAST_AREA = 0.25 * PIXELS_PER_SPAN**2  # pixels of hair that a hairstyle can be made of
 _ENOUGH_TEETH = 0.75  # a mouth can lend its teeth if it is open by this share of the new gap
@@ -73,8 +74,15 @@ class Drafter:
         self._layers: dict[ParsedHead, MattedLayer] = {}
 
     def __call__(self, head: ParsedHead, target: TargetShape, *, painted: bool = True) -> Draft:
-        """Return the head with the target's shapes. Unless `painted`, the transformer has not yet seen it."""
-        draft = Draft(head, head.picture, target.colour_map(head), *torch.zeros(2, *head.on_photo.shape))
+        """Return the head with the target's shapes. Unless `painted`, the transformer has not seen it."""
+        draft = self.with_large_parts(head, target, painted=painted)
+        return self.with_small_parts(draft, target)
+
+    def with_large_parts(self, head: ParsedHead, target: TargetShape, *, painted: bool = True) -> Draft:
+        """Return the head with the target's body and hair, which uncover things for the transformer to paint."""
+        draft = Draft.of(head, head.picture)
+        if LARGE_PARTS.intersection(target.parts):
+            draft.labels = target.colour_map(head)
         if "body" in target.parts:
             self._reshape_body(draft, target)
         if "hair" in target.parts:
@@ -82,8 +90,12 @@ class Drafter:
             self._reshape_hair(
                 draft, parse_head(draft.picture, head.points, self._networks) if is_changed else head, target
             )
-        if painted:  # now, as the small parts' warps would move its planes
+        if painted:
             draft.picture = refine(draft, self._networks)
+        return draft
+
+    def with_small_parts(self, draft: Draft, target: TargetShape) -> Draft:
+        """Warp a draft's jaw and features to the target's, and return it."""
         for part in _SMALL_PARTS:
             if part in target.parts:
                 self._reshape_feature(draft, part, target)
@@ -131,7 +143,11 @@ class Drafter:
         draft.picture = ((plain + new) * mask).over(draft.picture, (bare + opacity) * mask, head.view)
         draft.labels = draft.labels.lerp(uncovering.label_colours(head.probabilities, under, removed, opacity), mask)
         draft.uncovered = under * (bare * mask), clear
-        draft.add_masks(mask, uncovering.doubt(removed, opacity) * mask)
+        draft.add_masks(
+            mask,
+            uncovering.doubt(removed, opacity) * mask,
+            removed.maximum(planes.dilate(opacity > 0.1, 0.02, 0.06)) * mask,
+        )
 
     def _reshape_body(self, draft: Draft, target: TargetShape) -> None:
         head, (donor, amount) = draft.head, self._aligned_donor(draft.head, target, "body")
@@ -144,7 +160,7 @@ class Drafter:
             clothes, cover, bared = body.transfer_clothes(head, donor, at, mask)
             composite, unsure = composite * (1 - cover * amount) + clothes * amount, bared * amount
         draft.picture = composite.over(draft.picture, mask.sign(), head.view)
-        draft.add_masks(smoothstep(mask, 0.1, 0.4), unsure)
+        draft.add_masks(mask := smoothstep(mask, 0.1, 0.4), unsure, mask)
 
     def _outline(self, head: ParsedHead, part: Part) -> PartOutline:
         return PartOutline(head, part, part_outline(head, part, self._networks))
@@ -167,4 +183,4 @@ class Drafter:
         if donor and amount and part != "face":
             draft.picture = transfer_texture(draft.picture, part_warp, donor, amount)
         mask = smoothstep(planes.sample_at(strength, transform(invert(part_warp.view), head.places)), 0.05, 0.4)
-        draft.add_masks(mask, 0 * mask)
+        draft.add_masks(mask)

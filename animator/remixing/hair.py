@@ -21,7 +21,6 @@ _ISLAND_RADIUS = 0.1  # half the width of the smallest piece of hair that is kep
 _EAR_AREA, _HAT_AREA = 0.03 * PIXELS_PER_SPAN**2, 0.3 * PIXELS_PER_SPAN**2  # pixels from which each counts as shown
 
 
-
 def colours_of(head: ParsedHead) -> Tensor:
     """Return the (3, count) colours of pixels that are surely hair, and not a ribbon or the wall."""
     colours = head.colours[:, (planes.distance_to(head.probabilities[Label.HAIR] < 0.6) > 0.03) & head.on_photo]

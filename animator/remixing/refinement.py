@@ -29,11 +29,19 @@ class Draft:
     labels: Tensor  # (3, h, w) colour map, from 0 to 1
     uncertainty: Tensor  # seams, and pixels that were guessed
     mask: Tensor  # 0 where the receptor must stay as it is
+    cover: Tensor  # where its hair or body was replaced
     uncovered: tuple[Tensor, Tensor] | None = None  # (6, h, w) weights of where each surface is made up, and is seen
 
-    def add_masks(self, mask: Tensor, unsure: Tensor) -> None:
-        """Add an edit's (h, w) mask and uncertainty to those of the earlier edits."""
-        self.mask, self.uncertainty = self.mask.maximum(mask), self.uncertainty.maximum(unsure)
+    @staticmethod
+    def of(head: ParsedHead, picture: Tensor) -> "Draft":
+        """Return a draft in which nothing is edited yet."""
+        zeros = torch.zeros_like(head.colours)
+        return Draft(head, picture, zeros, *zeros)
+
+    def add_masks(self, mask: Tensor, unsure: Tensor | float = 0, cover: Tensor | float = 0) -> None:
+        """Add an edit's (h, w) planes to those of the earlier edits."""
+        self.mask, self.uncertainty = self.mask.maximum(mask), self.uncertainty.clamp(min=unsure)
+        self.cover = self.cover.clamp(min=cover)
 
 
 def refine(draft: Draft, networks: RemixNetworks) -> Tensor:

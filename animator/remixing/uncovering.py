@@ -49,9 +49,3 @@ def label_colours(probabilities: Tensor, shares: Tensor, removed: Tensor, hair: 
 def doubt(removed: Tensor, hair: Tensor) -> Tensor:
     """Return where a draft is only a guess: in what was `removed` and stays bare, and along the new hair's edge."""
     return (removed * (1 - hair)).maximum(2 * hair * (1 - hair))
-
-
-def background_draft(colours: Tensor, hidden: Tensor) -> Tensor:
-    """Return the transformer's (8, h, w) input, from 0 to 1, that asks for background wherever it is `hidden`."""
-    draft = colours.lerp(push_pull_inpaint(colours, 1 - hidden), hidden)
-    return torch.cat([draft, _COLOURS[:, Label.BACKGROUND, None, None].expand_as(draft), hidden[None], hidden[None]])

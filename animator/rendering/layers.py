@@ -6,8 +6,12 @@ import cv2
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn import functional
 
 from animator.core.state import PosedShape
+from animator.models.registry import load_network
+from animator.models.store import SHIPPED
+from animator.models.transformer import background_draft, repaint
 from animator.ops.inpainting import inpaint_background
 from animator.tracking.matting import coarse_matte, face_hulls
 
@@ -15,6 +19,7 @@ _FAINTEST = 0.2  # the least opacity that counts as the person, so that loose st
 _SKULL = 1.08  # times the face's outline; it always counts, as the matte may miss a statue or a drawing
 _MARGIN, _FEATHER = 0.05, 0.07  # eye spans of background that move with the head, so that no hair is left behind
 _BEYOND_EDGE = 0.75  # eye spans; about as far as a tilted head brings its crown into the picture
+_PAINTED_SIDE = 256  # pixels
 _LIKE_BACKGROUND = 25  # levels of 255
 
 
@@ -32,7 +37,17 @@ def split_layers(picture: Tensor, head: PosedShape, people: Tensor | None = None
     spans = torch.from_numpy(cv2.resize(outside, (width, height))) / (zoom * head.scale)
     matte = ((_MARGIN + _FEATHER - spans) * (255 / _FEATHER)).round().clamp(0, 255).byte()
     hidden = matte == 255
-    return matte, torch.where(hidden[..., None], inpaint_background(picture, ~hidden), picture)
+    return matte, torch.where(hidden[..., None], inpaint_background(picture, ~hidden, _painted), picture)
+
+
+def _painted(colours: Tensor, hidden: Tensor) -> Tensor:
+    """Return (3, H, W) colours with background painted by the transformer wherever they are `hidden`."""
+    network = load_network(SHIPPED / "transformer.safetensors", colours.device, torch.float32)
+    zoom = min(_PAINTED_SIDE / max(hidden.shape), 1)
+    size = [max(round(side * zoom), 1) for side in hidden.shape]
+    small, hole = (functional.adaptive_avg_pool2d(each, size) for each in (colours, hidden[None]))
+    draft = background_draft(small, hole[0].ceil())
+    return functional.interpolate((draft[:3] + repaint(network, draft))[None], hidden.shape, mode="bilinear")[0]
 
 
 def extend_layer(layer: Tensor, behind: Tensor | None, span: float) -> tuple[Tensor, int]:

@@ -2,15 +2,13 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from itertools import islice
 from pathlib import Path
-from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
 from animator import media
-from animator.core.batches import Frames
+from animator.core.batches import Frames, single_frame
 from animator.core.errors import AnimatorError
 from animator.core.options import Donors, Part, TextureOwner, checked_donors
 from animator.core.state import FaceState
@@ -20,30 +18,20 @@ from animator.models.registry import load_render_networks
 from animator.motion.sliders import apply_sliders, slider_table
 from animator.motion.smoothing import dead_band
 from animator.remixing.donors import Donor, check_shown, donor_from_file, donor_of
-from animator.remixing.drafting import Drafter
+from animator.remixing.drafting import LARGE_PARTS, Drafter
 from animator.remixing.gene_mix import GeneMix, PartTransfer
 from animator.remixing.head import ParsedHead
 from animator.remixing.networks import RemixNetworks
 from animator.remixing.painted_labels import PaintedShape
 from animator.remixing.parsing import parse_head
 from animator.remixing.refinement import Draft, in_own_hue
-from animator.remixing.temporal import TemporalFilter
+from animator.remixing.temporal import Step, TrackedFrame, carry_edits, choose_keys
 from animator.remixing.transparency import remove_alpha, restore_alpha
 from animator.rendering.renderer import Renderer
 from animator.runtime.pipeline import Pipeline
 from animator.tracking.setup import TrackerSetup
 
-_BATCH = 4  # frames; each is whole in memory until its batch is painted
 _OPEN_MOUTH = {"mouth": 0.35}  # enough to show the teeth
-
-
-class TrackedFrame(NamedTuple):
-    """A video's frame, with its (1 or 0, 478, 3) landmarks, its time in seconds, and whose face it shows."""
-
-    picture: Tensor
-    faces: Tensor
-    time: float
-    person: int = 0
 
 
 class RemixStage:
@@ -126,35 +114,34 @@ class RemixStage:
         receptor = self.head(key[0], key[1][0])
         drafter, target = self._receive(receptor, name), GeneMix(receptor, self._transfers, self.networks, moves=True)
 
-        def parsed() -> Iterator[tuple[Tensor, ParsedHead | None, float]]:
-            head = None
-            for picture, faces, time, _ in moments:
-                head = (
-                    self.head(
-                        picture,
-                        head.points.lerp(faces[0], dead_band(head.points, faces[0])) if head else faces[0],
-                        head,
-                    )
-                    if len(faces)
-                    else None
-                )
-                yield picture, head, time
+        frames = _steadied(moments)
 
-        def painted(drafted: Iterator[tuple[Tensor, Draft | None, float]]) -> Iterator[Frames]:
-            steadiness = TemporalFilter()
-            while batch := list(islice(drafted, _BATCH)):
-                drafts = [draft for _, draft, _ in batch if draft]
-                done = map(steadiness, drafts, [in_own_hue(each.picture, each.head) for each in drafts])
-                pixels = torch.stack(
-                    [
-                        restore_alpha(next(done), picture, draft.head, self.networks) if draft else picture
-                        for picture, draft, _ in batch
-                    ]
-                )
-                yield Frames(pixels, torch.tensor([time for *_, time in batch], dtype=torch.float64))
+        def drafted(step: Step) -> tuple[Step, Draft | None]:
+            if step.key is None:
+                return step, None
+            draft = drafter.with_large_parts(step.key, target)
+            draft.picture = in_own_hue(draft.picture, draft.head)
+            return step, draft
 
-        drafts = (
-            (picture, drafter(head, target) if head else None, time)
-            for picture, head, time in pipeline.stage("parse", parsed())
-        )
-        return pipeline.stage("transform", painted(pipeline.stage("draft", drafts)))
+        def finished(edited: Iterable[tuple[TrackedFrame, Tensor]]) -> Iterator[Frames]:
+            head, has_small_parts = None, bool(set(target.parts) - LARGE_PARTS)
+            for frame, picture in edited:
+                is_parsed = len(frame.faces) and (has_small_parts or frame.picture.shape[2] == 4)
+                if head := self.head(frame.picture, frame.faces[0], head) if is_parsed else None:
+                    picture = self._finish(drafter.with_small_parts(Draft.of(head, picture), target), frame.picture)
+                yield single_frame(picture if len(frame.faces) else frame.picture, frame.time)
+
+        edited: Iterable[tuple[TrackedFrame, Tensor]] = ((frame, remove_alpha(frame.picture)) for frame in frames)
+        if LARGE_PARTS.intersection(target.parts):
+            steps = pipeline.stage("parse", choose_keys(frames, self.head))
+            edited = pipeline.stage("carry", carry_edits(pipeline.stage("transform", map(drafted, steps))))
+        return pipeline.stage("reshape", finished(edited))
+
+
+def _steadied(frames: Iterable[TrackedFrame]) -> Iterator[TrackedFrame]:
+    """Hold the landmarks still until the face has clearly moved."""
+    shown = torch.empty(0)
+    for frame in frames:
+        faces = frame.faces
+        shown = shown.lerp(faces, dead_band(shown[0], faces[0])) if len(shown) and len(faces) else faces
+        yield frame._replace(faces=shown)

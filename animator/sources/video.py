@@ -29,13 +29,14 @@ from animator.motion.sliders import with_sliders
 from animator.motion.smoothing import smooth
 from animator.motion.strength import scale_motion
 from animator.ops.compositing import alpha_composite
+from animator.remixing.temporal import TrackedFrame
 from animator.rendering.video_renderer import VideoRenderer
 from animator.runtime.pipeline import Pipeline
 from animator.sources import framing
 from animator.sources.base import Source
 from animator.sources.framing import Framing
 from animator.sources.output_frame import OutputFrame
-from animator.sources.remix import RemixStage, TrackedFrame
+from animator.sources.remix import RemixStage
 from animator.tracking.matting import cut_out
 from animator.tracking.setup import TrackerSetup
 

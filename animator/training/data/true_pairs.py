@@ -8,6 +8,7 @@ from torch.nn import functional
 
 from animator.core.batches import Batch
 from animator.models.parser import STRIDE
+from animator.models.transformer import background_draft
 from animator.ops.curves import smoothstep
 from animator.ops.inpainting import push_pull_inpaint
 from animator.remixing import planes, surfaces, uncovering
@@ -145,7 +146,7 @@ def _behind(window: _Window) -> Tensor:
     distance = planes.distance_to((window.probabilities[Label.BACKGROUND] < 0.7) | (window.hair > 0.1))
     seen, hole = smoothstep(distance, 0.04, 0.1), distance < 0.15 + 0.3 * torch.rand(()) + 0.04 * _noise(SIZE, 32)
     real = push_pull_inpaint(window.colours, seen * window.on_photo).lerp(window.colours, seen)
-    draft = uncovering.background_draft(real, (hole | (window.on_photo == 0)).float())
+    draft = background_draft(real, (hole | (window.on_photo == 0)).float())
     return torch.cat([real, draft[:-1], draft[-1:] * window.on_photo])
 
 

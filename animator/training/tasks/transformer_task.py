@@ -29,6 +29,7 @@ WEIGHTS = {"pairs": 1, "image_cycle": 0.25, "label_cycle": 0.1, "identity": 1} |
 _BATCH, _PATCH = 4, 64
 _PIXEL_WEIGHT, _PERCEPTUAL_WEIGHT = 3, 0.5
 _DISCRIMINATOR_WARM_UP = 200  # steps before the generator heeds the discriminators
+_UNSETTLED_SHARE = 0.9  # of the steps before the cycle
 _FEATURE_SIZE = 3  # about the spread of VGG's deepest features
 _HELD_OUT = 48  # development pairs that are evaluated
 _FACES, _MAPS = range(2)  # the discriminators
@@ -85,7 +86,8 @@ class TransformerTask(Task):
 
     def losses(self, step: int) -> dict[str, Tensor]:
         is_cyclic, is_warm = step >= self._cycle_from, step >= _DISCRIMINATOR_WARM_UP
-        self.network.train(not (is_cyclic and is_warm))  # whole pictures, one at a time, suit no batch norm
+        # The last steps use the batch norm's settled figures, as a remix does.
+        self.network.train(not is_warm or step < _UNSETTLED_SHARE * self._cycle_from)
         losses = self._pair_losses() if "pairs" in self._terms else {}
         losses |= self._cycle() if is_cyclic else {}
         scale = WEIGHTS | {name: weight * is_warm for name, weight in _GENERATOR_WEIGHTS.items()}
