@@ -15,17 +15,18 @@ from animator.models.registry import read_model
 from animator.ops.tensors import to_uint8
 from animator.remixing.networks import RemixNetworks
 from animator.runtime.devices import Compute, choose_compute
-from animator.training.data import parsing, remix_cycles
+from animator.training.data import parsed_heads, parsing, remix_cycles
 from animator.training.data.takes import Take, load_splits
 from animator.training.loop import train
-from animator.training.losses import PerceptualLoss, download_resnet
+from animator.training.losses import PerceptualLoss, VggLoss, download_resnet, download_vgg
 from animator.training.tasks import gene_task, transformer_task
 from animator.training.tasks.transformer_task import TransformerTask, planes_of
+from benchmarks.frechet import frechet_distance
 from benchmarks.judge import embed, face_in_result, find_face
 from benchmarks.options import EXISTING_FOLDER, FOLDER, SETTINGS, out_option
 from benchmarks.report import fresh_folder, publish
 
-SIDE = 64
+SIDE, _HELD_OUT = 64, 100
 GENE_LOSSES = {
     "l1": ["l1"],
     "l1_perceptual": ["l1", "perceptual"],
@@ -64,16 +65,6 @@ class LabelsAlone(SmallCycle):
         return super().retouch(network, 0 * face, labels, 0 * marks)
 
 
-def frechet_distance(perceptual: PerceptualLoss, first: Tensor, second: Tensor) -> float:
-    """Between ResNet-18's second-stage features of 64 px pictures, with each place in a picture as a sample."""
-    samples = [
-        perceptual.features(_small(each))[-1].transpose(0, 1).flatten(1).double().cpu() for each in (first, second)
-    ]
-    means, spreads = [each.mean(1) for each in samples], [each.cov() for each in samples]
-    shared = torch.linalg.eigvals(spreads[0] @ spreads[1]).real.clamp(min=0).sqrt().sum()
-    return float((means[0] - means[1]).square().sum() + spreads[0].trace() + spreads[1].trace() - 2 * shared)
-
-
 def _judged(made: Tensor, real: Tensor, mask: Tensor, perceptual: PerceptualLoss) -> dict[str, float]:
     distances = []
     for result, original in zip(
@@ -83,7 +74,7 @@ def _judged(made: Tensor, real: Tensor, mask: Tensor, perceptual: PerceptualLoss
             distances.append(np.linalg.norm(embed(result, face_in_result(result, face)) - embed(original, face)))
     outside = mask < -0.99
     return {
-        "frechet_resnet18": frechet_distance(perceptual, made, real),
+        "frechet_resnet18": frechet_distance(perceptual, made, real, SIDE),
         "identity_distance": float(np.mean(distances)),
         "change_outside_mask": float(((made - real).abs() * outside).mean() / outside.float().mean() / 2),
     }
@@ -96,14 +87,16 @@ def table_1(
         RemixNetworks(compute.device, compute.dtype),
         PerceptualLoss(download_resnet()).to(compute.device),
     )
-    training, development = remix_cycles.gather_both(takes, others, cache)
+    training = remix_cycles.gather(takes[0], others, cache / "cycles")
+    development = remix_cycles.gather(takes[1], others, cache / "cycles-development", _HELD_OUT)
+    heads, vgg = parsed_heads.gather_both((takes[0][:_HELD_OUT], takes[1]), others, cache / "ablations"), VggLoss(download_vgg())
     real, there = (planes_of(each).to(compute.device) for each in (development.original[..., :3], development.there))
     figures = {"draft_alone": _judged(there[:, :3], real, there[:, 7:], perceptual)}
     variants = {name: (SmallCycle, CYCLE - {term}) for name, term in LEFT_OUT.items()}
     for name, (kind, terms) in (variants | {"labels_alone": (LabelsAlone, CYCLE - {"identity"})}).items():
         torch.manual_seed(0)
         network = transformer.Transformer(transformer.PRESETS["tiny"])
-        task = kind(network, others, perceptual, training, development, cycle_from=0, terms=terms)
+        task = kind(network, others, vgg, heads, training, cycle_from=0, terms=terms)
         train(task, folder / name, compute, steps=steps, report_every=steps)
         trained: Any = read_model(folder / name / "weights.safetensors").eval().to(compute.device)
         with torch.no_grad():

@@ -131,12 +131,13 @@ class Drafter:
         for layer, each, weight in sources:
             new, opacity = new + layer.composite(each) * weight, opacity + each * weight
         new, opacity = new * (allowed := hair.below_hat(head)), opacity * allowed
-        area = head.area([Label.HAIR]) | (planes.blur(old, 0.015) > LOOSE) | (opacity > 0.6)
+        strays = hair.strays(head)
+        area = head.area([Label.HAIR]) | strays | (planes.blur(old, 0.015) > LOOSE) | (opacity > 0.6)
         mask = planes.dilate(area & head.on_photo, planes.REACH - 0.04, planes.REACH)
         if not share:  # its own hair stays as it is, wherever it has not moved
             moved = (sources[0][0].places - head.places).norm(dim=2) * opacity > 0.02 * head.frontal.span
             mask = mask * planes.dilate(moved | (planes.blur(opacity - old, 0.02).abs() > 0.3), 0.1, 0.3)
-        removed = uncovering.removed_with(old, head.probabilities)
+        removed = uncovering.removed_with(old, head.probabilities).maximum(planes.dilate(strays, 0.03, 0.07))
         under, bare = target.under_hair(head, removed, opacity), removed * (1 - opacity)
         clear = uncovering.clear_surfaces(head.probabilities, removed) * head.on_photo
         plain = Composite(uncovering.spread_colours(head.colours, clear, under) * bare)

@@ -1,5 +1,7 @@
 """Gives painted surfaces the photo's own grain, at full size: its pores, weave and noise."""
 
+import cv2
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -10,20 +12,23 @@ from animator.remixing.head import ParsedHead
 from animator.remixing.parser_input import PIXELS_PER_SPAN
 
 _FINENESS = 0.015  # eye spans; only what is finer than this is grain
-_SMALLEST, _LARGEST = 0.05, 0.18  # eye spans: half the side of the swatch that is repeated
+_SMALLEST, _LARGEST = 0.04, 0.12  # eye spans: half the side of the swatch that is repeated
+_STRONGEST = 0.03  # of colours from 0 to 1; a swatch with more in it is toned down, or it would show as a pattern
 
 
 def grain(head: ParsedHead, made_up: Tensor, clear: Tensor) -> Composite:
     """Return an edit that repeats the grain of each `clear` surface where it is `made_up`. Both are (6, h, w)."""
     coarse, total = planes.blur(head.colours, _FINENESS), Composite(0 * head.colours)
-    roughness = (head.colours - planes.blur(coarse, 0.04)).square().sum(0)
+    strength = (head.colours - coarse).abs().amax(0)
     for wanted, seen in zip(made_up, clear, strict=True):
         room = planes.distance_to(seen < 0.5) * 0.7  # the half side of a square that fits
-        if wanted.max() > 0.5 and (reach := min(0.8 * float(room.max()), _LARGEST)) > _SMALLEST:
-            # The calmest swatch has no edge or mole in it, which would show each time that it is repeated.
-            calmest = planes.blur(roughness, reach * 0.7).masked_fill(room < reach, torch.inf).argmin()
+        if wanted.max() > 0.5 and (reach := min(0.6 * float(room.max()), _LARGEST)) > _SMALLEST:
             centres, half = pixel_centres(*room.shape), int(reach * PIXELS_PER_SPAN)
+            peaks = torch.from_numpy(cv2.dilate(strength.numpy(), np.ones((2 * half + 3,) * 2)))
+            peak, calmest = peaks.masked_fill(room < reach, torch.inf).flatten().min(0)
             at = centres.flatten(0, 1)[calmest] + ((centres - 0.5) % (4 * half) - 2 * half).abs() - half
             layer = WarpedLayer(head.picture, transform(head.view, at), torch.ones_like(room))
-            total += Composite(-planes.sample_at(coarse, at), [layer]) * wanted
+            total += Composite(-planes.sample_at(coarse, at), [layer]) * (
+                wanted * (_STRONGEST / peak).clamp(max=1) ** 2
+            )
     return total

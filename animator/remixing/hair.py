@@ -1,5 +1,6 @@
 """Gives hair its new shape: a donor's, fitted to the receptor, or the receptor's own, combed."""
 
+import cv2
 import torch
 from torch import Tensor
 
@@ -7,6 +8,7 @@ from animator.ops.affine import invert, transform
 from animator.ops.curves import interp, smoothstep
 from animator.ops.inpainting import push_pull_inpaint
 from animator.ops.regions import connected_to
+from animator.ops.tensors import to_uint8
 from animator.remixing import planes
 from animator.remixing.aligned_donor import AlignedDonor
 from animator.remixing.classes import Label
@@ -19,6 +21,7 @@ _CENTRE = torch.tensor([0, 0.35])  # of the polar grid on which hair is reshaped
 _ANGLES, _RADII = 129, torch.arange(0.0125, 4, 0.025)
 _ISLAND_RADIUS = 0.1  # half the width of the smallest piece of hair that is kept, in eye spans
 _EAR_AREA, _HAT_AREA = 0.03 * PIXELS_PER_SPAN**2, 0.3 * PIXELS_PER_SPAN**2  # pixels from which each counts as shown
+_STRAY, _STRAND_WIDTH, _STRAND_CONTRAST = 0.3, 9, 6  # eye spans from the hair; pixels; levels of 255
 
 
 def colours_of(head: ParsedHead) -> Tensor:
@@ -102,6 +105,15 @@ def _angular_extent(angles: Tensor, lengths: Tensor) -> Tensor:
     """Return how far down the hair goes on each side, as two angles in radians from straight up."""
     has = lengths > 0.08
     return torch.stack([(angles * has).min().clamp(max=-0.3), (angles * has).max().clamp(min=0.3)])
+
+
+def strays(head: ParsedHead) -> Tensor:
+    """Return the (h, w) strands that fly past the hair's matte. They can be told only before a plain background."""
+    colours = to_uint8(head.colours[None] * 255)[0].contiguous().numpy()
+    is_thin = torch.from_numpy(cv2.absdiff(colours, cv2.medianBlur(colours, _STRAND_WIDTH))).amax(2) > _STRAND_CONTRAST
+    distance, behind = planes.distance_to(head.hair > 0.15), planes.distance_to(~head.area([Label.BACKGROUND])) > 0.04
+    is_plain = is_thin[behind & (distance > planes.REACH) & (distance < 3 * _STRAY)].float().mean() < 0.1
+    return is_thin & behind & (distance < _STRAY) & is_plain
 
 
 def below_hat(head: ParsedHead) -> Tensor | float:

@@ -6,16 +6,17 @@ import cv2
 import torch
 from torch import Tensor
 
-from animator.ops.curves import interp, smoothstep
+from animator.ops.curves import smoothstep, soft_clamp
 from animator.ops.inpainting import push_pull_inpaint
 from animator.ops.sampling import crop
 from animator.remixing import planes
 from animator.remixing.composite import Composite, WarpedLayer
 from animator.remixing.head import ParsedHead
 
-_QUANTILES = torch.linspace(0.05, 0.9, 11)
+_QUANTILES = torch.tensor([0.1, 0.5, 0.9])
 _SAMPLES = 2000  # the most colours that a table takes its hues from
-_MAX_SLOPE = 3.5  # of a recolouring; any more and a dark part's noise shows
+_BLACK = 0.08  # added to grey levels, so that noise in the dark is not taken for strands
+_CONTRASTS, _FREE_GAIN = (0.6, 1.2), 0.5  # a recolouring's least and most gamma, and the log gain that is made in full
 
 
 @dataclass(frozen=True)
@@ -66,18 +67,15 @@ def extract_layer(head: ParsedHead, opacity: Tensor, colouring: Tensor | None = 
 def colour_lookup_table(given: Tensor, wanted: Tensor) -> Tensor:
     """Return a (256, 3) uint8 table, by grey level, that recolours one (3, count) sample of colours as another."""
     luma = torch.tensor([0.299, 0.587, 0.114])
-    theirs, ours = (luma @ given).quantile(_QUANTILES), (luma @ wanted).quantile(_QUANTILES)
-    middle, stride = len(ours) // 2, len(wanted.T) // _SAMPLES + 1
-    slope = (ours[middle] / (theirs[middle] + 0.01)).clamp(1.4, _MAX_SLOPE)
-    levels = torch.cat([torch.zeros(1), ours.diff().clamp(theirs.diff() * 0.3, theirs.diff() * slope).cumsum(0)])
-    # Black hair has too little in it to be made fair, and looks less flat if it is left a little dark.
-    midtone = ours[middle].lerp(ours[0] + levels[middle], 0.6).minimum(ours[middle])
-    levels = (levels - levels[middle] + midtone).clamp(min=0.01)
-    # Past the ends, light and shade go on at a gentler slope.
-    greys = torch.cat([theirs[:1] - 1, theirs + torch.arange(len(theirs)) * 1e-4, theirs[-1:] + 1])
-    levels = torch.cat([levels[:1] - 1, levels, levels[-1:] + 0.4])
-    light = interp(torch.linspace(0, 1, 256), greys, levels)
-    light = planes.blur(light[None], 0.04)[0].clamp(min=0)
+    (dark, middle, bright), (least, usual, most) = (
+        ((luma @ each).quantile(_QUANTILES) + _BLACK).log() for each in (given, wanted)
+    )
+    # One gamma curve, as any kink would show as blotches. Black hair has too little in it to be made very fair.
+    contrast, gain = ((most - least) / (bright - dark + 0.05)).clamp(*_CONTRASTS), usual - middle
+    gain = gain.minimum(gain * 0.6 + 0.4 * _FREE_GAIN)
+    light = (middle + gain + contrast * ((torch.linspace(0, 1, 256) + _BLACK).log() - middle)).exp() - _BLACK
+    light = soft_clamp(light.clamp(min=0), float(most.exp()) - _BLACK, float(most.exp()))
+    stride = len(wanted.T) // _SAMPLES + 1
     near = (-(((luma @ wanted)[None, ::stride] - light[:, None]) / 0.06).square() / 2).softmax(1)
     colours = near @ wanted.T[::stride] + 0.01
     return (colours * (light / (colours @ luma))[:, None] * 255).round().clamp(0, 255).byte()

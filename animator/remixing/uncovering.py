@@ -26,7 +26,7 @@ def clear_surfaces(probabilities: Tensor, hidden: Tensor) -> Tensor:
     """Return (6, h, w) weights of the pixels that surely show each surface, away from its edges."""
     sure = probabilities[[labels[0] for labels in SURFACES]]
     inner = torch.cat([planes.blur(sure[:EARS], 0.015), sure[EARS:]])  # ears and brows are too thin for that
-    return smoothstep(inner, 0.8, 0.97) * smoothstep(hidden, 0.5, 0.1)
+    return smoothstep(inner, 0.65, 0.92) * smoothstep(hidden, 0.5, 0.1)
 
 
 def spread_surface(colours: Tensor, clear: Tensor, surface: int) -> Tensor:

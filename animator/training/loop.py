@@ -37,6 +37,7 @@ class Task(ABC):
     settings: dict[str, Any]  # stored with its weights
     discriminator: nn.Module | None = None
     companion: nn.Module | None = None  # part of another model, tuned alongside
+    optimiser: type[torch.optim.AdamW] = torch.optim.AdamW
     learning_rate = 1e-3
     betas = (0.5, 0.999)
     weight_decay = 0.0
@@ -68,7 +69,7 @@ class _Run(nn.Module):
         self.trained = nn.ModuleList(filter(None, (task.network, task.discriminator, task.companion)))
         self.average = AveragedModel(task.network, multi_avg_fn=_moving_average).requires_grad_(False).eval()
         self.state = nn.ModuleList([self.trained, self.average.module])
-        self.optimiser = torch.optim.AdamW(
+        self.optimiser = task.optimiser(
             self.trained.parameters(), task.learning_rate, task.betas, weight_decay=task.weight_decay, fused=True
         )
         self.step, self.cpu_seconds = 0, 0.0

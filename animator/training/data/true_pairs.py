@@ -18,9 +18,10 @@ from animator.training.data.parsed_heads import StoredHead
 
 SIZE = 224  # the side of a pair, in canvas pixels
 _WIG_SHARE = 0.25  # of the heads, those with the most hair lend it
-_BARE, _BEHIND = 0.1, 0.25  # the chances of a draft with no stranger's hair, and of one with the whole person gone
+_BARE, _BEHIND = 0.1, 0.15  # the chances of a draft with no stranger's hair, and of one with the whole person gone
 _WIDE = 0.35  # the least share of background that the latter needs
 _HINTED, _NO_NEW_HAIR = 0.5, 0.15  # the chances that a label map has the genes' hints, and that it lacks the new hair
+_INTEREST = torch.tensor([0.15, 0.25, 0.8, 0.8, 3, 3])  # of each surface; a background or a pattern cannot be guessed
 _GENE_HINTS = 5  # planes
 
 
@@ -39,6 +40,7 @@ class PicturePairs(Batch):
 
     real: Tensor
     drafts: Tensor  # colours, labels, doubt and mask
+    interest: Tensor  # from 0 up: where there is most to learn
 
 
 @dataclass(frozen=True)
@@ -123,8 +125,8 @@ class TruePairs:
 
     def pictures(self, count: int) -> PicturePairs:
         """Return drafts to paint."""
-        both = torch.stack([_varied(self._drafted(self._window(SIZE))) for _ in range(count)]) * 2 - 1
-        return PicturePairs(both[:, :3], both[:, 3:])
+        both = torch.stack([_varied(self._drafted(self._window(SIZE))) for _ in range(count)])
+        return PicturePairs(both[:, :3] * 2 - 1, both[:, 3:-1] * 2 - 1, both[:, -1:])
 
     def _drafted(self, window: _Window) -> Tensor:
         if _chance(_BEHIND) and (window.probabilities[Label.BACKGROUND] * window.on_photo).mean() > _WIDE:
@@ -138,7 +140,9 @@ class TruePairs:
         draft = photo.lerp(uncovering.spread_colours(photo, clear, shares), removed).lerp(hair, opacity)
         labels = uncovering.label_colours(probabilities, shares, removed, opacity)
         mask = planes.dilate(removed > 0.1, 0.02, 0.05) * window.on_photo
-        return torch.cat([window.colours, draft, labels, uncovering.doubt(removed, opacity)[None], mask[None]])
+        doubt = uncovering.doubt(removed, opacity)
+        interest = (doubt * torch.tensordot(_INTEREST, shares, 1)).maximum(4 * opacity * (1 - opacity)) * mask
+        return torch.cat([window.colours, draft, labels, torch.stack([doubt, mask, interest])])
 
 
 def _behind(window: _Window) -> Tensor:
@@ -147,7 +151,7 @@ def _behind(window: _Window) -> Tensor:
     seen, hole = smoothstep(distance, 0.04, 0.1), distance < 0.15 + 0.3 * torch.rand(()) + 0.04 * _noise(SIZE, 32)
     real = push_pull_inpaint(window.colours, seen * window.on_photo).lerp(window.colours, seen)
     draft = background_draft(real, (hole | (window.on_photo == 0)).float())
-    return torch.cat([real, draft[:-1], draft[-1:] * window.on_photo])
+    return torch.cat([real, draft[:-1], mask := draft[-1:] * window.on_photo, mask * seen * 0.5])
 
 
 def _damaged_hair(window: _Window) -> tuple[Tensor, Tensor]:

@@ -12,9 +12,10 @@ from animator.training.data.prefetch import batch_scale, endless_batches
 from animator.training.data.true_pairs import TruePairs
 from animator.training.loop import Task
 
-STEPS = 3000
+STEPS = 2600
 _BATCH, _SIDE, _HELD_OUT = 8, 256, 96
-_CLASS_WEIGHTS = torch.tensor([1, 1, 1, 1, 1.5, 2])  # ears and brows are small, and would be left out when in doubt
+# When in doubt: a slim neck and small ears suit anyone, and brows must not be left out.
+_CLASS_WEIGHTS = torch.tensor([1, 1, 0.6, 1, 0.7, 2])
 
 
 class CompletionTask(Task):

@@ -22,6 +22,7 @@ from animator.training.data.remix_cycles import RemixCycles, apply_warp
 from animator.training.data.true_pairs import SIZE, TruePairs
 from animator.training.loop import Task
 from animator.training.losses import PatchDiscriminator, VggLoss, adversarial_losses
+from animator.training.optimisers import OrthogonalAdamW
 
 STEPS = 12000
 _GENERATOR_WEIGHTS = {"image_generator_loss": 0.04, "label_generator_loss": 0.01}  # these wait for the warm-up
@@ -30,6 +31,7 @@ _BATCH, _PATCH = 4, 64
 _PIXEL_WEIGHT, _PERCEPTUAL_WEIGHT = 3, 0.5
 _DISCRIMINATOR_WARM_UP = 200  # steps before the generator heeds the discriminators
 _UNSETTLED_SHARE = 0.9  # of the steps before the cycle
+_IGNORED = 0.6  # of the perceptual error in what cannot be guessed
 _FEATURE_SIZE = 3  # about the spread of VGG's deepest features
 _HELD_OUT = 48  # development pairs that are evaluated
 _FACES, _MAPS = range(2)  # the discriminators
@@ -45,8 +47,9 @@ class TransformerTask(Task):
 
     network: Transformer
     discriminator: nn.ModuleList  # of faces, and of label maps
+    optimiser = OrthogonalAdamW
     learning_rate = 2e-3
-    betas = (0.8, 0.99)
+    betas = (0.9, 0.99)
 
     def __init__(
         self,
@@ -116,15 +119,15 @@ class TransformerTask(Task):
 
     def _pair_losses(self) -> dict[str, Tensor]:
         pairs = next(self._pairs).map(lambda each: each.to(self.device))
-        made, marks = self._painted(self.network, pairs.real, pairs.drafts), (pairs.drafts[:, 6:] + 1) / 2
-        # A background cannot be guessed as a person can, so most of the effort goes to the person.
-        interest = marks.prod(1, keepdim=True) * (0.25 + (pairs.drafts[:, 3:6].amax(1, keepdim=True) + 1) / 2)
-        shown = torch.cat([made, pairs.real, marks[:, :1]], 1)
+        made, interest = self._painted(self.network, pairs.real, pairs.drafts), pairs.interest
+        unsure = (pairs.drafts[:, 6:7] + 1) / 2
+        heeded = 1 - _IGNORED * (unsure - interest).clamp(min=0)
+        shown = torch.cat([pairs.real.lerp(made, heeded), pairs.real, unsure], 1)
         close, wide = _patches(shown, interest), _patches(_halved(shown), _halved(interest))
         *both, doubt = torch.cat([close, wide]).split(3, 1)
         ours, theirs = (self._perceptual.features(channels_last(each)) for each in (both[0], both[1].detach()))
         generator_loss, discriminator_loss = self._feature_adversarial(ours, theirs, doubt + 1e-3)
-        pixels = ((made - pairs.real).abs() * (interest + 0.5)).mean()
+        pixels = ((made - pairs.real).abs() * (interest + 0.4)).mean()
         likeness = _PIXEL_WEIGHT * pixels + _PERCEPTUAL_WEIGHT * self._perceptual.between(ours, theirs)
         return {"pairs": likeness, "image_generator_loss": generator_loss, "image_critic": discriminator_loss}
 
