@@ -89,7 +89,8 @@ def table_1(
     )
     training = remix_cycles.gather(takes[0], others, cache / "cycles")
     development = remix_cycles.gather(takes[1], others, cache / "cycles-development", _HELD_OUT)
-    heads, vgg = parsed_heads.gather_both((takes[0][:_HELD_OUT], takes[1]), others, cache / "ablations"), VggLoss(download_vgg())
+    heads = parsed_heads.gather_both((takes[0][:_HELD_OUT], takes[1]), others, cache / "ablations")
+    vgg = VggLoss(download_vgg())
     real, there = (planes_of(each).to(compute.device) for each in (development.original[..., :3], development.there))
     figures = {"draft_alone": _judged(there[:, :3], real, there[:, 7:], perceptual)}
     variants = {name: (SmallCycle, CYCLE - {term}) for name, term in LEFT_OUT.items()}

@@ -23,7 +23,6 @@ from animator.remixing.parsing import parse_head
 from animator.remixing.surfaces import complete_surfaces
 from animator.tracking import Tracker
 
-
 _HEIGHTS = {"eyes": (0.55, 1.5), "eyebrows": (0.3, 3)}  # the least and the most, relative to the receptor's own
 _RISE = 0.07, 0.16  # of half its window, that a whole part moves freely, and at most; a brow must not crush its lid
 _JAW_LED = 0.5  # at 0 both lips part alike, and at 1 the upper one stays

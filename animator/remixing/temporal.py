@@ -30,7 +30,7 @@ class TrackedFrame(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Step:
+class KeyedFrame:
     """A frame, and how it stands to the last key frame."""
 
     frame: TrackedFrame
@@ -41,19 +41,19 @@ class Step:
 
 def choose_keys(
     frames: Iterable[TrackedFrame], parse: Callable[[Tensor, Tensor, ParsedHead | None], ParsedHead]
-) -> Iterator[Step]:
+) -> Iterator[KeyedFrame]:
     """Parse a frame every so often, and whenever the hair no longer moves with the head."""
     key, age = None, 0
     for frame in frames:
         if not len(frame.faces):
             key = None
-            yield Step(frame)
+            yield KeyedFrame(frame)
             continue
         frontal, age = FrontalView(frame.faces[0]), age + 1
         is_alike = key is not None and _is_alike(key, remove_alpha(frame.picture), frontal)
         if not is_alike or age == _LONGEST_RUN:
             key, age = parse(frame.picture, frame.faces[0], key), 0
-        yield Step(frame, frontal, None if age else key, is_alike)
+        yield KeyedFrame(frame, frontal, None if age else key, is_alike)
 
 
 def _is_alike(key: ParsedHead, picture: Tensor, frontal: FrontalView) -> bool:
@@ -64,9 +64,9 @@ def _is_alike(key: ParsedHead, picture: Tensor, frontal: FrontalView) -> bool:
     return bool(differs.sum() <= _MOST_CHANGED * len(differs) and (moved < planes.REACH * frontal.span).all())
 
 
-def carry_edits(steps: Iterable[tuple[Step, Draft | None]]) -> Iterator[tuple[TrackedFrame, Tensor]]:
+def carry_edits(steps: Iterable[tuple[KeyedFrame, Draft | None]]) -> Iterator[tuple[TrackedFrame, Tensor]]:
     """Yield each frame with its edited RGB picture, given the key frames' drafts. It fades from one to the next."""
-    last, waiting = None, list[Step]()
+    last, waiting = None, list[KeyedFrame]()
     for step, draft in steps:
         if step.frontal and not draft:
             waiting.append(step)
@@ -77,7 +77,9 @@ def carry_edits(steps: Iterable[tuple[Step, Draft | None]]) -> Iterator[tuple[Tr
     yield from _between(waiting, last, None)
 
 
-def _between(steps: list[Step], before: Draft | None, after: Draft | None) -> Iterator[tuple[TrackedFrame, Tensor]]:
+def _between(
+    steps: list[KeyedFrame], before: Draft | None, after: Draft | None
+) -> Iterator[tuple[TrackedFrame, Tensor]]:
     for number, step in enumerate(steps, 1):
         assert before and step.frontal
         picture, share = remove_alpha(step.frame.picture), number / (len(steps) + 1)

@@ -25,7 +25,7 @@ from animator.remixing.networks import RemixNetworks
 from animator.remixing.painted_labels import PaintedShape
 from animator.remixing.parsing import parse_head
 from animator.remixing.refinement import Draft, in_own_hue
-from animator.remixing.temporal import Step, TrackedFrame, carry_edits, choose_keys
+from animator.remixing.temporal import KeyedFrame, TrackedFrame, carry_edits, choose_keys
 from animator.remixing.transparency import remove_alpha, restore_alpha
 from animator.rendering.renderer import Renderer
 from animator.runtime.pipeline import Pipeline
@@ -116,7 +116,7 @@ class RemixStage:
 
         frames = _steadied(moments)
 
-        def drafted(step: Step) -> tuple[Step, Draft | None]:
+        def drafted(step: KeyedFrame) -> tuple[KeyedFrame, Draft | None]:
             if step.key is None:
                 return step, None
             draft = drafter.with_large_parts(step.key, target)
