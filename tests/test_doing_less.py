@@ -69,7 +69,7 @@ def test_a_frame_in_which_nothing_moved_is_drawn_once(shut_source, monkeypatch):
     states, renderer = opening(shut_source, [0.5, 0.5, 0.5, 0.2, 0.2]), shut_source.renderer
     expected, counts = shut_source.draw(states), recording_counts(monkeypatch, type(renderer), "warp")
     with Pipeline() as pipeline:
-        (frames,) = Transfers(choose_compute("cpu")).draw(renderer, [states], pipeline)
+        frames = Frames.join(list(Transfers(choose_compute("cpu")).draw(renderer, [states], pipeline)))
     assert counts == [2] and frames.times.tolist() == [0, 1, 2, 3, 4]
     assert (frames.pixels.int() - expected).abs().max() <= 2
 
