@@ -25,11 +25,11 @@ class Opening:
     @classmethod
     def of(cls, outlines: Tensor, width: int) -> Self:
         """Measure closed (count, points, 2) curves at every column of a patch `width` pixels wide."""
-        return cls.at_columns(outlines, torch.arange(width, device=outlines.device)[None] + 0.5)
+        return cls.at_columns(outlines, torch.arange(0.5, width, device=outlines.device)[None])
 
     def depths(self, height: int) -> tuple[Tensor, Tensor]:
         """Return how far each pixel is below the top and above the bottom, as (count, 1, height, columns)."""
-        rows = torch.arange(height, device=self.top.device)[:, None] + 0.5
+        rows = torch.arange(0.5, height, device=self.top.device)[:, None]
         return rows - self.top, self.bottom - rows
 
     def inside(self, height: int) -> Tensor:

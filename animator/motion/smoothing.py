@@ -62,18 +62,17 @@ def bilateral_filter(window: AnyObservations, look_ahead: int, frames: slice) ->
     usable &= window.people[near] == window.people[frames, None]
     if look_ahead == REACH:  # a lopsided window would drag the first and last frames along
         usable = usable & usable.flip(1)
-    delay = (window.times[near] - window.times[frames, None]).float()
+    lateness = torch.where(usable, (window.times[near] - window.times[frames, None]).float().square(), torch.inf)
 
     def compared(values: Tensor, sigma_seconds: float, sigma_value: Tensor | float) -> tuple[Tensor, Tensor]:
-        flat = values.reshape(len(values), -1)
-        change = flat.index_select(0, near.flatten()).unflatten(0, near.shape).sub_(flat[frames, None])
-        return change, usable * (-((delay / sigma_seconds) ** 2 + change.square().mean(2) / sigma_value**2) / 2).exp()
+        flat = values.reshape(values.shape[0], -1)
+        change = functional.embedding(near, flat).sub_(flat[frames, None])
+        unlike = torch.linalg.vecdot(change, change).mul_(-0.5 / flat.shape[1] / sigma_value**2)
+        return change, unlike.add_(lateness, alpha=-0.5 / sigma_seconds**2).softmax(1)
 
     def filtered(values: Tensor, sigma_seconds: float, sigma_value: Tensor | float) -> Tensor:
-        change, weights = compared(values, sigma_seconds, sigma_value)
-        return values[frames] + ((weights[:, None] @ change)[:, 0] / weights.sum(1, keepdim=True)).view_as(
-            values[frames]
-        )
+        (change, weights), own = compared(values, sigma_seconds, sigma_value), values[frames]
+        return own + weights.unsqueeze(1).bmm(change).view_as(own)
 
     shape = filtered(heads.shape, 0.045, 0.008)
     shape[:, _MOUTH] = filtered(heads.shape[:, _MOUTH], 0.03, 0.004)

@@ -6,6 +6,8 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from animator.ops.tensors import is_plain
+
 _INSET = 1e-2  # pixels inside a curve's ends, at which a column beyond them is measured
 
 
@@ -14,10 +16,8 @@ def column_crossings(outlines: Tensor, columns: Tensor) -> Tensor:
 
     The (3, count, columns) result is each column's highest and lowest y, and how far it lies beyond the curve's ends.
     """
-    if outlines.is_cpu and not (outlines.requires_grad or columns.requires_grad):
-        count = max(len(outlines), len(columns))
-        curves, places = (each.float().expand(count, *each.shape[1:]).contiguous() for each in (outlines, columns))
-        return torch.from_numpy(_crossings(curves.numpy(), places.numpy()))
+    if is_plain(outlines) and is_plain(columns):
+        return torch.from_numpy(_crossings(*(np.ascontiguousarray(each.numpy()) for each in (outlines, columns))))
     x, y = outlines[:, :, None, 0], outlines[:, :, None, 1]
     left, right = x.amin(1), x.amax(1)
     run = x.roll(-1, 1) - x
@@ -31,12 +31,13 @@ def column_crossings(outlines: Tensor, columns: Tensor) -> Tensor:
 
 @numba.njit(cache=True, error_model="numpy")
 def _crossings(outlines: NDArray[np.float32], columns: NDArray[np.float32]) -> NDArray[np.float32]:
-    result = np.empty((3, *columns.shape), np.float32)
-    for index in range(len(outlines)):
-        x, y = outlines[index, :, 0], outlines[index, :, 1]
+    count = len(columns) if len(outlines) == 1 else len(outlines)
+    result = np.empty((3, count, columns.shape[1]), np.float32)
+    for index in range(count):
+        (x, y), places = outlines[index % len(outlines)].T, columns[index % len(columns)]
         left, right, highest, lowest = x.min(), x.max(), y.min(), y.max()
         for column in range(columns.shape[1]):
-            place, top, bottom = columns[index, column], lowest, highest
+            place, top, bottom = places[column], lowest, highest
             inside = min(max(place, left + _INSET), right - _INSET)
             for end in range(len(x)):
                 if min(x[end - 1], x[end]) <= inside <= max(x[end - 1], x[end]) and x[end - 1] != x[end]:
