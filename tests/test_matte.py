@@ -12,7 +12,7 @@ from animator.models.registry import kind_of, read_model
 from animator.ops.compositing import alpha_composite
 from animator.ops.sampling import resize
 from animator.runtime.devices import choose_compute
-from animator.tracking.matting import coarse_matte, cut_out
+from animator.tracking.matting import coarse_matte, cut_out, face_hulls
 from animator.training.data import keying
 from animator.training.loop import train
 from animator.training.tasks import matte_task
@@ -75,6 +75,20 @@ def test_a_face_that_the_segmenter_misses_is_kept(person):
     matte = coarse_matte(torch.full((512, 512, 3), 99, dtype=torch.uint8), faces, CPU)
     x, y = (faces[0, [1, 33, 263, 13], :2] * len(matte) / 512).long().T
     assert (matte[y, x] == 1).all() and matte[0, 0] == 0
+
+
+def test_landmarks_that_reach_past_a_face_keep_no_background(person):
+    truth, faces = person
+    shifted = faces + torch.tensor([75.0, 30, 0])
+    found = cut_out(over(truth, BLUE), shifted, CPU)[..., 3]
+    beside = face_hulls(shifted[..., :2], (512, 512), 0.85) & (truth[..., 3] == 0)
+    assert beside.sum() > 1000 and (found[beside] > 127).float().mean() < 0.2
+
+
+def test_a_false_face_in_the_background_does_not_cost_the_person(person):
+    truth, faces = person
+    speck = (faces - faces.mean(1)) / 8 + torch.tensor([40.0, 60, 0])
+    assert (cut_out(over(truth, BLUE), speck, CPU)[150:300, 200:300, 3] == 255).all()
 
 
 def test_only_a_plain_wall_is_keyed(person, source_path):

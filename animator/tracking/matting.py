@@ -23,6 +23,8 @@ _LEAST_DOUBT, _SUREST = 1e-4, 6.0  # a mask's logits are cut off at that probabi
 _LEAST_SPAN, _LARGEST_FIRST = 36, 512  # pixels: an eye span in the first pass, and that pass's longer side
 _SECOND_ZOOM = 1.5, 2.0  # the least and the most that the second pass is larger by
 _SURE_FACE = 0.85  # so much of a face's outline is the person, whatever the segmenter makes of a statue or a drawing
+_RULED_OUT = 0.05  # the segmenter's probability of a person
+_LEAST_BODY, _SPECK = 8, 0.1  # times the area of its face, and of all that looks like people
 _SETTLED = 6.0  # no finer detail changes the opacity of a pixel whose logit is further from 0
 
 
@@ -97,12 +99,19 @@ def _first_pass(picture: Tensor, faces: Tensor, device: torch.device, *, thoroug
     wanted = side * _LEAST_SPAN / float(eye_spans(faces).max()) if len(faces) else 0
     colours = _colours_at(picture, min(max(wanted, SEGMENTATION_SIZE), _LARGEST_FIRST))
     size = colours.shape[1], colours.shape[2]
-    sure = face_hulls(faces[..., :2] * (max(size) / side), size, _SURE_FACE)
-    opacity = refine_mask(colours, rough_mask(picture, faces, size, device, thorough=thorough).maximum(sure), device)
+    mask, faces = rough_mask(picture, faces, size, device, thorough=thorough), faces * (max(size) / side)
+    sure = torch.zeros(size, dtype=torch.bool)
+    for face in faces:
+        # A profile's landmarks reach far past its nose, so a segmenter that sees the face may rule out some of it.
+        hull = face_hulls(face[None, :, :2], size, _SURE_FACE)
+        sure |= hull & (mask > _RULED_OUT) if mask[hull].mean() > 0.5 else hull
+    opacity = refine_mask(colours, mask.maximum(sure), device)
     if not len(faces):
         return opacity
-    # What touches no one is background.
-    people = connected_to((opacity > 0.5) | sure, sure).float()
+    # What touches no one is background. But a speck with no body is a false face, and must not cost the real person.
+    people = connected_to(solid := (opacity > 0.5) | sure, sure)
+    is_speck = people.sum() < min(_LEAST_BODY * int(sure.sum()), _SPECK * int(solid.sum()))
+    people = (solid if is_speck else people).float()
     return (opacity * functional.max_pool2d(people[None], 2 * _UNSURE_PIXELS + 1, 1, _UNSURE_PIXELS)[0]).maximum(sure)
 
 
