@@ -23,9 +23,11 @@ def set_up() -> None:
     gc.set_threshold(50_000)  # importing torch otherwise sets off hundreds of collections
     atexit.register(gc.freeze)  # and the last ones would delay the exit by half a second
     if platform.libc_ver()[0] == "glibc":
-        # By default every batch's buffers go back to the system, and the next batch faults them in again.
+        # By default a stage's buffers go back to the system, and the next batch faults them in again. Only whole
+        # batches of frames should: they would fragment the heap, and huge pages make their faults few.
+        os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
         libc = ctypes.CDLL(None)
-        libc.mallopt(_MMAP_THRESHOLD, 32 << 20)
+        libc.mallopt(_MMAP_THRESHOLD, 16 << 20)
         libc.mallopt(_TRIM_THRESHOLD, 128 << 20)
-        libc.mallopt(_TOP_PAD, 64 << 20)  # or a thread's heap goes back whole, whatever the threshold
+        libc.mallopt(_TOP_PAD, 16 << 20)
         libc.mallopt(_ARENA_MAX, os.cpu_count() or 1)  # or every stage keeps a heap of its own
