@@ -18,6 +18,7 @@ _HDR_CURVES = (ColorTrc.SMPTE2084, ColorTrc.ARIB_STD_B67)
 _WIDE_GAMUTS = (ColorPrimaries.BT2020, ColorPrimaries.SMPTE431, ColorPrimaries.SMPTE432)
 # swscale's default path rounds down, which darkens the picture by about one level.
 _EXACT = Interpolation.BILINEAR | Interpolation.ACCURATE_RND | Interpolation.FULL_CHR_H_INT
+_FLIPS = {(True, False): 0, (False, True): 1, (True, True): -1}  # OpenCV's codes, by whether down and across turn
 
 
 class Display:
@@ -31,11 +32,11 @@ class Display:
         a, b, _, c, d = np.frombuffer(cast(bytes, side_data), np.int32)[:5].tolist() if side_data else (1, 0, 0, 0, 1)
         self._is_transposed = abs(b) > abs(a)
         across, down = (c, b) if self._is_transposed else (a, d)
-        self._steps = (-1 if down < 0 else 1, -1 if across < 0 else 1)
+        self._flip = _FLIPS.get((down < 0, across < 0))
         self.width, self.height = self._stored_size[::-1] if self._is_transposed else self._stored_size
 
-    def show(self, frame: VideoFrame) -> NDArray[np.uint8]:
-        """Return the frame as (height, width, 3) uint8 RGB, which may not be contiguous."""
+    def show(self, frame: VideoFrame, picture: NDArray[np.uint8]) -> None:
+        """Write the frame into a contiguous (height, width, 3) uint8 RGB picture."""
         is_hdr = frame.color_trc in _HDR_CURVES
         is_wide_gamut = frame.color_primaries in _WIDE_GAMUTS
         # Players take untagged video for BT.709 if it is larger than standard definition.
@@ -56,10 +57,12 @@ class Display:
                 threads=1,
             )
         green, blue, red = map(_plane_pixels, converted.planes)
-        pixels = np.asarray(cv2.merge([red, green, blue]), np.uint8)
+        planes = [red, green, blue]
         if self._is_transposed:
-            pixels = pixels.swapaxes(0, 1)
-        return pixels[:: self._steps[0], :: self._steps[1]]
+            planes = [np.asarray(cv2.transpose(each)) for each in planes]
+        if self._flip is not None:
+            planes = [np.asarray(cv2.flip(each, self._flip)) for each in planes]
+        cv2.merge(planes, picture)
 
 
 @functools.lru_cache(2)

@@ -30,8 +30,8 @@ from animator.media.sequences import is_sequence, open_sequence
 from animator.media.timing import USUAL_RATE, average_rate, frame_rate
 from animator.media.truncation import is_whole
 
-# Each frame as a function that gives its pixels, which a skipped frame never needs, and its time.
-_LazyFrames = Iterator[tuple[Callable[[], NDArray[np.uint8]], float]]
+# Each frame as a function that writes its pixels, which a skipped frame never needs, and its time.
+_LazyFrames = Iterator[tuple[Callable[[NDArray[np.uint8]], None], float]]
 
 
 @dataclass(frozen=True)
@@ -73,9 +73,7 @@ class VideoReader:
             times: list[float] = []
             with explain_read_errors(self._path):
                 for show, time in islice(self._frames, size):
-                    if (picture := show()).shape != pixels.shape[1:]:
-                        raise AnimatorError(f"{self._path} has pictures of different sizes. Scale them to one size.")
-                    pixels[len(times)] = picture
+                    show(pixels[len(times)])
                     times.append(time)
             if not times:
                 return
@@ -85,7 +83,13 @@ class VideoReader:
         sequence = resources.enter_context(open_sequence(self._path))
         (height, width, _), rate = sequence.read(0).shape, average_rate(sequence.times) or USUAL_RATE
         self._check_limits(width, height, rate)
-        frames = ((partial(sequence.read, index), time) for index, time in enumerate(sequence.times))
+
+        def show(index: int, picture: NDArray[np.uint8]) -> None:
+            if (read := sequence.read(index)).shape != picture.shape:
+                raise AnimatorError(f"{self._path} has pictures of different sizes. Scale them to one size.")
+            picture[:] = read
+
+        frames = ((partial(show, index), time) for index, time in enumerate(sequence.times))
         return VideoInfo(width, height, rate, len(sequence.times)), frames
 
     def _open_file(self, resources: ExitStack, card: int | None) -> tuple[VideoInfo, _LazyFrames]:
