@@ -23,6 +23,7 @@ from animator.ops.curves import smoothstep
 from animator.ops.filters import box_blur, dilated
 from animator.ops.outlines import column_crossings
 from animator.ops.sampling import remap
+from animator.ops.tensors import channels_last
 from animator.ops.texture import Texture
 from animator.realtime.shedding import LoadShedder
 from animator.rendering.mouth import MouthPainter
@@ -175,6 +176,11 @@ def test_a_puppet_that_must_keep_up_sheds_detail_when_it_is_slow(source_path, mo
     assert len(read) == 16
     portrait.follow(picture, 1)
     assert len(read) == 17
+
+
+def test_many_planes_are_put_channels_last_unchanged():
+    planes = torch.rand(2, 16, 4, 6)
+    assert channels_last(planes).equal(planes) and channels_last(planes).permute(0, 2, 3, 1).is_contiguous()
 
 
 @pytest.mark.parametrize("black_outside", [False, True])

@@ -25,6 +25,7 @@ from animator.runtime.devices import choose_compute
 from animator.runtime.pipeline import Pipeline
 from animator.runtime.transfers import Transfers
 from animator.tracking import Tracker
+from animator.tracking.planner import reading_size
 from animator.tracking.setup import no_face_error
 
 _MOVEMENT_STEP = 4  # frames
@@ -56,7 +57,7 @@ class UnitReader:
         rest = _rest_scores(detector, neutral, face)
         with Pipeline() as pipeline:
             reader = pipeline.keep(media.VideoReader(video, excerpt))
-            frames = reader.batches(self._compute.batch_size(reader.info.width, reader.info.height))
+            frames = reader.batches(reading_size(self._compute.batch_size(reader.info.width, reader.info.height)))
             for readings in Transfers(self._compute).run_stages(detector.stages(), frames, pipeline):
                 batches.append(readings)
                 done += len(readings)

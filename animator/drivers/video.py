@@ -14,6 +14,7 @@ from animator.core.streams import BatchStream
 from animator.drivers.base import FileDriver
 from animator.motion.performance import Performance
 from animator.runtime.pipeline import Pipeline
+from animator.tracking.planner import reading_size
 
 
 class VideoDriver(FileDriver):
@@ -40,7 +41,8 @@ class VideoDriver(FileDriver):
         # NVDEC paints over damage without a word, so it is only for those who trust their files.
         card = self.tracker.compute.card if os.environ.get("ANIMATOR_NVDEC") == "1" else None
         reader = pipeline.keep(media.VideoReader(self.path, self.excerpt, card=card))
-        frames = map(decoded, reader.batches(self.tracker.compute.batch_size(reader.info.width, reader.info.height)))
+        size = reading_size(self.tracker.compute.batch_size(reader.info.width, reader.info.height))
+        frames = map(decoded, reader.batches(size))
         return self._stream(
             self.tracker.track(frames, pipeline), reader.info.frame_rate, reader.info.frame_count_from_header
         )

@@ -1,5 +1,6 @@
 """Moving tensors between devices, layouts and types."""
 
+import cv2
 import numpy as np
 import torch
 from torch import Tensor
@@ -9,7 +10,8 @@ from torch.utils.weak import WeakTensorKeyDictionary
 from animator.ops.cores import worker_count
 
 _COMPARED_ROWS = 8  # enough to tell nearly all pictures apart at once
-_CACHED_CROPS = 2
+_CACHED_CROPS = 2  # for each worker; more would leave the cache
+_FEW_CHANNELS = 4
 _constants = WeakTensorKeyDictionary()
 
 
@@ -35,7 +37,12 @@ def to_uint8(planes: Tensor) -> Tensor:
 
 def channels_last(planes: Tensor) -> Tensor:
     """Return (count, channels, H, W) planes in the channels-last layout, in which convolutions are fastest."""
-    return planes.contiguous(memory_format=torch.channels_last)
+    if not (is_plain(planes) and planes.is_contiguous() and planes.shape[1] > _FEW_CHANNELS):
+        return planes.contiguous(memory_format=torch.channels_last)
+    pixels = planes.new_empty((len(planes), *planes.shape[2:], planes.shape[1]))
+    for given, result in zip(planes.flatten(2).numpy(), pixels.flatten(1, 2).numpy(), strict=True):
+        cv2.transpose(given, result)  # many times as fast as torch, for the mouth's planes
+    return pixels.permute(0, 3, 1, 2)
 
 
 def make_grid(planes: Tensor, columns: int) -> Tensor:

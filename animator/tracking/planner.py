@@ -17,6 +17,11 @@ _REDETECT_EVERY = 64  # frames between detections of bystanders
 _SEARCH_EVERY = 32  # frames between searches for a lost face, whose tiles and turned views are costly
 
 
+def reading_size(batch_size: int) -> int:
+    """Return how many frames to decode at once. Half groups, as at 1080p, would only be copied into whole ones."""
+    return GROUP if 2 * batch_size == GROUP else batch_size
+
+
 class CropPlanner:
     """Follows one face through one video's uint8 RGB frames, given either in groups or one by one."""
 
