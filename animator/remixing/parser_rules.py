@@ -29,8 +29,9 @@ def apply_parser_rules(logits: Tensor, shown: Tensor, spans: Tensor) -> Tensor:
         logits[Label.HAIR] += below * (
             4 * is_distinct * smoothstep(mahalanobis, 6, 2) - 1 - (mahalanobis - 6).clamp(0, 12)
         )
-    # Hair that does not touch this head is someone else's, or a shadow.
-    hair = logits[Label.HAIR] > logits.amax(0) - 1
-    skull = x.square() / 1.1**2 + (y - 0.2).square() / 1.4**2 < 1
-    logits[Label.HAIR] -= _PENALTY * (hair & ~connected_to(hair, skull))
+    # Hair or a hat that does not touch this head is someone else's, or a shadow.
+    skull, best = x.square() / 1.1**2 + (y - 0.2).square() / 1.4**2 < 1, logits.amax(0)
+    for label, place in (Label.HAIR, skull), (Label.HAT, skull & (y < 0)):
+        found = logits[label] > best - 1
+        logits[label] -= _PENALTY * (found & ~connected_to(found, place))
     return logits

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import torch
 from torch import Tensor
+from torch.nn import functional
 
 from animator.ops.sampling import crop
 from animator.remixing import planes
@@ -17,7 +18,9 @@ from animator.remixing.refinement import Draft
 from animator.remixing.transparency import remove_alpha
 
 _LONGEST_RUN = 8  # frames from one key frame to the next
-_CHANGED, _MOST_CHANGED = 0.15, 0.04  # a difference in colour, and the share of the hair that it may reach
+_CHANGED, _MOST_CHANGED = 0.2, 0.06  # a difference in colour, and the share of the hair that it may reach
+_CELL = 3  # canvas pixels a side that are carried as one
+_CELLS = (slice(_CELL // 2, None, _CELL),) * 2
 
 
 class TrackedFrame(NamedTuple):
@@ -56,12 +59,18 @@ def choose_keys(
         yield KeyedFrame(frame, frontal, None if age else key, is_alike)
 
 
+def _coarse_grid(head: ParsedHead) -> tuple[Tensor, Tensor]:
+    """Return the matrix to the picture, and each cell's place in it, of a grid that is coarser than the canvas."""
+    return head.view * torch.tensor([_CELL, _CELL, 1]), head.places[_CELLS].contiguous()
+
+
 def _is_alike(key: ParsedHead, picture: Tensor, frontal: FrontalView) -> bool:
-    places, watched = key.frontal.onto(frontal, key.places), key.area([Label.HAIR, Label.NECK])
-    moved = (places - key.places)[watched].abs()
-    now = planes.sample_at(crop(picture[None], key.view[None], *watched.shape)[0], key.on_canvas(places))
-    differs = planes.blur(now - key.colours, 0.03).abs().amax(0)[watched] > _CHANGED
-    return bool(differs.sum() <= _MOST_CHANGED * len(differs) and (moved < planes.REACH * frontal.span).all())
+    (view, before), watched = _coarse_grid(key), key.area([Label.HAIR, Label.NECK])[_CELLS]
+    places, then = key.frontal.onto(frontal, before), functional.avg_pool2d(key.colours, _CELL, ceil_mode=True)
+    now = planes.sample_at(crop(picture[None], view[None], *watched.shape)[0], key.on_canvas(places) / _CELL)
+    differs = (now - then[:, : now.shape[1], : now.shape[2]]).abs().amax(0)[watched] > _CHANGED
+    is_near = (places - before)[watched].abs() < planes.REACH * frontal.span
+    return bool(differs.sum() <= _MOST_CHANGED * len(differs) and is_near.all())
 
 
 def carry_edits(steps: Iterable[tuple[KeyedFrame, Draft | None]]) -> Iterator[tuple[TrackedFrame, Tensor]]:
@@ -83,15 +92,16 @@ def _between(
     for number, step in enumerate(steps, 1):
         assert before and step.frontal
         picture, share = remove_alpha(step.frame.picture), number / (len(steps) + 1)
-        edit, cover = _carried(before, step.frontal, before.head)
+        view, places = _coarse_grid(before.head)
+        edit, cover = _carried(before, step.frontal, places)
         if after:
-            later, later_cover = _carried(after, step.frontal, before.head)
+            later, later_cover = _carried(after, step.frontal, places)
             edit, cover = edit * (1 - share) + later * share, cover.lerp(later_cover, share)
-        yield step.frame, edit.over(picture, cover, before.head.view)
+        yield step.frame, edit.over(picture, cover, view)
 
 
-def _carried(draft: Draft, frontal: FrontalView, canvas: ParsedHead) -> tuple[Composite, Tensor]:
-    """Return a key frame's edit, moved to a head in another frame, and its coverage. Both are on `canvas`."""
-    places = frontal.onto(draft.head.frontal, canvas.places)
+def _carried(draft: Draft, frontal: FrontalView, grid: Tensor) -> tuple[Composite, Tensor]:
+    """Return a key frame's edit, moved to a head in another frame, and its coverage, at a grid's (h, w, 2) places."""
+    places = frontal.onto(draft.head.frontal, grid)
     cover = planes.sample_at(draft.cover, draft.head.on_canvas(places))
-    return Composite(torch.zeros_like(canvas.colours), [WarpedLayer(draft.picture, places, cover)]), cover
+    return Composite(torch.zeros(3, *cover.shape), [WarpedLayer(draft.picture, places, cover)]), cover
