@@ -105,7 +105,8 @@ class Drafter:
         if donor not in self._layers:
             ours, theirs = map(hair.colours_of, (self._receptor, donor))
             keeps = self._texture == "donor" or min(len(ours.T), len(theirs.T)) < _LEAST_AREA / 25
-            self._layers[donor] = extract_layer(donor, donor.hair, None if keeps else colour_lookup_table(theirs, ours))
+            colouring = None if keeps else colour_lookup_table(theirs, ours)
+            self._layers[donor] = extract_layer(donor, hair.with_gaps(donor), colouring)
         return self._layers[donor]
 
     def _aligned_donor(self, head: ParsedHead, target: TargetShape, part: Part) -> tuple[AlignedDonor | None, float]:

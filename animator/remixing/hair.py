@@ -9,6 +9,7 @@ from animator.ops.curves import interp, smoothstep
 from animator.ops.inpainting import push_pull_inpaint
 from animator.ops.regions import connected_to
 from animator.ops.tensors import to_uint8
+from animator.ops.unmixing import foreground_share
 from animator.remixing import planes
 from animator.remixing.aligned_donor import AlignedDonor
 from animator.remixing.classes import Label
@@ -34,6 +35,21 @@ def colours_of(head: ParsedHead) -> Tensor:
     return colours[:, deviation <= deviation.quantile(0.75)]
 
 
+def with_gaps(head: ParsedHead) -> Tensor:
+    """Return the hair's matte, opened where a plain wall of another colour shows between loose strands."""
+    hair, colours, is_wall = head.hair, head.colours, head.probability([Label.BACKGROUND]) > 0.5
+    distance = planes.distance_to(hair > 0.5)
+    wall, solid = is_wall & (distance > 0.08) & (distance < 0.4), hair > 0.9
+    if not (wall.any() and solid.any()):
+        return hair
+    back, front = push_pull_inpaint(colours, wall.float()), colours[:, solid].median(1)[0][:, None, None]
+    unevenness = (colours - planes.blur(back, 0.15))[:, wall].abs().mean()
+    is_telling = smoothstep((front - back).norm(dim=0), 0.3, 0.5) * smoothstep(unevenness, 0.03, 0.015)
+    # Over the skull, what has the wall's colour is a highlight.
+    is_loose = planes.dilate(is_wall, 0.03, 0.1).maximum(smoothstep(head.spans[1], 0, 0.3))
+    return hair * (1 - is_telling * is_loose * smoothstep(foreground_share(colours, front, back, hair), 0.8, 0.05))
+
+
 def _remove_islands(opacity: Tensor) -> Tensor:
     """Remove small detached pieces of hair, which were behind something in their own photo."""
     thick = planes.distance_to(opacity < 0.5) > _ISLAND_RADIUS
@@ -43,7 +59,9 @@ def _remove_islands(opacity: Tensor) -> Tensor:
 def donor_hair(head: ParsedHead, donor: AlignedDonor, layer: MattedLayer) -> tuple[MattedLayer, Tensor]:
     """Return the donor's hair on the receptor's canvas and its opacity, extended where it was hidden or cut off."""
     moved, under = donor.warp_layer(layer), nearest_surfaces(seen_surfaces(head.probabilities), head.hair)
-    hiding = donor.probability([Label.NECK, Label.CLOTHES]) * under[BACKGROUND] + donor.probability([Label.EARRINGS])
+    hiding = donor.probability([Label.NECK, Label.CLOTHES]) * under[BACKGROUND] + donor.probability(
+        [Label.EARRINGS, Label.HAT]
+    )
     unknown = ~donor.known | (hiding + donor.probability([Label.EARS]) * _needs_no_ear(head) > 0.3)
     mass = planes.extend_hair(moved.opacity > 0.5, unknown, _length_jitter(head.spans[0]))
     added = mass & unknown

@@ -30,4 +30,4 @@ def hair_matte(colours: Tensor, hair: Tensor, person: Tensor, device: torch.devi
     inner = smoothstep(foreground_share(colours, front, back, share), 0.1, 0.9)
     inner = inner.clamp(smoothstep(near, 0.7, 1), smoothstep(near, 0, 0.3))
     result[window] = refine_mask(colours, person, device) * share.lerp(inner, smoothstep(person, 0.8, 1))
-    return result
+    return result * planes.dilate(result > 0.8, 0.08, 0.16)  # a haze far from any solid hair is only doubt

@@ -14,7 +14,7 @@ from animator.remixing.canvas import HeadCanvas
 from animator.remixing.classes import UNKNOWN, Label
 from animator.remixing.hair_matte import hair_matte
 
-_NEVER_HAIR = [Label.EYES, Label.EYEBROWS, Label.GLASSES, Label.NOSE, Label.UPPER_LIP, Label.LOWER_LIP, Label.TEETH]
+_NEVER_HAIR = [each for each in Label if Label.SKIN < each < Label.HAIR] + [Label.GLASSES]
 LOOSE = 0.4  # the opacity from which loose strands count as hair
 
 

@@ -13,10 +13,10 @@ from animator.remixing import planes
 from animator.remixing.composite import Composite, WarpedLayer
 from animator.remixing.head import ParsedHead
 
-_QUANTILES = torch.tensor([0.1, 0.5, 0.9])
+_QUANTILES = torch.tensor([0.07, 0.5, 0.93])
 _SAMPLES = 2000  # the most colours that a table takes its hues from
 _BLACK = 0.08  # added to grey levels, so that noise in the dark is not taken for strands
-_CONTRASTS, _FREE_GAIN = (0.6, 1.2), 0.5  # a recolouring's least and most gamma, and the log gain that is made in full
+_FREE_GAIN = 0.5  # the logarithm of the most brightening that is made in full
 
 
 @dataclass(frozen=True)
@@ -67,14 +67,13 @@ def extract_layer(head: ParsedHead, opacity: Tensor, colouring: Tensor | None = 
 def colour_lookup_table(given: Tensor, wanted: Tensor) -> Tensor:
     """Return a (256, 3) uint8 table, by grey level, that recolours one (3, count) sample of colours as another."""
     luma = torch.tensor([0.299, 0.587, 0.114])
-    (dark, middle, bright), (least, usual, most) = (
-        ((luma @ each).quantile(_QUANTILES) + _BLACK).log() for each in (given, wanted)
-    )
+    theirs, ours = (((luma @ each).quantile(_QUANTILES) + _BLACK).log() for each in (given, wanted))
     # One gamma curve, as any kink would show as blotches. Black hair has too little in it to be made very fair.
-    contrast, gain = ((most - least) / (bright - dark + 0.05)).clamp(*_CONTRASTS), usual - middle
+    gain = ours[1] - theirs[1]
     gain = gain.minimum(gain * 0.6 + 0.4 * _FREE_GAIN)
-    light = (middle + gain + contrast * ((torch.linspace(0, 1, 256) + _BLACK).log() - middle)).exp() - _BLACK
-    light = soft_clamp(light.clamp(min=0), float(most.exp()) - _BLACK, float(most.exp()))
+    gamma = ((ours[2] - ours[0]) / (theirs[2] - theirs[0] + 0.05)).clamp(min=0.7, max=(1 - float(gain)) / 2 + 1)
+    light = (theirs[1] + gain + gamma * ((torch.linspace(0, 1, 256) + _BLACK).log() - theirs[1])).exp() - _BLACK
+    light = soft_clamp(light.clamp(min=0), ours[2].exp() - _BLACK, ours[2].exp() + 0.02)
     stride = len(wanted.T) // _SAMPLES + 1
     near = (-(((luma @ wanted)[None, ::stride] - light[:, None]) / 0.06).square() / 2).softmax(1)
     colours = near @ wanted.T[::stride] + 0.01

@@ -17,7 +17,7 @@ from animator.remixing.head import ParsedHead
 from animator.remixing.refinement import Draft
 from animator.remixing.transparency import remove_alpha
 
-_LONGEST_RUN = 8  # frames from one key frame to the next
+_LONGEST_RUN = 12  # frames from one key frame to the next
 _CHANGED, _MOST_CHANGED = 0.2, 0.06  # a difference in colour, and the share of the hair that it may reach
 _CELL = 3  # canvas pixels a side that are carried as one
 _CELLS = (slice(_CELL // 2, None, _CELL),) * 2
