@@ -75,10 +75,12 @@ class Drafter:
 
     def __call__(self, head: ParsedHead, target: TargetShape, *, painted: bool = True) -> Draft:
         """Return the head with the target's shapes. Unless `painted`, the transformer has not seen it."""
-        draft = self.with_large_parts(head, target, painted=painted)
+        draft = self.with_large_parts(head, target)
+        if painted:
+            refine(draft, self._networks)
         return self.with_small_parts(draft, target)
 
-    def with_large_parts(self, head: ParsedHead, target: TargetShape, *, painted: bool = True) -> Draft:
+    def with_large_parts(self, head: ParsedHead, target: TargetShape) -> Draft:
         """Return the head with the target's body and hair, which uncover things for the transformer to paint."""
         draft = Draft.of(head, head.picture)
         if LARGE_PARTS.intersection(target.parts):
@@ -90,8 +92,6 @@ class Drafter:
             self._reshape_hair(
                 draft, parse_head(draft.picture, head.points, self._networks) if is_changed else head, target
             )
-        if painted:
-            draft.picture = refine(draft, self._networks)
         return draft
 
     def with_small_parts(self, draft: Draft, target: TargetShape) -> Draft:

@@ -24,7 +24,7 @@ from animator.remixing.head import ParsedHead
 from animator.remixing.networks import RemixNetworks
 from animator.remixing.painted_labels import PaintedShape
 from animator.remixing.parsing import parse_head
-from animator.remixing.refinement import Draft, in_own_hue
+from animator.remixing.refinement import Draft, in_own_hue, refine
 from animator.remixing.temporal import KeyedFrame, TrackedFrame, carry_edits, choose_keys
 from animator.remixing.transparency import remove_alpha, restore_alpha
 from animator.rendering.renderer import Renderer
@@ -119,7 +119,7 @@ class RemixStage:
         def drafted(step: KeyedFrame) -> tuple[KeyedFrame, Draft | None]:
             if step.key is None:
                 return step, None
-            draft = drafter.with_large_parts(step.key, target)
+            refine(draft := drafter.with_large_parts(step.key, target), self.networks, patches=False)
             draft.picture = in_own_hue(draft.picture, draft.head)
             return step, draft
 

@@ -25,7 +25,7 @@ from animator.training.losses import PatchDiscriminator, VggLoss, adversarial_lo
 from animator.training.optimisers import OrthogonalAdamW
 
 STEPS = 12000
-_GENERATOR_WEIGHTS = {"image_generator_loss": 0.04, "label_generator_loss": 0.01}  # these wait for the warm-up
+_GENERATOR_WEIGHTS = {"image_generator_loss": 0.12, "label_generator_loss": 0.01}  # these wait for the warm-up
 WEIGHTS = {"pairs": 1, "image_cycle": 0.25, "label_cycle": 0.1, "identity": 1} | _GENERATOR_WEIGHTS
 _BATCH, _PATCH = 4, 64
 _PIXEL_WEIGHT, _PERCEPTUAL_WEIGHT = 3, 0.5
