@@ -24,9 +24,7 @@ from animator.training.options import SHIPPED, WITH_PRESETS, ModelName, Preset
     type=click.Choice(get_args(Preset), case_sensitive=False),
     help="The size of a new cvae, genes or transformer model.  [default: small]",
 )
-@click.option(
-    "--weights", type=options.PATH, multiple=True, help="A parser or genes, for the transformer to learn with."
-)
+@click.option("--weights", type=options.PATH, multiple=True, help="Other remix models, for completion or transformer.")
 @options.of(ComputeOptions)
 def train(model: ModelName, data: Path, output: Path | None, **settings: Any) -> None:
     """Train a model on the photos and clips in DATA. Run it again to resume."""

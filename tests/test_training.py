@@ -143,20 +143,25 @@ def test_the_remix_models_fine_tune_on_a_labelled_folder(source_path, source2_pa
     for number, path in enumerate([source_path, source2_path, long_haired_path]):
         media.write_photo(data / f"{number}.png", media.read_photo(path))
         Image.fromarray(celebamask[animator.Remixer().parse(path)]).save(data / f"{number}.labels.png")
-    for model in ("parser", "genes", "transformer"):
+    for model in ("parser", "genes", "completion", "transformer"):
         assert animate("train", model, data, "-o", tmp_path / model, "--steps", 2, "--from", "shipped").exit_code == 0
     # The presets that read photos, as the paper's do, go through the same code.
     tiny = tmp_path / "tiny" / "weights.safetensors"
     assert animate("train", "genes", data, "-o", tiny.parent, "--steps", 2, "--preset", "tiny").exit_code == 0
     assert read_genes(animator.genes(source_path, tmp_path / "a.genes.npz", weights=tiny).path).genes.shape == (7, 128)
     files = {"parser": "parser/weights", "genes": "transformer/genes", "transformer": "transformer/weights"}
+    files["completion"] = "completion/weights"
     weights = [tmp_path / f"{name}.safetensors" for name in files.values()]
     for model, path in zip(files, weights, strict=True):
         trained, shipped = store.read(path)[0], store.read(store.SHIPPED / f"{model}.safetensors")[0]
         changed = [name for name in shipped if not torch.equal(trained[name], shipped[name])]
         assert changed and (model != "genes" or all(name.startswith("overall.") for name in changed))
     assert json.loads((tmp_path / "genes" / "log.jsonl").read_text())["development_iou"] > 0.8
-    assert animator.Animator(source_path, weights=weights, remix={"nose": source2_path}).edit().shape == (512, 512, 3)
+    assert animator.Animator(source_path, weights=weights, remix={"hair": long_haired_path}).edit().shape == (
+        512,
+        512,
+        3,
+    )
     with pytest.raises(animator.AnimatorError, match="It is for a remix"):
         animator.Animator(source_path, weights=weights)
 

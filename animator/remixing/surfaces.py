@@ -8,6 +8,7 @@ from animator.models.completion import STRIDE
 from animator.ops.curves import smoothstep
 from animator.ops.inpainting import push_pull_inpaint
 from animator.ops.tensors import channels_last
+from animator.remixing import planes
 from animator.remixing.classes import PARTS, Label
 from animator.remixing.genes import Genes
 from animator.remixing.head import ParsedHead
@@ -42,8 +43,7 @@ def surface_hints(head: ParsedHead, decoded: Genes) -> Tensor:
     )
     drawn = drawn_landmarks(head.points, head.view, *head.on_photo.shape)[0] / 255
     x, y = head.spans / _EXTENT
-    planes = [face[0] + hair[1], face[1], *body, brows[0], drawn, x.abs(), (y + 1) / 2]
-    return torch.stack(planes).clamp(0, 1)
+    return torch.stack([face[0] + hair[1], face[1], *body, brows[0], drawn, x.abs(), (y + 1) / 2]).clamp(0, 1)
 
 
 def completion_planes(seen: Tensor, hidden: Tensor, hair: Tensor, hints: Tensor) -> Tensor:
@@ -59,7 +59,13 @@ def complete_surfaces(
     seen, hidden = seen_surfaces(head.probabilities), hidden.maximum(~head.on_photo)
     shown = completion_planes(seen, hidden, hair * head.on_photo, surface_hints(head, decoded))
     odds = networks.completion(channels_last(shown[None].to(networks.device))).cpu().softmax(1)
-    return sharpen_shares(functional.interpolate(odds, hidden.shape, mode="bilinear")[0].contiguous())
+    shares = sharpen_shares(functional.interpolate(odds, hidden.shape, mode="bilinear")[0].contiguous())
+    if (shares[EYEBROWS] * hidden).max() > 0.5:  # a hidden eyebrow is like the other, where that shows
+        other = head.on_canvas(head.frontal.onto(head.frontal, head.places, mirrored=True))
+        brow, is_seen = planes.sample_at(torch.stack([seen[EYEBROWS], 1 - hidden]), other)
+        change = (brow * (shares[SKIN] + shares[EYEBROWS]) - shares[EYEBROWS]) * hidden * is_seen
+        shares[EYEBROWS], shares[SKIN] = shares[EYEBROWS] + change, shares[SKIN] - change
+    return shares
 
 
 def sharpen_shares(shares: Tensor) -> Tensor:

@@ -31,7 +31,8 @@ def clear_surfaces(probabilities: Tensor, hidden: Tensor) -> Tensor:
 
 def spread_surface(colours: Tensor, clear: Tensor, surface: int) -> Tensor:
     """Return one surface's (3, h, w) colours, spread over the whole canvas from where it is `clear`."""
-    otherwise = clear[SKIN] if surface in (NECK, EARS, EYEBROWS) else 1 - clear.sum(0)
+    skin, rest = clear[SKIN], 1 - clear.sum(0)  # the rest is mostly hair
+    otherwise = {NECK: skin, EARS: skin, EYEBROWS: skin + rest}.get(surface, rest)
     return push_pull_inpaint(colours, clear[surface] + _LAST_RESORT * otherwise)
 
 

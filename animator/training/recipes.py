@@ -62,7 +62,7 @@ _STEPS |= {"parser": 18000, "genes": 8000, "completion": completion_task.STEPS, 
 _CLOSED_FORM: dict[str, Callable[[list[Take]], Any]] = {"face": fit_face_model, "actions": fit_actions}
 _FINE_TUNING_STEPS = 1000
 _LEAST_PORTRAITS = 200  # a discriminator would learn fewer by heart
-_SUPERVISED_SHARE = 0.96  # of a new transformer's steps, before the cycle joins in
+_SUPERVISED_SHARE = 0.97  # of a new transformer's steps, before the cycle joins in
 
 
 def train_model(

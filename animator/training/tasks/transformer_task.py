@@ -24,7 +24,7 @@ from animator.training.loop import Task
 from animator.training.losses import PatchDiscriminator, VggLoss, adversarial_losses
 from animator.training.optimisers import OrthogonalAdamW
 
-STEPS = 12000
+STEPS = 11000
 _GENERATOR_WEIGHTS = {"image_generator_loss": 0.12, "label_generator_loss": 0.01}  # these wait for the warm-up
 WEIGHTS = {"pairs": 1, "image_cycle": 0.25, "label_cycle": 0.1, "identity": 1} | _GENERATOR_WEIGHTS
 _BATCH, _PATCH = 4, 64
