@@ -33,7 +33,8 @@ _PINNED: dict[Part, list[int]] = {  # the neighbours that must not move
 _CHIN = [136, 149, 176, 152, 400, 378, 365]
 _CHIN_SHARE = 0.7  # of the lower lip's drop as a mouth opens; the lip's own muscles do the rest
 _REACHES: dict[Part, float] = {"mouth": 0.3, "face": 0.45}  # in eye spans; these two move the skin around them
-_FREE_MOVE, _MOST_MOVE = 0.45, 0.7  # of the edit's reach; any more would fold the skin inside it
+_MOST_MOVE = 0.7  # of the edit's reach, or of the way to a neighbour; any more would fold the skin
+_FREE_MOVE = 0.6  # of that limit
 _LASHES = 0.008  # eye spans inside the lids, that may still have their colour
 STIFFNESS = 3e-4  # the thin-plate splines' regularisation
 SHUT_GAP, _SHOWN_GAP = 0.006, 0.018  # between lips that meet, and lips that show their teeth
@@ -64,14 +65,15 @@ class PartWarp:
     def __init__(self, head: ParsedHead, part: Part, old: Tensor, new: Tensor) -> None:
         self.head, self.part, self._reach = head, part, _REACHES.get(part, planes.REACH)
         self.old, new = PartOutline(head, part, torch.stack([old, new])).curves
-        size = (new - self.old).norm(dim=2, keepdim=True) + 1e-6
-        self.new = self.old.lerp(new, soft_clamp(size, _FREE_MOVE * self._reach, _MOST_MOVE * self._reach) / size)
-        self._seen = self.new.isfinite().all(2)
+        self._seen = new.isfinite().all(2)
         self._landmarks = transform(invert(head.frontal.frame), head.points[:, :2])
         pinned, self._chin = self._landmarks[_PINNED[part]], self._landmarks[_CHIN if part == "mouth" else []]
+        room = torch.cdist(self.old, pinned).amin(2, keepdim=True).clamp(1e-3, self._reach)
+        size, most = (new - self.old).norm(dim=2, keepdim=True) + 1e-6, _MOST_MOVE * room
+        self.new = self.old.lerp(new, soft_clamp(size, _FREE_MOVE * most, most) / size)
         self._pinned = pinned[torch.cdist(pinned, self.new[self._seen]).amin(1) > 0.02]
 
-        self.zoom = PIXELS_PER_SPAN * (1 if part == "face" else 2)
+        self.zoom = PIXELS_PER_SPAN * {"face": 1, "eyes": 2}.get(part, 1.5)
         first, last = torch.cat([self.old[self._seen], self.new[self._seen], self._chin]).aminmax(dim=0)
         self._grid = grid((first - self._reach).tolist(), self.zoom)
         width, height = ((last - first + 2 * self._reach) * self.zoom).ceil().int().tolist()
@@ -145,7 +147,8 @@ class PartWarp:
 
     def _teeth(self, teeth: PartOutline) -> WarpedLayer:
         spline = ThinPlateSpline(self.new[1:3].flatten(0, 1), teeth.curves[1:3].flatten(0, 1), 10 * STIFFNESS)
-        light = (_skin_colour(self.head) / _skin_colour(teeth.head)).clamp(0.3, 2)
+        light = torch.ones(3) if teeth.head is self.head else _skin_colour(self.head) / _skin_colour(teeth.head)
+        light = light.clamp(0.3, 2)
         light = (light.mean() ** 0.3 * (light / light.mean()) ** 0.5 * light.mean().clamp(max=1) ** 0.2)[:, None, None]
         places = transform(teeth.head.frontal.frame, spline(self.spans))
         return WarpedLayer(teeth.head.picture, places, self._opening() * light)

@@ -25,6 +25,7 @@ from animator.tracking import Tracker
 
 _HEIGHTS = {"eyes": (0.55, 1.5), "eyebrows": (0.3, 3)}  # the least and the most, relative to the receptor's own
 _RISE = 0.07, 0.16  # of half its window, that a whole part moves freely, and at most; a brow must not crush its lid
+_CORRECTION = 0.02, 0.06  # the same for a correction; a larger lack is a limit of the warp
 _JAW_LED = 0.5  # at 0 both lips part alike, and at 1 the upper one stays
 _MAX_DISTANCE = 0.6  # eye spans; further from an outline than this, nothing is known of its shape
 
@@ -93,7 +94,7 @@ class GeneMix:
         tried = parse_head(picture, head.points + after - before, self._networks)
         for part in parts:
             reached = self._change_to(part, part_outline(tried, part, self._networks))
-            self._changes[part] += (self._changes[part] - reached).nan_to_num()
+            self._changes[part] += soft_clamp((self._changes[part] - reached).nan_to_num(), *_CORRECTION)
 
     def outlines(self, part: Part, head: ParsedHead) -> tuple[Tensor, Tensor]:
         """Return a facial part's outline, which the landmarks carry to this frame, and the one that it should have."""

@@ -1,5 +1,7 @@
 """Runs the face parser."""
 
+from dataclasses import replace
+
 import torch
 from torch import Tensor
 from torch.nn import functional
@@ -7,7 +9,7 @@ from torch.nn import functional
 from animator.models.parser import STRIDE
 from animator.ops import affine
 from animator.ops.compositing import Rect
-from animator.ops.sampling import resize
+from animator.ops.sampling import crop, resize
 from animator.remixing import parser_input, planes, shapes
 from animator.remixing.canvas import HeadCanvas
 from animator.remixing.classes import Label
@@ -38,6 +40,16 @@ def parse_head(
         logits = logits.lerp(remembered, _MEMORY * (-((share / _CHANGE) ** 2)).exp())
     windows = shapes.windows_for(networks.genes.config, canvas.frontal.points)
     return ParsedHead(**vars(canvas), colours=colours, logits=logits, windows=windows, device=networks.device)
+
+
+def carry_parse(known: ParsedHead, picture: Tensor, points: Tensor, networks: RemixNetworks) -> ParsedHead:
+    """Return another frame's head with a `known` one's classes, which is much quicker and enough to warp its parts."""
+    canvas = HeadCanvas.around(picture, points)
+    colours = crop(picture[None], canvas.view[None], *canvas.places.shape[:2])[0]
+    then = affine.transform(affine.invert(known.grid), canvas.spans[:, ::STRIDE, ::STRIDE].permute(1, 2, 0))
+    logits = planes.sample_at(known.logits, then / STRIDE)
+    windows = shapes.windows_for(networks.genes.config, canvas.frontal.points)
+    return replace(known, **vars(canvas), colours=colours, logits=logits, windows=windows)
 
 
 def label_map(head: ParsedHead, networks: RemixNetworks) -> Tensor:

@@ -23,7 +23,7 @@ from animator.remixing.gene_mix import GeneMix, PartTransfer
 from animator.remixing.head import ParsedHead
 from animator.remixing.networks import RemixNetworks
 from animator.remixing.painted_labels import PaintedShape
-from animator.remixing.parsing import parse_head
+from animator.remixing.parsing import carry_parse, parse_head
 from animator.remixing.refinement import Draft, in_own_hue, refine
 from animator.remixing.temporal import KeyedFrame, TrackedFrame, carry_edits, choose_keys
 from animator.remixing.transparency import remove_alpha, restore_alpha
@@ -126,8 +126,14 @@ class RemixStage:
         def finished(edited: Iterable[tuple[TrackedFrame, Tensor]]) -> Iterator[Frames]:
             head, has_small_parts = None, bool(set(target.parts) - LARGE_PARTS)
             for frame, picture in edited:
-                is_parsed = len(frame.faces) and (has_small_parts or frame.picture.shape[2] == 4)
-                if head := self.head(frame.picture, frame.faces[0], head) if is_parsed else None:
+                has_alpha = frame.picture.shape[2] == 4
+                if not (len(frame.faces) and (has_small_parts or has_alpha)):
+                    head = None
+                elif has_alpha or self._texture == "donor":
+                    head = self.head(frame.picture, frame.faces[0], head)
+                else:
+                    head = carry_parse(receptor, frame.picture, frame.faces[0], self.networks)
+                if head:
                     picture = self._finish(drafter.with_small_parts(Draft.of(head, picture), target), frame.picture)
                 yield single_frame(picture if len(frame.faces) else frame.picture, frame.time)
 
