@@ -7,6 +7,14 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+_FLAT = 0.03  # a patch with less contrast than this is not amplified
+
+
+def standardised(patches: Tensor) -> Tensor:
+    """Return (count, channels, H, W) patches from 0 to 1 with their mean colour removed, at one contrast."""
+    centred = patches - patches.mean((2, 3), keepdim=True)
+    return centred / (centred.square().mean((1, 2, 3), keepdim=True).sqrt() + _FLAT)
+
 
 def convolution(inputs: int, outputs: int, stride: int = 1) -> nn.Sequential:
     """Return a convolution with batch norm and ReLU, which divides the size by `stride`."""

@@ -7,10 +7,9 @@ import torch
 from torch import Tensor, nn
 
 from animator.models import store
-from animator.models.blocks import convolution
+from animator.models.blocks import convolution, standardised
 
 HEIGHT, WIDTH = 32, 40  # of an eye's patch
-_FLAT = 0.03  # a patch with less contrast than this is not amplified
 
 
 class EyeClass(IntEnum):
@@ -39,9 +38,7 @@ class LidNetwork(nn.Module):
 
     def forward(self, patches: Tensor) -> Tensor:
         """Return (..., classes) logits for (..., 3, HEIGHT, WIDTH) patches from 0 to 1."""
-        centred = (patches - patches.mean((-2, -1), keepdim=True)).flatten(0, -4)
-        contrast = centred.square().mean((1, 2, 3), keepdim=True).sqrt()
-        logits: Tensor = self.layers(centred / (contrast + _FLAT))
+        logits: Tensor = self.layers(standardised(patches.flatten(0, -4)))
         return logits.float().view(*patches.shape[:-3], -1)
 
 

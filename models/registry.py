@@ -15,8 +15,10 @@ from animator.formats.files import check_input
 from animator.models import genes, store, transformer
 from animator.models.completion import CompletionNetwork
 from animator.models.cvae import CVAE, PRESETS, CVAEConfig
+from animator.models.frown import FrownNetwork
 from animator.models.glasses import GlassesNetwork
 from animator.models.lids import LidNetwork
+from animator.models.lips import LipNetwork
 from animator.models.matte import MatteNetwork
 from animator.models.mouth_migration import with_guide
 from animator.models.parser import ParserNetwork
@@ -29,12 +31,16 @@ _USERS = {
     "cvae": '`renderer="cvae"` or `animate sample`',
     "speech": "a voice as the driver",
     "lids": "the tracker, in place of the shipped lids.safetensors",
+    "lips": "the tracker, in place of the shipped lips.safetensors",
+    "frown": "the tracker, in place of the shipped frown.safetensors",
     "matte": "cutting out people, in place of the shipped matte.safetensors",
 }
 _BY_KIND: dict[str, tuple[type[nn.Module], type | None]] = {  # each with the class of its configuration
     "skin": (SkinNetwork, None),
     "glasses": (GlassesNetwork, None),
     "lids": (LidNetwork, None),
+    "lips": (LipNetwork, None),
+    "frown": (FrownNetwork, None),
     "speech": (SpeechNetwork, None),
     "matte": (MatteNetwork, None),
     "parser": (ParserNetwork, None),

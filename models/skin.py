@@ -68,13 +68,11 @@ def familiar(source: Tensor, targets: Tensor) -> Tensor:
 class SkinNetwork(nn.Module):
     """Predicts how the shading of a face's texture atlas changes with expression and pose."""
 
-    lines: Tensor  # (2, SIZE, SIZE) changes in brightness: forehead lines, and frown lines
     limits: Tensor  # the least and most change in the brightness's logarithm
 
     def __init__(self) -> None:
         super().__init__()
         fine, middle, coarse = _WIDTHS
-        self.register_buffer("lines", torch.zeros(2, SIZE, SIZE))
         self.places = nn.Parameter(torch.randn(1, _PLACE_PLANES, SIZE // 8, SIZE // 8) / 2)
         self.down = nn.ModuleList(_block(*sizes, 2) for sizes in pairwise((4 + _PLACE_PLANES, *_WIDTHS)))
         self.context = nn.Conv2d(coarse, coarse, 3, 1, 3, dilation=3)
@@ -95,7 +93,7 @@ class SkinNetwork(nn.Module):
         )
         self.whole = ScaledResidual(*whole, nn.Upsample(scale_factor=2))
         self.own_tint = _zero_convolution(fine, 4 * 2)
-        self.register_load_state_dict_pre_hook(_complete_smaller_network)  # type: ignore[no-untyped-call]
+        self.register_load_state_dict_pre_hook(_migrate)  # type: ignore[no-untyped-call]
 
     def maps(self, atlases: Tensor, inside: Tensor) -> tuple[Tensor, Tensor]:
         """Return (count, maps, SIZE, SIZE) changes in log brightness, and their (count, 3, SIZE, SIZE) RGB gains.
@@ -137,8 +135,9 @@ class SkinNetwork(nn.Module):
         return (change @ self.sliding).view(-1, 2, _SLIDE_SIZE, _SLIDE_SIZE) * 4
 
 
-def _complete_smaller_network(network: SkinNetwork, tensors: dict[str, Tensor], prefix: str, *_: Any) -> None:
-    """Add the layers that weights from 0.2 lack. New ones output zero, so the result is the same."""
+def _migrate(network: SkinNetwork, tensors: dict[str, Tensor], prefix: str, *_: Any) -> None:
+    """Add the layers that weights from 0.2 lack, which output zero, and drop the lines that are now the actions'."""
+    tensors.pop(f"{prefix}lines", None)
     if f"{prefix}own.weight" in tensors and f"{prefix}limits" not in tensors:
         for name in ("refinements", "whole", "own_tint"):
             tensors |= network.get_submodule(name).state_dict(prefix=f"{prefix}{name}.")

@@ -16,12 +16,12 @@ from animator.face import atlas, mouth_map, mouth_patch
 from animator.face.mesh import face_vertices
 from animator.face.pose import fit_pose
 from animator.formats.motion import MotionFile, write_motion
-from animator.tracking.cue_reader import with_cues
+from animator.tracking.features import with_features
 from benchmarks import judge
 
 
 def read(pictures, points):
-    return with_cues(torch.stack(list(pictures)), performance([points] * len(pictures)))
+    return with_features(torch.stack(list(pictures)), performance([points] * len(pictures)))
 
 
 @pytest.fixture
@@ -40,7 +40,7 @@ def test_a_mouth_map_holds_no_skin_colour(source_path):
 def test_a_tiny_or_missing_face_has_no_mouth_map(source_path):
     picture, points = portrait(source_path)
     assert not read([picture[::8, ::8].contiguous()], points / 8).mouth.any()
-    seen = with_cues(picture.expand(2, -1, -1, -1), performance([None, points]))
+    seen = with_features(picture.expand(2, -1, -1, -1), performance([None, points]))
     assert seen.mouth.flatten(1).any(1).tolist() == [False, True]
 
 

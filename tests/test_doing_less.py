@@ -167,9 +167,9 @@ def test_what_is_made_untracked_can_still_be_used_in_training():
 
 
 def test_a_puppet_that_must_keep_up_sheds_detail_when_it_is_slow(source_path, monkeypatch):
-    clock, read, with_cues = count(), [], camera.with_cues
+    clock, read, with_features = count(), [], camera.with_features
     monkeypatch.setattr(puppet, "time", SimpleNamespace(perf_counter=lambda: next(clock) / 10))
-    monkeypatch.setattr(camera, "with_cues", lambda *given: read.append(1) or with_cues(*given))
+    monkeypatch.setattr(camera, "with_features", lambda *given: read.append(1) or with_features(*given))
     portrait, picture = animator.Puppet(source_path, size=96), read_photo(source_path)[::2, ::2].numpy()
     for frame in range(18):
         portrait.follow(picture, frame / 30, keeps_up=True)

@@ -16,7 +16,7 @@ from animator.models.cvae import CVAE, PRESETS
 from animator.models.registry import read_model
 from animator.ops.sampling import crop
 from animator.rendering import mouth_planes
-from animator.tracking.cue_reader import with_cues
+from animator.tracking.features import with_features
 
 OPENING = topology.outline(topology.UPPER_LIP[0], topology.LOWER_LIP[0])
 LIPS = topology.outline(topology.UPPER_LIP[3], topology.LOWER_LIP[3])
@@ -42,7 +42,7 @@ def shouting(source2_path):
 def driven(source, picture, points, **options):
     """Return the result's frames and landmarks."""
     prepared = animator.Animator(source, **options)._source
-    state = retargeted(prepared.points[0], [with_cues(picture[None], performance([points]))])
+    state = retargeted(prepared.points[0], [with_features(picture[None], performance([points]))])
     return prepared.draw(GroupState([state])), state.points
 
 
@@ -94,14 +94,15 @@ def test_a_gap_that_is_read_too_small_opens_further_from_the_pixels(source2_path
     picture, points = shouting
     misread = points.clone()
     misread[topology.LOWER_LIP[0][1:-1], 1] -= 0.04 * (points[263, 0] - points[33, 0])
-    lips = []
+    lips, gaps = [], []
     for true in (misread, points):
         driver = filled(filled(picture, points[OPENING], (170, 105, 100)), true[OPENING], (20, 10, 10))
         frames, seen = driven(source2_path, driver, misread)
         matrices = mouth_patch.patch_matrices(seen)
-        row = int(mouth_patch.lips_in_patch(seen, matrices)[0, 0, 15, 1])
+        gaps.append(int(mouth_patch.lips_in_patch(seen, matrices)[0, 0, 15, 1]))
+        row = gaps[0]
         lips.append(crop(frames, matrices, 64, 96)[0, 0, row + 1 : row + 4, 42:54].mean())
-    assert lips[1] < 0.9 * lips[0]
+    assert lips[1] < 0.8 * lips[0] and gaps[1] >= gaps[0] + 2
 
 
 def test_a_grey_source_gets_no_colour_from_its_driver(source2_path, shouting, tmp_path):

@@ -8,12 +8,11 @@ from typing import Self, TypeVar
 import torch
 from torch import Tensor
 
-from animator.core.cues import unknown
 from animator.core.skin import BYTE_COUNT
 
 POINT_COUNT = 478  # landmarks of a face
 MOUTH_MAP_SHAPE = 2, 40, 56  # `face.mouth_map` says what it holds
-_DETAIL = "cues", "mouth", "skin"  # the fields of `Observations` that are read from pixels
+_DETAIL = "frowns", "mouth", "skin"  # the fields of `Observations` that are read from pixels
 
 
 @dataclass(frozen=True)
@@ -92,12 +91,12 @@ def unknown_mouths(count: int) -> Tensor:
 
 @dataclass(frozen=True)
 class Observations(Batch):
-    """One tracked face's landmarks and cues in each frame."""
+    """One tracked face's landmarks and detail in each frame."""
 
     points: Tensor  # (frames, 478, 3) float32 pixels: x right, y down, z away; 0.5 is the first pixel's centre
     found: Tensor  # (frames,) bool; points mean nothing where it is False
     times: Tensor  # (frames,) float64 seconds
-    cues: Tensor = field(default_factory=lambda: unknown(0))  # (frames, cues.COUNT); unknown if left out
+    frowns: Tensor = field(default_factory=lambda: torch.zeros(0))  # (frames,) from 0 to 1; 0 if left out
     # (frames,) int64: whose face it is, from 0 in order of first appearance; all 0 if left out
     people: Tensor = field(default_factory=lambda: torch.zeros(0, dtype=torch.int64))
     mouth: Tensor = field(default_factory=lambda: unknown_mouths(0))  # (frames, *MOUTH_MAP_SHAPE); unknown if left out
@@ -112,8 +111,8 @@ class Observations(Batch):
             object.__setattr__(self, "skin", torch.zeros(len(self.points), BYTE_COUNT, dtype=torch.int8))
         if not len(self.mouth):
             object.__setattr__(self, "mouth", unknown_mouths(len(self.points)))
-        if not len(self.cues):
-            object.__setattr__(self, "cues", unknown(len(self.points)))
+        if not len(self.frowns):
+            object.__setattr__(self, "frowns", torch.zeros(len(self.points)))
         if not len(self.people):
             object.__setattr__(self, "people", torch.zeros(len(self.points), dtype=torch.int64))
 

@@ -9,7 +9,6 @@ import torch
 from torch import Tensor
 
 from animator.core.batches import Batch, unknown_mouths
-from animator.core.cues import unknown
 from animator.core.skin import FOLDS_SIDE
 
 # Rodrigues' formula for yaw, pitch and roll: the matrices that go with the angle's cosine, with its sine, and with 1.
@@ -61,21 +60,19 @@ class PosedShape(Batch):
 class FaceState(PosedShape):
     """All that the renderer needs to draw one of the source's faces in each frame."""
 
-    cues: Tensor  # (frames, cues.COUNT)
     mouth: Tensor  # (frames, *MOUTH_MAP_SHAPE) uint8: the driver's mouth maps, or zeros
     folds: Tensor  # (frames, FOLDS_SIDE, FOLDS_SIDE) the driver's, as a change in the flat face's log brightness
     times: Tensor  # (frames,) float64 seconds
     shoulders: Tensor  # (frames, 3) their shift right and down in the source's eye spans, and their roll in radians
 
     @classmethod
-    def of(cls, head: PosedShape, cues: Tensor | None = None, times: Tensor | None = None) -> Self:
-        """Give a shape and pose its cues and times, which are unknown and 0 by default."""
+    def of(cls, head: PosedShape, times: Tensor | None = None) -> Self:
+        """Give a shape and pose its times, which are 0 by default, and no detail."""
         count = len(head)
         pose = (each.expand(count, *each.shape[1:]) for each in (head.angles, head.position, head.scale))
         times = torch.zeros(count, dtype=torch.float64) if times is None else times
-        detail = unknown(count) if cues is None else cues, unknown_mouths(count)
         folds = torch.zeros(()).expand(count, FOLDS_SIDE, FOLDS_SIDE)
-        return cls(*[head.shape, *pose, *detail, folds, times, torch.zeros(count, 3)])
+        return cls(*[head.shape, *pose, unknown_mouths(count), folds, times, torch.zeros(count, 3)])
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from animator.core.streams import BatchStream
 from animator.drivers.frames import FrameDriver
 from animator.motion.performance import Performance
 from animator.runtime.pipeline import Pipeline
-from animator.tracking.cue_reader import with_cues
+from animator.tracking.features import with_features
 from animator.tracking.skin_reader import SkinReader
 
 
@@ -40,5 +40,5 @@ class CameraDriver(FrameDriver):
             points, found = torch.zeros(POINT_COUNT, 3) if face is None else face, torch.tensor([face is not None])
             seen = Observations(points[None], found, frame.times, people=torch.tensor([follower.person()]))
             detail = self.affordable() if self.tracker.reads_detail else Detail.LANDMARKS
-            seen = with_cues(frame.pixels, seen) if detail >= Detail.MOUTH else seen
+            seen = with_features(frame.pixels, seen) if detail >= Detail.MOUTH else seen
             yield Performance.of_face(with_skin(frame.pixels, seen) if detail >= Detail.SKIN else seen)

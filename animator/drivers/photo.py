@@ -13,7 +13,7 @@ from animator.core.streams import BatchStream
 from animator.drivers.base import FileDriver
 from animator.motion.performance import Performance
 from animator.runtime.pipeline import Pipeline
-from animator.tracking.cue_reader import with_cues
+from animator.tracking.features import with_features
 
 _FRAME_RATE = Fraction(25)  # if its one frame is written as a video
 
@@ -27,7 +27,7 @@ class PhotoDriver(FileDriver):
     def start(self, pipeline: Pipeline) -> BatchStream[Performance]:
         frame = single_frame(media.read_photo(self.path))
         seen = Observations(self.tracker.locate(frame.pixels[0], self.path)[None], torch.tensor([True]), frame.times)
-        return self._stream([] if self.excerpt.is_before(0) else [with_cues(frame.pixels, seen)], _FRAME_RATE, 1)
+        return self._stream([] if self.excerpt.is_before(0) else [with_features(frame.pixels, seen)], _FRAME_RATE, 1)
 
     def pictures(self, pipeline: Pipeline) -> Iterator[Tensor]:
         return repeat(media.read_photo(self.path))

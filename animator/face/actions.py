@@ -11,8 +11,7 @@ from dataclasses import dataclass, field
 import torch
 from torch import Tensor
 
-from animator.face.openness import with_lid_gaps, with_lip_gaps
-from animator.face.topology import ABOVE_LIPS, BELOW_LIPS, LOWER_LIP, UPPER_LIP
+from animator.face.openness import with_lid_gaps, with_lip_gaps, with_thinner_lips
 from animator.models.actions import load_action_model
 from animator.models.face import load_face_model
 from animator.ops.curves import smoothstep
@@ -25,7 +24,6 @@ _UPPER_LIP, _LOWER_LIP, _CHIN = (37, 267), (84, 314), (208, 428)
 _ANCHORS = [(33, 263), (133, 362), (234, 454), (109, 338), (122, 351), (148, 377), (45, 275)]
 _USUALLY_STILL = [_INNER_BROW, _OUTER_BROW, _CORNER, *_ANCHORS]
 _SMIRK = {"AU12": 0.6, "AU14": 0.6}  # whose lines it has, on one side
-_SKIN_FOLLOWS = 0.65  # of the movement of the row of landmarks before it
 _KERNEL_STD, _KERNEL_LENGTH = 0.012, 0.16  # of movement that the face model lacks
 
 
@@ -92,26 +90,15 @@ def _by_action(learned: Tensor, otherwise: Callable[[str], Tensor]) -> Tensor:
 
 def described_offsets(names: Iterable[str]) -> Tensor:
     """Return the (names, 478, 3) offsets that follow from the actions' descriptions alone."""
-    return without_gaps(
-        torch.stack([_interpolate_handles(ACTIONS[name]) + ACTIONS[name].thinning * _rolled_in() for name in names])
-    )
+    actions, mean = [ACTIONS[name] for name in names], load_face_model().mean
+    hidden = torch.tensor([[float(action.thinning)] * 2 for action in actions])
+    rolled_in = with_thinner_lips(mean.expand(len(actions), -1, -1), hidden) - mean
+    return without_gaps(torch.stack(list(map(_interpolate_handles, actions))) + rolled_in)
 
 
 def without_gaps(offsets: Tensor) -> Tensor:
     """Return (count, 478, 3) offsets that leave the gaps between lids and lips as they are."""
     return with_lip_gaps(with_lid_gaps(offsets, torch.zeros(())), torch.zeros(()), load_face_model().jaw)
-
-
-def _rolled_in() -> Tensor:
-    """Return the (478, 3) offsets that would hide both lips, and which the skin beyond them follows less and less."""
-    heights = load_face_model().mean[:, 1]
-    offsets = torch.zeros(len(heights), 3)
-    for lip, beyond in ((UPPER_LIP, ABOVE_LIPS), (LOWER_LIP, BELOW_LIPS)):
-        for row in lip:
-            offsets[row, 1] = heights[lip[0]] - heights[row]
-        for number, row in enumerate(beyond, 1):
-            offsets[row, 1] = offsets[lip[-1], 1] * _SKIN_FOLLOWS**number
-    return offsets
 
 
 def _interpolate_handles(action: Action) -> Tensor:

@@ -26,17 +26,18 @@ _TURNED_SOURCE_COST = torch.tensor([0.6, 0.3, 0])  # the share of those that a f
 class FaceFit:
     """A posed face with its frontal shape, lip gaps, eye heights and gaze: one for all frames, or one for each."""
 
-    def __init__(self, head: PosedShape) -> None:
-        self.model, self.head = load_face_model(), head
+    def __init__(self, head: PosedShape, frown: float = 0) -> None:
+        """`frown` is what its picture shows, from 0 to 1."""
+        self.model, self.head, self.frown = load_face_model(), head, frown
         self.frontal = self.head.shape - self.model.view_offsets(self.head.angles)
         self.lip_gaps = openness.lip_gaps(self.head.shape)
         self.eye_heights = openness.eye_heights(self.frontal)
         self.gaze = openness.gaze(self.head.shape)
 
     @classmethod
-    def from_points(cls, points: Tensor) -> Self:
+    def from_points(cls, points: Tensor, frown: float = 0) -> Self:
         """Fit (478, 3) or (frames, 478, 3) landmarks."""
-        return cls(fit_pose(points))
+        return cls(fit_pose(points), frown)
 
     def __getitem__(self, frames: slice) -> Self:
         return self if len(self.head.scale[frames]) == len(self.head) else type(self)(self.head[frames])

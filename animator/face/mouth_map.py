@@ -11,7 +11,7 @@ from torch.nn import functional
 
 from animator.core.batches import MOUTH_MAP_SHAPE
 from animator.face import mouth_patch
-from animator.face.mouth_patch import HEIGHT, LIP_REACH, PIXELS_PER_SPAN, WIDTH
+from animator.face.mouth_patch import HEIGHT, LIP_REACH, PIXELS_PER_SPAN, TRUSTED_SPANS, WIDTH
 from animator.face.openings import Opening
 from animator.ops.curves import smoothstep
 from animator.ops.sampling import crop, sample
@@ -22,13 +22,12 @@ _LIP_ROWS, _MARGIN = 6, 2  # for each lip; columns beyond each corner
 _OPENING_ROWS = _ROWS - 2 * _LIP_ROWS
 _ZERO, _STEPS = (150.0, 128.0), (48.0, 96.0)  # the byte for the skin's own value, and bytes to a factor of e
 _WIDEST_GAP = 0.5  # eye spans
-_TRUSTED_SPANS = 20, 36  # pixels
 
 
 def read_mouths(pictures: Tensor, points: Tensor) -> Tensor:
     """Read uint8 mouth maps from uint8 (count, H, W, channels) pictures with (count, 478, 3) faces."""
     matrices = mouth_patch.patch_matrices(points)
-    trust = smoothstep(matrices[:, :, 0].norm(dim=1) * PIXELS_PER_SPAN, *_TRUSTED_SPANS)
+    trust = smoothstep(matrices[:, :, 0].norm(dim=1) * PIXELS_PER_SPAN, *TRUSTED_SPANS)
     lips, trust = (to_device(each, pictures.device) for each in (mouth_patch.lips_in_patch(points, matrices), trust))
     return from_patches(crop(pictures, matrices, HEIGHT, WIDTH)[:, :3], lips, trust).cpu()
 

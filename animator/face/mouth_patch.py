@@ -15,6 +15,7 @@ PIXELS_PER_SPAN = WIDTH / 0.92
 UPPER_LIP_ROW = 18  # the patch hangs from the upper lip, so upper teeth hold still in it as the jaw moves
 MIDDLE = slice(WIDTH // 2 - 9, WIDTH // 2 + 9)
 LIP_REACH = 7  # how much of each lip a driver shows to the network, and may open
+TRUSTED_SPANS = 20, 36  # pixels in an eye span, over which a mouth becomes large enough to read
 BLACK = 0.03  # added before a logarithm, so that dark pixels stay finite
 _LOWEST_ROW = 56  # a wider mouth is squeezed to fit
 _INNER, _OUTER = outline(UPPER_LIP[0], LOWER_LIP[0]), outline(UPPER_LIP[3], LOWER_LIP[3])

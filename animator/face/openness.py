@@ -7,6 +7,7 @@ from animator.face.topology import ABOVE_LIPS, BELOW_LIPS, IRISES, LOWER_LIDS, L
 
 _UPPER_LIDS, _LOWER_LIDS = torch.tensor(UPPER_LIDS)[..., 1:-1], torch.tensor(LOWER_LIDS)[..., 1:-1]
 _UPPER_LIP, _LOWER_LIP = torch.tensor(UPPER_LIP + ABOVE_LIPS)[:, 1:-1], torch.tensor(LOWER_LIP + BELOW_LIPS)[:, 1:-1]
+_LIPS, _APART = torch.stack([_UPPER_LIP[:4], _LOWER_LIP[:4]]), torch.tensor([-1, 1])
 _EYE_CORNERS = torch.tensor(UPPER_LIDS)[:, 0, [0, -1]]
 _IRIS_POINTS = torch.tensor(IRISES)[:, None] + torch.arange(5)
 
@@ -14,6 +15,7 @@ _IRIS_POINTS = torch.tensor(IRISES)[:, None] + torch.arange(5)
 _UPPER_LID_SHARES, _LOWER_LID_SHARES = torch.tensor([0.85, 0.3, 0.08]), torch.tensor([0.15, 0.1, 0.03])
 _UPPER_LIP_SHARES = torch.tensor([0.3, 0.28, 0.25, 0.2, 0.1])
 _LOWER_LIP_SHARES = torch.tensor([0.7, 0.66, 0.6, 0.52, 0.4, 0.2])
+_SKIN_FOLLOWS = 0.65 ** torch.arange(1, 3)  # of a lip that rolls in, by the rows beyond it
 _JAW_SHARE = 0.75  # of a change in the lip gap; the lips make the rest
 
 # The usual gaps along an opening, over its height.
@@ -80,4 +82,28 @@ def with_gaze(shapes: Tensor, wanted: Tensor) -> Tensor:
     """Return the shapes with their irises moved to a (count, 2) gaze."""
     change, shapes = wanted - gaze(shapes), shapes.clone()
     shapes[:, _IRIS_POINTS, :2] += change[:, None, None]
+    return shapes
+
+
+def lip_heights(shapes: Tensor) -> Tensor:
+    """Return the (count, 2) thicknesses of the upper and the lower lip, around the middle of the mouth."""
+    heights = shapes[:, _LIPS[:, [0, 3], 2:-2], 1].mean(3)
+    return (heights[..., 1] - heights[..., 0]) * _APART
+
+
+def with_thinner_lips(shapes: Tensor, hidden: Tensor) -> Tensor:
+    """Return the shapes with (count, 2) shares of the upper and the lower lip rolled in. The skin beyond follows."""
+    shapes = shapes.clone()
+    for rows, share in zip((_UPPER_LIP, _LOWER_LIP), hidden.T, strict=True):
+        heights = shapes[:, rows[:4], 1]
+        inwards = (heights[:, :1] - heights) * share[:, None, None]
+        shapes[:, rows, 1] += torch.cat([inwards, inwards[:, -1:] * _SKIN_FOLLOWS[: len(rows) - 4, None]], 1)
+    return shapes
+
+
+def with_parted_lips(shapes: Tensor, shifts: Tensor) -> Tensor:
+    """Return the shapes with the upper lip raised and the lower one lowered by (count, 2), and the jaw where it is."""
+    shapes = shapes.clone()
+    shapes[:, _UPPER_LIP, 1] -= shifts[:, :1, None] * (_UPPER_LIP_SHARES / _UPPER_LIP_SHARES[0]).outer(LIP_PROFILE)
+    shapes[:, _LOWER_LIP, 1] += shifts[:, 1:, None] * (_LOWER_LIP_SHARES / _LOWER_LIP_SHARES[0]).outer(LIP_PROFILE)
     return shapes

@@ -1,4 +1,4 @@
-"""The motion file: a driver's times, raw landmarks, cues, detail maps and people, in a streamed NumPy archive."""
+"""The motion file: a driver's times, landmarks, frowns, detail maps and people, in a streamed NumPy archive."""
 
 import math
 import shutil
@@ -16,7 +16,6 @@ from numpy.lib import format as npy
 from torch import Tensor
 
 from animator.core.batches import MOUTH_MAP_SHAPE, POINT_COUNT, Observations
-from animator.core.cues import COUNT, TRUST
 from animator.core.errors import AnimatorError
 from animator.core.limits import MOST_MOTION_FRAMES
 from animator.core.skin import BYTE_COUNT
@@ -26,12 +25,14 @@ VERSION = 2
 # The fields of `Observations` that are streamed, with a frame's shape and type. All but the points may be missing.
 _ARRAYS: dict[str, tuple[tuple[int, ...], np.dtype[Any]]] = {
     "points": ((POINT_COUNT, 3), np.dtype("<f4")),
-    "cues": ((COUNT,), np.dtype("<f4")),
+    "frowns": ((), np.dtype("<f4")),
     "mouth": (MOUTH_MAP_SHAPE, np.dtype("u1")),
     "skin": ((BYTE_COUNT,), np.dtype("i1")),
 }
-_CUES_OF_VERSION_1 = 20  # today's are the last of them; the others held the tones of the mouth's rows
-_CUE_LIMIT = 10  # cues from a file are clamped to plus or minus this
+# Older files have `cues` in place of `frowns`. The last two are the contrast between the brows, and the trust in it.
+_CUE_COUNTS = {1: 20, 2: 2}  # by version
+_CALM_FRAMES, _CALM_SHARE = 120, 0.4  # the usual contrast is this quantile of the first frames'
+_FROWN_BY_CONTRAST = 1.5
 
 
 def write_motion(path: Path, batches: Iterable[Observations], frame_rate: Fraction, *, overwrite: bool = True) -> None:
@@ -68,9 +69,8 @@ class MotionFile:
         with self._explained(), path.open("rb") as file, np.load(file, allow_pickle=False) as arrays:
             if "motion_version" not in arrays:
                 raise AnimatorError(f"{path} is not a motion file. Make one with `animate track`.")
-            sizes = [
-                each.file_size for each in arrays.zip.infolist() if each.filename.removesuffix(".npy") not in _ARRAYS
-            ]
+            streamed = {f"{name}.npy" for name in (*_ARRAYS, "cues")}
+            sizes = [each.file_size for each in arrays.zip.infolist() if each.filename not in streamed]
             if any(size > 8 * MOST_MOTION_FRAMES for size in sizes):  # 8 bytes a frame
                 raise AnimatorError(f"{path} has more than {MOST_MOTION_FRAMES:,} frames. Track the driver in parts.")
             self._version = version = int(arrays["motion_version"])
@@ -93,23 +93,34 @@ class MotionFile:
     def batches(self, size: int) -> Iterator[Observations]:
         """Yield the frames, `size` at a time."""
         with self._explained(), zipfile.ZipFile(self._path) as archive:
-            names = [name for name in _ARRAYS if name == "points" or f"{name}.npy" in archive.namelist()]
+            stored = {name.removesuffix(".npy") for name in archive.namelist()} | {"points"}
+            arrays = {name: self._read(archive, name, size, *_ARRAYS[name]) for name in _ARRAYS if name in stored}
+            if "cues" in stored:
+                arrays["frowns"] = self._frowns_of_cues(archive, size)
             parts = self._found.split(size), self._times.split(size), self._people.split(size)
-            arrays = (self._read(archive, name, size) for name in names)
-            for found, times, people, points, *detail in zip(*parts, *arrays, strict=True):
+            for found, times, people, points, *detail in zip(*parts, *arrays.values(), strict=True):
                 if not (points[found].var(1).sum(1) > 0).all():
                     raise ValueError("a frame that is marked as found holds no face")
                 batch = Observations(points.nan_to_num(), found, times, people=people)
-                for name, values in zip(names[1:], detail, strict=True):
-                    getattr(batch, name).copy_(values[:, -COUNT:] if name == "cues" else values)
-                batch.cues.nan_to_num_(0).clamp_(-_CUE_LIMIT, _CUE_LIMIT)
-                batch.cues[:, TRUST].clamp_(0, 1)
+                for name, values in zip(list(arrays)[1:], detail, strict=True):
+                    getattr(batch, name).copy_(values)
+                batch.frowns.nan_to_num_(0).clamp_(0, 1)
                 yield batch
 
-    def _read(self, archive: zipfile.ZipFile, name: str, size: int) -> Iterator[Tensor]:
-        frame_shape, kept = _ARRAYS[name]
-        if name == "cues" and self._version == 1:
-            frame_shape = (_CUES_OF_VERSION_1,)
+    def _frowns_of_cues(self, archive: zipfile.ZipFile, size: int) -> Iterator[Tensor]:
+        """Yield the frowns of an older file: the rise of the contrast between the brows above its usual level."""
+
+        def read(size: int) -> Iterator[Tensor]:
+            cues = self._read(archive, "cues", size, (_CUE_COUNTS[max(self._version, 1)],), np.dtype("<f4"))
+            return (each[:, -2:].nan_to_num(0).T for each in cues)
+
+        contrast, trust = next(read(_CALM_FRAMES))
+        usual = contrast.where(trust > 0, torch.nan).nanquantile(_CALM_SHARE).nan_to_num(0)
+        return ((contrast - usual) * trust.clamp(0, 1) * _FROWN_BY_CONTRAST for contrast, trust in read(size))
+
+    def _read(
+        self, archive: zipfile.ZipFile, name: str, size: int, frame_shape: tuple[int, ...], kept: np.dtype[Any]
+    ) -> Iterator[Tensor]:
         with archive.open(f"{name}.npy") as member:
             npy.read_magic(member)
             shape, is_fortran, dtype = npy.read_array_header_1_0(member)

@@ -12,7 +12,7 @@ from animator.face import atlas
 from animator.models.skin import SIZE
 from animator.ops.affine import pixel_centres
 from animator.ops.curves import smoothstep
-from animator.ops.planes import Plane, blur, pixel_indices
+from animator.ops.planes import Plane, blur, pixel_indices, ramp
 
 # On the picture's left: the landmarks that each kind runs along, and how many pixels to either side it may lie.
 _CREASES = {
@@ -28,11 +28,11 @@ _CREASES = {
     "chin": ([83, 18], 4),
 }
 _STEPS = 1.0, 3.0  # pixels either way along a crease; in turn, they average nine
-_NOISE = 0.018  # in the brightness's logarithm, as are depths
-_DEEPEST = 0.35
+_NOISE = 0.018, 0.05  # where a fold starts to count, and counts whole; in the brightness's logarithm, as are depths
+_DEEPEST = 0.45
 _LIGHT_SHARE = 0.3  # of a fold that goes, as the source may not have it
 _RIDGES = 0.8  # of a valley's darkness comes back as light beside it, which also empties a broad smudge
-_RESTORED = 2.0  # that, the averaging and the resampling leave a thin line about half its depth
+_RESTORED = 2.5  # that, the averaging and the resampling leave a thin line about two fifths of its depth
 
 
 def folds_in(shading: Plane) -> Plane:
@@ -41,8 +41,7 @@ def folds_in(shading: Plane) -> Plane:
     along = shading
     for both_ways in steps:
         along = sum((cv2.remap(along, each, None, cv2.INTER_LINEAR) for each in both_ways), along) / 3
-    along = np.minimum(along + _NOISE, 0) + np.maximum(along - _NOISE, 0) * _LIGHT_SHARE
-    along *= zones
+    along = np.minimum(along, along * _LIGHT_SHARE) * ramp(np.abs(along), *_NOISE) * zones
     along = (along - blur(along, 2) * _RIDGES) * _RESTORED
     return np.asarray(np.tanh(along / _DEEPEST) * _DEEPEST)
 

@@ -3,8 +3,6 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from torch import Tensor
-
 from animator.core.batches import Observations, by_person
 from animator.core.options import MotionMode, RetargetOptions
 from animator.core.state import FaceState, GroupState
@@ -12,7 +10,7 @@ from animator.core.streams import BatchStream
 from animator.face.fit import FaceFit
 from animator.face.pose import fit_pose, picture_roll
 from animator.face.rest import estimate_rest
-from animator.motion.cueing import Cueing, emphasised_cues
+from animator.motion.brows import BrowTransfer
 from animator.motion.easing import Easing
 from animator.motion.performance import Performance
 from animator.motion.shoulders import Shoulders
@@ -91,14 +89,15 @@ class Retargeter:
 
     def _states(self, person: int, batch: Performance, copies_pose: bool) -> GroupState:
         batch = replace(batch, mouth=batch.mouth * (self.options.strengths["mouth"] > 0))
-        seen, states = _found_states(batch), []
+        seen, states = batch[batch.found], []
+        heads = _heads_of(seen) if len(seen) else None
         for number, face in enumerate(self.faces):
             targets, mappings = None, self._mappings[person]
-            if seen and self.options.strength:
-                if face not in mappings and (sample := _found_states(first := self._samples[person])):
-                    skin = first.skin[first.found]
-                    mappings[face] = _Mapping(face, sample, skin, self.options.motion, copies_pose, self._mood)
-                targets = mappings[face](seen, batch.skin[batch.found], self.options)
+            if heads and self.options.strength:
+                if face not in mappings:
+                    first = self._samples[person]
+                    mappings[face] = _Mapping(face, first[first.found], self.options.motion, copies_pose, self._mood)
+                targets = mappings[face](heads, seen, self.options)
             if face not in self._easings or not self.options.strength:
                 self._easings[face] = Easing(face.head, holds=self._look_ahead > 0)
             state = self._easings[face](batch if targets else replace(batch, found=batch.found & False), targets)
@@ -109,31 +108,31 @@ class Retargeter:
         return GroupState(states)
 
 
-def _found_states(frames: Observations) -> FaceState | None:
-    found = frames[frames.found]
-    return FaceState.of(fit_pose(found.points), found.cues, found.times) if len(found) else None
+def _heads_of(seen: Observations) -> FaceState:
+    return FaceState.of(fit_pose(seen.points), seen.times)
 
 
 class _Mapping:
     """Retargets one person to one of the source's faces, levelling both first if their pictures are turned."""
 
-    def __init__(
-        self, face: FaceFit, sample: FaceState, skin: Tensor, mode: MotionMode, copies_pose: bool, mood: float
-    ) -> None:
-        self._skin = SkinTransfer(sample, skin, mode) if skin.any() else None
+    def __init__(self, face: FaceFit, first: Observations, mode: MotionMode, copies_pose: bool, mood: float) -> None:
+        sample = _heads_of(first)
+        self._skin = SkinTransfer(sample, first.skin, mode) if first.skin.any() else None
         self._source_roll, self._driver_roll = picture_roll(face.head), picture_roll(sample)
-        face, sample = FaceFit(face.head.rolled(-self._source_roll)), sample.rolled(-self._driver_roll)
-        parts = face, estimate_rest(sample, face.model), Cueing(sample.cues, mode)
-        absolute, first = mode == "absolute", sample[:1]
+        face, sample = FaceFit(face.head.rolled(-self._source_roll), face.frown), sample.rolled(-self._driver_roll)
+        self._brows, rest = BrowTransfer(face, first.frowns, mode), estimate_rest(sample, face.model)
         self._transfer = (
-            AbsoluteTransfer(*parts, first) if absolute else RelativeTransfer(*parts, still=copies_pose, mood=mood)
+            AbsoluteTransfer(face, rest, sample[:1])
+            if mode == "absolute"
+            else RelativeTransfer(face, rest, still=copies_pose, mood=mood)
         )
 
-    def __call__(self, seen: FaceState, skin: Tensor, options: RetargetOptions) -> FaceState:
-        head, folds = self._transfer(seen.rolled(-self._driver_roll)), seen.folds
+    def __call__(self, heads: FaceState, seen: Observations, options: RetargetOptions) -> FaceState:
+        head, folds = self._transfer(heads.rolled(-self._driver_roll)), heads.folds
         if self._skin:
-            offsets, folds = self._skin(seen, skin)
-            head, folds = replace(head, shape=head.shape + offsets), emphasised_folds(folds, options.strengths)
-        head = scale_motion(self._transfer.face, head, options.strengths)
-        cues = emphasised_cues(self._transfer.cueing(seen.cues), options)
-        return replace(FaceState.of(head.rolled(self._source_roll), cues, seen.times), folds=folds)
+            offsets, folds = self._skin(heads, seen.skin)
+            head = replace(head, shape=head.shape + offsets)
+        offsets, lines = self._brows(head, seen.frowns)
+        head = scale_motion(self._transfer.face, replace(head, shape=head.shape + offsets), options.strengths)
+        folds = emphasised_folds(folds + lines, options.strengths)
+        return replace(FaceState.of(head.rolled(self._source_roll), heads.times), folds=folds)

@@ -6,7 +6,6 @@ from dataclasses import replace
 import torch
 from torch import Tensor
 
-from animator.core.cues import FROWN
 from animator.core.state import FaceState, PosedShape
 from animator.face import openness
 from animator.face.actions import ACTIONS, skin_lines, skin_offsets
@@ -21,7 +20,6 @@ _MIXES = torch.tensor([[mix.get(name, 0) for name in ACTIONS] for mix in EMOTION
 _GAPS, _EYES = torch.tensor([[each.lip_gap, each.eyes] for each in ACTIONS.values()]).T
 _MOST_AMOUNT = 1.2  # of an action, when several sliders add to it
 _WIDE_OPEN, _SMILE_GAP = 0.32, 0.1  # between the lips, in eye spans
-_FROWN_CUES = torch.tensor([0.5, 0.3])  # of lowered and of slanted brows, so that their lines grow from the start
 _LEAST_GRIN = 0.02  # that happiness adds to lips that are apart already
 
 
@@ -38,10 +36,9 @@ def with_sliders(state: FaceState, sliders: Tensor, source: FaceFit, *, speaks: 
     """Return a state after `apply_sliders`, with the lines that its actions draw on the skin."""
     face = FaceFit(state)
     head = apply_sliders(face, sliders, source, speaks=speaks)
-    amounts, cues = _amounts(_by_name(sliders), _own_smile(face)).clamp(min=0), state.cues.clone()
-    cues[:, FROWN] += amounts[:, [_LOWERING, _WORRY]] @ _FROWN_CUES
+    amounts = _amounts(_by_name(sliders), _own_smile(face)).clamp(min=0)
     folds = state.folds + torch.tensordot(amounts, skin_lines(), 1) if amounts.any() else state.folds
-    return replace(state, shape=head.shape, angles=head.angles, position=head.position, cues=cues, folds=folds)
+    return replace(state, shape=head.shape, angles=head.angles, position=head.position, folds=folds)
 
 
 def apply_sliders(face: FaceFit, sliders: Tensor, source: FaceFit | None = None, *, speaks: bool = False) -> PosedShape:

@@ -8,7 +8,6 @@ from torch import Tensor
 from torch.nn import functional
 
 from animator.core.batches import AnyObservations
-from animator.core.cues import FROWN
 from animator.core.state import PosedShape
 from animator.face import topology
 from animator.face.pose import fit_pose
@@ -84,12 +83,10 @@ def bilateral_filter(window: AnyObservations, look_ahead: int, frames: slice) ->
     place = filtered(heads.place(eyes)[:, 0], 0.035, 0.015 * size)
     angles, scale = filtered(heads.angles, 0.05, 0.025), filtered(heads.scale, 0.1, 0.03 * size)
     steady = PosedShape(shape - eyes, angles, place, scale)
-    cues = own.cues.clone()
-    cues[:, FROWN] = filtered(window.cues[:, FROWN], 0.08, 0.2)
-    mouth, skin = own.mouth, own.skin
+    frowns, mouth, skin = filtered(window.frowns, 0.08, 0.2), own.mouth, own.skin
     if window.mouth.numpy().any():
         mouth = filtered(window.mouth.float(), 0.035, _MAP_CHANGE).round().byte()
     if window.skin.numpy().any():  # these maps are large, so the face's shape says which of them are alike
         weights = functional.normalize(compared(heads.shape, 0.07, 0.02)[1], 1)
         skin = (torch.zeros(len(own), len(window)).scatter_add_(1, near, weights) @ window.skin.float()).round_().char()
-    return replace(own, points=steady.points * own.found[:, None, None], cues=cues, mouth=mouth, skin=skin)
+    return replace(own, points=steady.points * own.found[:, None, None], frowns=frowns, mouth=mouth, skin=skin)

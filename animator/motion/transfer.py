@@ -6,14 +6,11 @@ from dataclasses import replace
 import torch
 from torch import Tensor
 
-from animator.core.cues import FROWN
 from animator.core.state import FaceState, PosedShape
 from animator.face import openness
-from animator.face.actions import ACTIONS, skin_offsets
 from animator.face.fit import MOST_GAZE, FaceFit
 from animator.face.rest import RestFace, estimate_rest
 from animator.face.topology import EYE_CORNERS
-from animator.motion.cueing import Cueing
 from animator.ops.curves import smoothstep, soft_clamp
 
 _FREE_SHIFT, _MOST_SHIFT = 0.06, 0.2  # of the neck, in eye spans; the body stays seated
@@ -26,14 +23,15 @@ _WIDEST_CALM = 1.3  # times an eye's usual height, unless the driver stares
 _STARE_WHITE, _STARE_HEIGHT = (-0.008, 0.002), (0.105, 0.125)
 _LID_SHADOW = 0.007  # white that the source's lashes and their shadow hide, in eye spans
 _LEAST_WIDENING = 1.08  # that a calm driver can give eyes whose lids are at the iris's top already
+_PRESSED, _MOST_HIDDEN = (0.1, 0.3), 0.75  # shares of a lip that do not show: noise, a press, and the most drawn
 _NOISE = 0.006  # in eye spans: where no point moves further, nothing has moved
 
 
 class MotionTransfer(ABC):
     """The base of relative and absolute transfer, which holds the source's face and its neutral shape."""
 
-    def __init__(self, source: FaceFit, cueing: Cueing) -> None:
-        self.face, self.cueing = source, cueing
+    def __init__(self, source: FaceFit) -> None:
+        self.face = source
         self.model, self.source = self.face.model, self.face.head
         self.source_rest = estimate_rest(self.source, self.model)
 
@@ -64,9 +62,9 @@ def _couple_lids(opened: Tensor, yaw: Tensor) -> Tensor:
 class RelativeTransfer(MotionTransfer):
     """Transfers expression as coefficients of the face model, and pose as a change from the driver's rest."""
 
-    def __init__(self, source: FaceFit, driver_rest: RestFace, cueing: Cueing, *, still: bool, mood: float = 0) -> None:
+    def __init__(self, source: FaceFit, driver_rest: RestFace, *, still: bool, mood: float = 0) -> None:
         """`mood` is the share of the source's own expression that stays under the driver's."""
-        super().__init__(source, cueing)
+        super().__init__(source)
         # Of the driver's usual poses, the one most like the source's stands for it. A photo has only one.
         yaw = self.source.angles[:, :1].clamp(*driver_rest.usual_yaws)
         self._rest_angles = self.source.angles if still else torch.cat([yaw, driver_rest.head.angles[:, 1:]], 1)
@@ -83,9 +81,7 @@ class RelativeTransfer(MotionTransfer):
         shift = soft_clamp(moved[:, :3] / driver.scale[:, None], _FREE_SHIFT, _MOST_SHIFT)
         scale = self.source.scale * soft_clamp(moved[:, 3] / 2, *_ZOOM).exp()
         position = self.source.position + shift * torch.tensor([1, 1, 0]) * self.source.scale
-        # The tracker's brows hardly move in a frown, so its lines move them.
-        frown = self.cueing(driver.cues)[:, FROWN, None, None] * skin_offsets()[list(ACTIONS).index("AU04")]
-        posed = PosedShape(self._shape(driver, self.driver_rest, angles) + frown, angles, position, scale)
+        posed = PosedShape(self._shape(driver, self.driver_rest, angles), angles, position, scale)
         return self._without_noise(posed, self._unmoved)
 
     def _movement(self, heads: PosedShape, times: Tensor) -> Tensor:
@@ -109,7 +105,11 @@ class RelativeTransfer(MotionTransfer):
         # Irises cannot be seen under lowered lids.
         trust = smoothstep(opened.mean(1, keepdim=True), 0.2, 0.7)
         heights = self._staring(opened * self.source_rest.eye_heights, seen, gaze_shift)
-        return self.face.shape(angles, offsets, openness.lip_gaps(heads.shape), heights, gaze_shift * trust)
+        shape = self.face.shape(angles, offsets, openness.lip_gaps(heads.shape), heights, gaze_shift * trust)
+        # The face model has seen few lips that roll in.
+        explained = openness.lip_heights(rest.head.shape + model.offsets(expression))
+        hidden = (1 - openness.lip_heights(seen) / explained.clamp(min=1e-3)).clamp(0, _MOST_HIDDEN)
+        return openness.with_thinner_lips(shape, hidden * smoothstep(hidden, *_PRESSED))
 
     def _staring(self, heights: Tensor, seen: Tensor, gaze_shift: Tensor) -> Tensor:
         """Raise the lids until they bare as much white as the driver's, and no more, whatever the rest face."""
@@ -129,8 +129,8 @@ def _placement(heads: PosedShape) -> Tensor:
 class AbsoluteTransfer(MotionTransfer):
     """Copies the driver's landmarks, moved and scaled so that its first face lies on the source's."""
 
-    def __init__(self, source: FaceFit, driver_rest: RestFace, cueing: Cueing, first: PosedShape) -> None:
-        super().__init__(source, cueing)
+    def __init__(self, source: FaceFit, driver_rest: RestFace, first: PosedShape) -> None:
+        super().__init__(source)
         self.driver_rest = driver_rest
         # Where the source is the driver's own frame, lining the two up would only add the tracker's noise.
         is_in_place = (first.points - source.points).norm(dim=2).mean() < 3 * _NOISE * self.source.scale

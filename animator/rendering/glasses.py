@@ -16,6 +16,8 @@ from animator.ops.curves import smoothstep
 from animator.ops.sampling import sample
 
 _LID_FREEDOM = torch.tensor([1, 0.6, 0])  # by row, from the opening outwards
+_BRIDGE = 168
+_BROW_ROOM, _BRAKING = 14, 0.75  # pixels above a rim in which skin sinks less, and by what share
 
 
 class Glasses:
@@ -30,9 +32,19 @@ class Glasses:
         for lids in (UPPER_LIDS, LOWER_LIDS):
             held[torch.tensor(lids)] *= 1 - _LID_FREEDOM[:, None]
         self._held = functional.pad(held, (0, POINT_COUNT - MESH_POINT_COUNT))[:, None]
+        # Brows that came down freely would be crushed against the rim.
+        below = atlas.flat_vertices() + torch.tensor([0, _BROW_ROOM])[None] * torch.linspace(0, 1, 4)[:, None, None]
+        resting = sample(near, below[None])[0, 0].amax(0) * (
+            atlas.flat_vertices()[:, 1] < atlas.flat_vertices()[_BRIDGE, 1]
+        )
+        resting[torch.tensor(UPPER_LIDS)[:, :2]] = 0
+        self._resting = functional.pad(resting * _BRAKING, (0, POINT_COUNT - MESH_POINT_COUNT))
 
     def steady(self, head: PosedShape, source: FaceFit) -> PosedShape:
         """Return `head` with the skin under the glasses as the source has it."""
         if not self.are_worn:
             return head
-        return replace(head, shape=head.shape.lerp(source.frontal + source.model.view_offsets(head.angles), self._held))
+        unmoved = source.frontal + source.model.view_offsets(head.angles)
+        shape = head.shape.lerp(unmoved, self._held)
+        shape[..., 1] -= (shape - unmoved)[..., 1].clamp(min=0) * self._resting
+        return replace(head, shape=shape)

@@ -27,6 +27,7 @@ _GOOD_GAP = 0.12  # between the lips, in eye spans; a wider mouth shows its teet
 _LEAST_GAP = 0.04  # a narrower mouth shows none
 _CLEARLY_WIDER = 1.2  # a smaller gain would swap a video's teeth so often that they flicker
 _CHANGED_GAP = 0.004, 0.012  # in eye spans, over which painting takes over; shut lips jitter by less
+_USUAL_WIDTH = 52  # of a mouth, in the patch
 _STEEPENING = 0.6  # of edges in a photo that is finer than the patch
 
 
@@ -40,7 +41,7 @@ class MouthPainter:
         self._decode, self._dtype = decode or compiled(network, "decode"), network.embedding.weight.dtype
         self._best = own = OwnMouth.of(picture, points)
         self._own: Callable[[int], OwnMouth] = lambda frame: own
-        self._gaps, self._palette = own.gaps, Palette(own.patch)
+        self._gaps, self._palette = _openings(own.lips), Palette(own.patch)
         self._code = network.encode(mouth_planes.appearance(own.patch).to(self._dtype))[0].to(self._dtype)
 
     def __len__(self) -> int:
@@ -50,7 +51,7 @@ class MouthPainter:
         """Return a copy with the best teeth seen so far, for a video's next frames up to one that shows better."""
         painter = copy(self)
         painter._own = cache(lambda frame: OwnMouth.of(pictures[frame], points[frame]))  # most frames never need it
-        painter._gaps = mouth_patch.gaps(mouth_patch.lips_in_patch(points, mouth_patch.patch_matrices(points)))
+        painter._gaps = _openings(mouth_patch.lips_in_patch(points, mouth_patch.patch_matrices(points)))
         for frame, gap in enumerate(painter._gaps[:, 4].tolist()):
             wanted = max(_CLEARLY_WIDER * painter._best.teeth_gap, _LEAST_GAP)
             if min(gap, _GOOD_GAP) >= wanted and painter._own(frame).teeth_gap:
@@ -65,7 +66,7 @@ class MouthPainter:
         matrices = mouth_patch.patch_matrices(points)
         lips, own_gaps = mouth_patch.lips_in_patch(points, matrices), self._gaps
         # Near the source's own opening, its own pixels are better than any painted ones.
-        change = (mouth_patch.gaps(lips) - own_gaps).abs().amax(1) / (1 + 8 * own_gaps.amax(1))
+        change = (_openings(lips) - own_gaps).abs().amax(1) / (1 + 8 * own_gaps.amax(1))
         strength = smoothstep(change, *_CHANGED_GAP)
         for run in needed_runs(strength > 0, frames):
             reach = torch.stack([lips[run, 0].amin(1) - LIP_REACH, lips[run, 0].amax(1) + LIP_REACH], 1)
@@ -111,6 +112,12 @@ class MouthPainter:
             painted = _enlarged(painted, zoom / 2).lerp(best.fine, _enlarged(alike, zoom))
         finer = torch.cat([matrices[..., :2] / zoom, matrices[..., 2:]], 2)
         paste(frames, torch.cat([opacity, painted * 255], 1), finer, window)
+
+
+def _openings(lips: Tensor) -> Tensor:
+    """Return the (count, 9) gaps between the lips, and then the middle one times the mouth's width."""
+    gaps, widths = mouth_patch.gaps(lips), (lips[:, 0, 10, :1] - lips[:, 0, 0, :1]) / _USUAL_WIDTH
+    return torch.cat([gaps, gaps[:, 4:5] * widths], 1)
 
 
 def _enlarged(planes: Tensor, zoom: float) -> Tensor:

@@ -33,7 +33,7 @@ class OwnMouth:
 
     patch: Tensor
     fine: Tensor  # the same, about as fine as the photo
-    gaps: Tensor  # between its lips, on the CPU
+    lips: Tensor  # on the CPU
     map: Tensor
     teeth: Tensor  # their mask, which is empty if they are hidden, or shaded as in mid-word
     teeth_gap: float  # the middle gap, or 0 with no teeth
@@ -48,15 +48,15 @@ class OwnMouth:
             crop(picture[None], matrix / matrix.new_tensor([each, each, 1]), HEIGHT * each, WIDTH * each)[:, :3]
             for each in (1, zoom)
         )
-        lips = mouth_patch.lips_in_patch(points[None], matrix)
-        gaps, lips = mouth_patch.gaps(lips), lips.to(picture.device)
+        lines = mouth_patch.lips_in_patch(points[None], matrix)
+        gaps, lips = mouth_patch.gaps(lines), lines.to(picture.device)
         own, interior = mouth_map.from_patches(patch, lips, lips.new_ones(1)), mouth_patch.interior(lips)
         tones = row_tones(mouth_map.spread(own, lips), lips)[0, 0, interior[0, 0, :, WIDTH // 2] > 0.5, 0]
         if length := _teeth_length(tones):
             teeth = interior * smoothstep(length - Opening.of(lips[:, 0], WIDTH).depths(HEIGHT)[0], -0.5, 1)
-            return cls(patch, fine, gaps, own, teeth, float(gaps[0, 4]), max(float(tones.max()), _DULLEST_TEETH))
+            return cls(patch, fine, lines, own, teeth, float(gaps[0, 4]), max(float(tones.max()), _DULLEST_TEETH))
         light = float(mouth_patch.surrounding_light(patch[:, 1:2], lips))  # teeth stand out more against dark skin
-        return cls(patch, fine, gaps, own, interior * 0, 0, 0.2 - 0.45 * light)
+        return cls(patch, fine, lines, own, interior * 0, 0, 0.2 - 0.45 * light)
 
     def guidance(self, maps: Tensor, lips: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """Return the guides for these lips, their row tones and the belief in them, from a driver's mouth maps."""
@@ -69,8 +69,9 @@ class OwnMouth:
         excess = (row_tones(guides, lips).amax(2, keepdim=True) - self.teeth_tone).clamp(min=0)
         guides[:, :1] -= excess * _EXCESS
         guides[:, :1] += (guides[:, :1] - _DARK_FROM).clamp(-0.7, 0) * _DEPTH * mouth_patch.interior(lips)
-        detail = guides - box_blur(guides, 7, 1)
-        guides, driver = guides + detail.clamp(-0.5, 0.15) * _SHARPENING, mouth_map.belief(maps, lips)
+        most = 0.15 * smoothstep(torch.minimum(*depths), 1, 3)  # lightening beside the lips would draw a rim
+        detail = (guides - box_blur(guides, 7, 1)).clamp(min=-0.5).minimum(most)
+        guides, driver = guides + detail * _SHARPENING, mouth_map.belief(maps, lips)
         upper = smoothstep(depths[0], -2, 0) * smoothstep(depths[0], _LONGEST_TEETH, _SHORTEST_TEETH)
         upper = upper * smoothstep(depths[1] - depths[0], -4, 0)  # and only in the upper half
         tones = _usual_tones(lips, self.teeth_tone, *depths)

@@ -7,7 +7,6 @@ from typing import Literal, Self
 import torch
 from torch import Tensor
 
-from animator.core.cues import FROWN
 from animator.core.state import FaceState
 from animator.face import atlas
 from animator.face.fit import FaceFit
@@ -36,7 +35,6 @@ class PosedMesh:
     """A batch's face, as the face model reads it, with the rig's (frames, vertices, 3) places in the picture."""
 
     face: FaceFit
-    cues: Tensor
     mouth: Tensor
     vertices: Tensor
     folds: Tensor
@@ -113,7 +111,7 @@ class Renderer:
         """Return what `warp` and `paint` need. The `vertices` may have been worked out already."""
         face = FaceFit(state)
         vertices = self.vertices(face, state.shoulders) if vertices is None else vertices
-        return PosedMesh(face, state.cues, state.mouth, vertices, state.folds)
+        return PosedMesh(face, state.mouth, vertices, state.folds)
 
     def vertices(self, face: FaceFit, shoulders: Tensor) -> Tensor:
         """Work out where the mesh's vertices go. A card replays this as a graph, so it must not ask for any value."""
@@ -156,7 +154,7 @@ class Renderer:
         if self._eyes:
             self._eyes.draw(frames, posed.face.head.points)
         if self._skin is not None:
-            self._skin.draw(frames, posed.face, posed.vertices[:, :MESH_POINT_COUNT], posed.cues[:, FROWN], posed.folds)
+            self._skin.draw(frames, posed.face, posed.vertices[:, :MESH_POINT_COUNT], posed.folds)
         if self._eyes:  # after the skin, whose shading is meant for the picture's own lids
             self._eyes.draw_stand_ins(frames, posed.face.head.points)
         if self._mouth:

@@ -9,6 +9,7 @@ from torch.nn import functional
 
 from animator.core.state import PosedShape
 from animator.face import topology
+from animator.face.corners import with_gathered_cheeks
 from animator.face.jaw import with_real_chin
 from animator.face.mesh import face_silhouette, face_triangles, triangle_strip
 from animator.face.topology import MESH_POINT_COUNT, OVAL
@@ -70,7 +71,7 @@ class Rig:
 
     def pose(self, head: PosedShape, shoulders: Tensor | None = None) -> Tensor:
         """Return the mesh's (frames, vertices, 3) places in the picture. `shoulders` are as in `FaceState`."""
-        head = with_real_chin(head, self._source)
+        head = with_gathered_cheeks(with_real_chin(head, self._source), self._source)
         points = self._silhouette.unfold(self._limit_disocclusion(head), head.angles[:, 2])
         frame = self._skull_frame(head)
         self._make_room_for_lip(points, functional.normalize(frame[:, None, :, 1], dim=2))

@@ -23,7 +23,6 @@ from animator.ops.filters import box_blur, dilated
 from animator.ops.palette import Palette
 from animator.ops.sampling import sample
 from animator.ops.tensors import channels_last, frames_at_once, to_device
-from animator.rendering.lines import Lines
 
 _CREASE_REACH, _FINER_THAN_ATLAS = 0.012, 90  # in eye spans; an eye span in pixels
 _MOST_TINT = 0.22  # of a fold's darkening, by which one colour may differ from the others
@@ -41,11 +40,11 @@ class SkinPainter:
     ) -> None:
         """`flat` is the source's (1, 3, SIZE, SIZE) atlas, from 0 to 1. What is `covered` there does not change."""
         bare = _bare(flat[0])
-        self._network, self._lines = network, Lines(network.lines, flat, face)
+        self._network = network
         learned, colours = network.maps(channels_last(flat), atlas.inside(atlas.BROAD_FADE))
         on_forehead = smoothstep(pixel_centres(SIZE, SIZE)[..., 1], SIZE * 0.2, SIZE * 0.12)
         learned = learned * atlas.shading_mask() * (1 - covered) * (1 - on_forehead * (1 - 0.5 * bare))
-        self._maps = torch.cat([learned[0], self._lines.maps * bare * (1 - covered)]).flatten(1).to(device)
+        self._maps = learned[0].flatten(1).to(device)
         self._darkest, self._room = float(network.limits[0]), _room_to_lighten(flat[0], bare).to(device)
         self._most_lightening = self._room.mean(2, keepdim=True)
         grey = log_brightness(flat).mean(1)
@@ -73,7 +72,6 @@ class SkinPainter:
         """Return a copy with the same maps, for a video's next frames."""
         painter = copy(self)
         painter._state, painter._age = atlas.skin_states(faces), self._age + len(faces.head)
-        painter._lines = self._lines.next_frames(faces)
         return painter
 
     def slid(self, face: FaceFit) -> PosedShape:
@@ -85,10 +83,9 @@ class SkinPainter:
         offsets = functional.pad(-at_vertices * atlas.pixel_size(), (0, 1, 0, POINT_COUNT - MESH_POINT_COUNT))
         return replace(face.head, shape=face.head.shape + offsets)
 
-    def draw(self, frames: Tensor, face: FaceFit, vertices: Tensor, frown: Tensor, folds: Tensor) -> None:
-        """Shade frames in which the face's mesh was drawn at `vertices`. `frown` and `folds` are the driver's."""
+    def draw(self, frames: Tensor, face: FaceFit, vertices: Tensor, folds: Tensor) -> None:
+        """Shade frames in which the face's mesh was drawn at `vertices`. `folds` are as in `FaceState`."""
         shares = self._network.shares(self._state, familiar(self._state, atlas.skin_states(face)))
-        shares = torch.cat([shares, self._lines.shares(face, frown)], 1)
         windows = Rect.around_meshes(vertices, face.head.points, frames)
         self._paint(frames, vertices, shares, folds if folds.any() else None, *windows)
 
@@ -99,7 +96,7 @@ class SkinPainter:
         if folds is not None:
             change = change + self._lacking(to_device(folds, frames.device), change)
         # A fold that is lightened away leaves its crease, which is too fine for the atlas.
-        creases = shares[:, : len(self._ridges)] @ self._ridges if self._reach else change[:, :0]
+        creases = shares @ self._ridges if self._reach else change[:, :0]
         count = frames_at_once(frames)
         map_frames(self._shade, windows, *(each.split(count) for each in (frames, vertices, change, creases)))
 

@@ -22,6 +22,7 @@ from animator.sources.framing import Framing
 from animator.sources.photo import PhotoSource
 from animator.sources.remix import RemixStage
 from animator.sources.video import VideoSource
+from animator.tracking.lips import with_corrected_lips
 from animator.tracking.setup import MARK_BY_HAND, TrackerSetup
 
 Picture = NDArray[np.uint8]
@@ -67,6 +68,8 @@ def open_source(
         for points in faces:
             picture = remixing.photo(picture, points, name)
         faces = faces if landmarks is not None else _found_again(picture, faces, tracking)
+    if landmarks is None:
+        faces = with_corrected_lips(picture.cpu().expand(len(faces), -1, -1, -1), faces)
     others = faces[:0] if face == "all" or landmarks is not None else tracking.locate_others(picture, faces[0])
     people = torch.cat([faces, others])
     return PhotoSource(picture, people, name, tracking.compute, networks, frame, profile, bystanders=len(others))

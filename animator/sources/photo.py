@@ -27,6 +27,7 @@ from animator.sources import framing
 from animator.sources.base import Source
 from animator.sources.framing import Framing
 from animator.sources.output_frame import OutputFrame
+from animator.tracking.frown import read_frowns
 from animator.tracking.matting import cut_out
 from animator.tracking.setup import TrackerSetup
 
@@ -59,7 +60,8 @@ class PhotoSource(Source):
         self.profile = profile and replace(
             profile, pixels=self._output.pad(frame.apply(profile.pixels, points, moving)[0])
         )
-        self.faces = [FaceFit.from_points(face) for face in self.points]
+        frowns = read_frowns(self.picture.cpu().expand(moving, -1, -1, -1), self.points)
+        self.faces = list(map(FaceFit.from_points, self.points, frowns.tolist()))
         self._name, self._compute, self._networks, self._frame = name, compute, networks, frame
         self._open_eyes: tuple[Tensor, FaceFit] | None = None
 

@@ -20,7 +20,6 @@ from animator.drivers.video import VideoDriver
 from animator.face.fit import FaceFit
 from animator.face.rest import RestFace, estimate_rest
 from animator.models.registry import RenderNetworks
-from animator.motion.cueing import emphasised_cues
 from animator.motion.dubbing import Dubber
 from animator.motion.performance import Performance
 from animator.motion.retargeter import REST_FRAMES, Retargeter
@@ -37,6 +36,7 @@ from animator.sources.base import Source
 from animator.sources.framing import Framing
 from animator.sources.output_frame import OutputFrame
 from animator.sources.remix import RemixStage
+from animator.tracking.frown import read_frowns
 from animator.tracking.matting import cut_out
 from animator.tracking.setup import TrackerSetup
 
@@ -93,7 +93,8 @@ class VideoSource(Source):
         if driver.dubs:
             return self._dub(driver, options.strengths["mouth"], pipeline)
         following = RetargetOptions(options.motion, detail=options.detail)
-        groups, own = Retargeter([self._reference], following)(driver), self._read(pipeline)
+        reference = FaceFit(self._reference.head, float(read_frowns(self._key.picture.cpu()[None], self._key.faces)))
+        groups, own = Retargeter([reference], following)(driver), self._read(pipeline)
         targets = (group.faces[0] for group in rebatch(groups, 1))
         pairs = zip(own.batches, repeat(next(targets))) if driver.is_still else _by_time(own.batches, targets)
         return (own if driver.is_still else driver).with_batches(self._drawn(pairs, options, pipeline))
@@ -201,7 +202,7 @@ class VideoSource(Source):
         strengths = options.strengths
         strengths["pose"] = 0
         targets = replace(targets, shape=targets.shape + (rest.head.shape - self._rest.head.shape))
-        state = FaceState.of(scale_motion(faces, targets, strengths), emphasised_cues(targets.cues, options))
+        state = FaceState.of(scale_motion(faces, targets, strengths))
         folds = emphasised_folds(targets.folds, strengths)
         return replace(state, mouth=targets.mouth * (strengths["mouth"] > 0), folds=folds)
 

@@ -14,7 +14,7 @@ from animator.core.batches import POINT_COUNT, Frames, Observations
 from animator.core.errors import AnimatorError
 from animator.face.densify import IBUG, Densifier
 from animator.tracking.base import BaseTracker, left_to_right
-from animator.tracking.cue_reader import with_cues
+from animator.tracking.features import with_features
 from animator.tracking.skin_reader import SkinReader
 
 _LONGEST_SIDE = 640  # of the picture that its detector sees, whose memory grows with the pixels
@@ -53,7 +53,7 @@ class FaceAlignmentTracker(BaseTracker):
                     points[index] = face
                 people[index] = follow.person()
             faces = Observations(points, points.flatten(1).any(1), frames.times, people=people)
-            faces = with_cues(frames.cpu_pixels, faces)
+            faces = with_features(frames.cpu_pixels, faces)
             yield with_skin(frames.cpu_pixels, faces) if reads_detail else faces
 
 

@@ -15,8 +15,8 @@ from animator.models.mediapipe import load_mediapipe
 from animator.ops.affine import pixel_centres
 from animator.ops.tensors import chosen_frames, repeated_frames
 from animator.tracking.base import BaseTracker, Follower, left_to_right
-from animator.tracking.cue_reader import with_cues
 from animator.tracking.detection import region_around, region_distance
+from animator.tracking.features import with_features
 from animator.tracking.lids import with_corrected_lids
 from animator.tracking.mesh import MeshEstimator
 from animator.tracking.planner import GROUP, CropPlanner
@@ -108,7 +108,7 @@ class Tracker(BaseTracker):
 
     def track(self, batches: Iterable[Frames]) -> Iterator[Observations]:
         """Yield every frame's landmarks. Crops depend on a frame's place in the stream, never on the batch size."""
-        return (with_cues(*each) for each in map(self._frames_with_landmarks, self.plan(batches)))
+        return (with_features(*each) for each in map(self._frames_with_landmarks, self.plan(batches)))
 
     def plan(self, batches: Iterable[Frames]) -> Iterator[FramesWithCrops]:
         """Yield the frames with the regions to crop in each, which is the first stage of tracking."""
@@ -154,4 +154,4 @@ class Tracker(BaseTracker):
 
 def _with_detail(batches: Iterable[tuple[Tensor, Observations]]) -> Iterator[Observations]:
     with_skin = SkinReader(in_groups=True)
-    return (with_skin(pictures, with_cues(pictures, faces)) for pictures, faces in batches)
+    return (with_skin(pictures, with_features(pictures, faces)) for pictures, faces in batches)

@@ -8,6 +8,8 @@ ModelName = Literal[
     "skin",
     "glasses",
     "lids",
+    "lips",
+    "frown",
     "matte",
     "mouth",
     "cvae",

@@ -14,8 +14,10 @@ from animator.formats.files import atomic_output, check_input, explain_write_err
 from animator.models import genes, store, transformer
 from animator.models.completion import CompletionNetwork
 from animator.models.cvae import CVAE, PRESETS
+from animator.models.frown import FrownNetwork
 from animator.models.glasses import GlassesNetwork
 from animator.models.lids import LidNetwork
+from animator.models.lips import LipNetwork
 from animator.models.matte import MatteNetwork
 from animator.models.parser import ParserNetwork
 from animator.models.registry import kind_of, read_model
@@ -34,9 +36,11 @@ from animator.training.tasks import (
     action_unit_task,
     completion_task,
     cvae_task,
+    frown_task,
     gene_task,
     glasses_task,
     lids_task,
+    lips_task,
     matte_task,
     skin_task,
     speech_task,
@@ -44,7 +48,6 @@ from animator.training.tasks import (
 )
 from animator.training.tasks.action_fit import fit_actions
 from animator.training.tasks.face_fit import fit_face_model
-from animator.training.tasks.line_fit import fit_lines
 from animator.training.tasks.mouth_task import MouthTask
 from animator.training.tasks.parser_task import ParserTask
 
@@ -52,6 +55,8 @@ _STEPS = {
     "skin": 16000,
     "glasses": 1000,
     "lids": 4000,
+    "lips": 3200,
+    "frown": 1000,  # in longer runs it learns to tell lent frowns from real ones
     "matte": matte_task.STEPS,
     "mouth": 16000,
     "cvae": 23000,
@@ -137,7 +142,7 @@ class _Recipe:
             return speech_task.speech_task(self.data, self.takes(), cast(Any, started), self.device)
         makers = {"skin": self._skin, "glasses": self._glasses, "mouth": self._mouth, "cvae": self._cvae}
         makers |= {"parser": self._parser, "genes": self._genes, "transformer": self._transformer, "lids": self._lids}
-        makers |= {"matte": self._matte, "completion": self._completion}
+        makers |= {"lips": self._lips, "frown": self._frown, "matte": self._matte, "completion": self._completion}
         return makers[model](started)
 
     def takes(self) -> tuple[list[Take], list[Take]]:
@@ -154,8 +159,6 @@ class _Recipe:
         training, development = map(skin_data.gather, takes)
         if not training:
             raise AnimatorError(f"{self.data} shows no one twice. The skin needs clips, or several photos a person.")
-        if not started:
-            network.lines.copy_(fit_lines(takes[0]))
         photos = skin_data.lone_photos(takes[0])
         portraits = skin_data.gather_portraits(photos) if len(photos) >= _LEAST_PORTRAITS else None
         return skin_task.SkinTask(network, training, development or training, portraits, self.device)
@@ -167,6 +170,14 @@ class _Recipe:
     def _lids(self, started: Any) -> Task:
         training, development = (lids_task.gather(self.data, takes) for takes in self.takes())
         return lids_task.LidsTask(started or LidNetwork(), training, development, self.device)
+
+    def _lips(self, started: Any) -> Task:
+        training, development = (lips_task.gather(parsing.gather(self.data, takes)) for takes in self.takes())
+        return lips_task.LipsTask(started or LipNetwork(), training, development, self.device)
+
+    def _frown(self, started: Any) -> Task:
+        training, development = map(frown_task.gather, self.takes())
+        return frown_task.FrownTask(started or FrownNetwork(), training, development, self.device)
 
     def _matte(self, started: Any) -> Task:
         training, development = keying.gather_both(self.data)

@@ -5,6 +5,7 @@ shows, and regression over all photos then gives what goes with each unit everyw
 """
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import cv2
@@ -27,6 +28,7 @@ from animator.ops.curves import smoothstep
 from animator.ops.planes import Plane, blur, pixel_indices, sampled
 from animator.ops.sampling import sample
 from animator.training.data.takes import Take, group_by_setting
+from animator.training.tasks.line_fit import fit_lines
 
 _NEUTRAL = re.compile(r"_(n\d*|neutral(_front)?)$")  # how the name of a person's neutral photo ends
 _LEAST_PHOTOS = 32
@@ -56,11 +58,13 @@ class _Changes(Batch):
 
 def fit_actions(takes: list[Take]) -> ActionModel:
     """Learn the `LEARNED` units, from people who have a neutral photo and others."""
-    found = [each for person in group_by_setting(takes) for each in _changes_of(person)]
+    found = [changes for *_, changes in _poses(takes)]
     if len(found) < _LEAST_PHOTOS:
         remedy = "Add some to expressions/, with names such as set_001_neutral.jpg and set_001_angry.jpg"
         raise AnimatorError(f"Actions need {_LEAST_PHOTOS} photos of people who also have a neutral one. {remedy}.")
-    return _fit(_Changes.join(found))
+    fitted = _fit(_Changes.join(found))
+    # Few people pose, and their mean has no crisp lines between or above the brows.
+    return ActionModel(fitted.offsets, fitted.left_lines + fit_lines(takes)[..., : SIZE // 2])
 
 
 def _fit(changes: _Changes) -> ActionModel:
@@ -76,24 +80,33 @@ def _fit(changes: _Changes) -> ActionModel:
     return ActionModel(without_gaps(offsets), lines[..., : SIZE // 2])
 
 
-def _changes_of(person: list[Take]) -> list[_Changes]:
-    neutral = next((take for take in person if _NEUTRAL.search(take.name)), None)
-    if neutral is None:
-        return []
-    rest, flat, changes = FaceFit.from_points(neutral.points), _laid_flat(neutral), []
+def posed_amounts(takes: list[Take]) -> Iterator[tuple[Take, Take, Tensor]]:
+    """Yield each posed photo after its person's neutral one, with its (1, units) amounts of the `LEARNED` units."""
+    described = described_offsets(LEARNED)
+    for neutral, posed, changes in _poses(takes):
+        yield neutral, posed, _amounts((changes.moves + _mirrored(changes.moves)) / 2, described)
+
+
+def _poses(takes: list[Take]) -> Iterator[tuple[Take, Take, _Changes]]:
+    for person in group_by_setting(takes):
+        if neutral := next((take for take in person if _NEUTRAL.search(take.name)), None):
+            yield from _changes_from(neutral, person)
+
+
+def _changes_from(neutral: Take, person: list[Take]) -> Iterator[tuple[Take, Take, _Changes]]:
+    rest, flat = FaceFit.from_points(neutral.points), _laid_flat(neutral)
     for take in person:
         face = FaceFit.from_points(take.points)
         turn = (face.head.angles - rest.head.angles)[:, :2]
         if take is neutral or turn.norm() > _MOST_TURN:
             continue
-        flow = _flow(flat, other := _laid_flat(take))
+        flow = dense_flow(flat, other := _laid_flat(take))
         shading = torch.from_numpy(sampled(other, pixel_indices(SIZE) + flow) - flat).clamp(-_DEEPEST, _DEEPEST)
         flows = torch.from_numpy(flow).permute(2, 0, 1) * atlas.inside(atlas.BROAD_FADE / 2)
         missed = sample(flows[None], atlas.flat_vertices()[None, None])[0, :, 0].T * atlas.pixel_size()
         moves = face.frontal - rest.frontal + functional.pad(missed, (0, 1, 0, POINT_COUNT - MESH_POINT_COUNT))
         gaps = (face.lip_gaps - rest.lip_gaps)[:, 4:5] * 5, (face.eye_heights - rest.eye_heights).mean(1)[None] * 15
-        changes.append(_Changes(without_gaps(moves), shading[None], torch.cat([*gaps, turn * 3], 1)))
-    return changes
+        yield neutral, take, _Changes(without_gaps(moves), shading[None], torch.cat([*gaps, turn * 3], 1))
 
 
 def _laid_flat(take: Take) -> Plane:
@@ -103,7 +116,7 @@ def _laid_flat(take: Take) -> Plane:
     return np.asarray((grey - blur(grey * skin, _BROAD) / (blur(skin, _BROAD) + 1e-4)) * atlas.inside(4).numpy())
 
 
-def _flow(before: Plane, after: Plane) -> Plane:
+def dense_flow(before: Plane, after: Plane) -> Plane:
     """Return (SIZE, SIZE, 2): how far each place of one flat face has moved in another, in pixels."""
     search = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_MEDIUM)
     search.setFinestScale(0)
@@ -157,7 +170,7 @@ def _lines(changes: _Changes, amounts: Tensor, zones: Tensor) -> Tensor:
     for _ in range(_ALIGNMENTS):
         expected = torch.einsum("nu,uyx->nyx", amounts, _regressed(slid, amounts, changes.others, zones))
         pairs = zip(expected.numpy(), shading.numpy(), strict=True)
-        places = (pixel_indices(SIZE) + _flow(*pair).clip(-_MOST_SLIDE, _MOST_SLIDE) for pair in pairs)
+        places = (pixel_indices(SIZE) + dense_flow(*pair).clip(-_MOST_SLIDE, _MOST_SLIDE) for pair in pairs)
         slid = torch.from_numpy(np.stack(list(map(sampled, shading.numpy(), places))))
     dark = _regressed(slid, amounts, changes.others, zones).clamp(max=0)  # light is mostly a brow that has moved away
     maps = (dark - blurred(dark, _WIDEST_LINE) * _SMUDGE) * skin * _beside_upper_lip() * _RESTORED

@@ -13,11 +13,11 @@ from torch.nn import functional
 from animator.core.errors import AnimatorError
 from animator.face.fit import FaceFit
 from animator.models.lids import HEIGHT, WIDTH, EyeClass, LidNetwork
-from animator.ops.affine import pixel_centres, similarity, transform_pixel_centres
+from animator.ops.affine import pixel_centres
 from animator.ops.curves import smoothstep
-from animator.ops.sampling import sample
 from animator.ops.tensors import channels_last, make_grid
 from animator.tracking.lids import eye_patches
+from animator.training.data.cameras import between, degraded, reframed
 from animator.training.data.takes import Take
 from animator.training.loop import Task
 
@@ -75,7 +75,8 @@ class LidsTask(Task):
         patches = self.training[0][torch.cat([pool[torch.randint(len(pool), (count,))] for pool, count in counts])]
         truth = torch.tensor(list(EyeClass)).repeat_interleave(torch.tensor([_OPEN, _SHUT, _HIDDEN]))
         with torch.autocast("cpu", enabled=False):
-            patches = _degraded(_with_glasses(_with_fingers(_shifted(patches / 255), truth == EyeClass.HIDDEN)))
+            patches = reframed(patches / 255, _MARGIN, shift=1.5, turn=0.1, stretch=0.12)
+            patches = degraded(_with_glasses(_with_fingers(patches, truth == EyeClass.HIDDEN)))
         logits = self.network(channels_last(patches.to(self.device)))
         return {"class": functional.cross_entropy(logits, truth.to(self.device), label_smoothing=0.01)}
 
@@ -91,57 +92,33 @@ class LidsTask(Task):
         return {name: value.item() for name, value in figures.items()}, make_grid(patches[wrong_first] * 2 - 1, 16)
 
 
-def _between(low: float, high: float, count: int, channels: int = 1) -> Tensor:
-    return torch.empty(count, channels, 1, 1).uniform_(low, high)
-
-
 def _offsets(count: int, reach: float) -> tuple[Tensor, Tensor]:
     """Each pixel's x and y from a random place near the patch's centre."""
     x, y = (pixel_centres(HEIGHT, WIDTH) - torch.tensor([WIDTH, HEIGHT]) / 2).unbind(2)
-    return x - _between(-reach, reach, count), y - _between(-reach, reach, count)
-
-
-def _shifted(patches: Tensor) -> Tensor:
-    count, centre = len(patches), torch.tensor([WIDTH, HEIGHT]) / 2
-    matrices = similarity(centre + _MARGIN + 1.5 * torch.randn(count, 2), torch.eye(2)[0] + 0.1 * torch.randn(count, 2))
-    matrices[..., 0] *= (0.12 * torch.randn(count, 1)).exp()  # as in a turn
-    matrices[..., 2] -= matrices[..., :2] @ centre
-    return sample(patches, transform_pixel_centres(matrices, HEIGHT, WIDTH))
+    return x - between(-reach, reach, count), y - between(-reach, reach, count)
 
 
 def _with_fingers(patches: Tensor, hidden: Tensor) -> Tensor:
     """Lay ridges of skin or hair over the `hidden` eyes, and beside some of the others."""
     count, (x, y) = len(patches), _offsets(len(patches), 3)
-    angle, width = _between(0, 2 * torch.pi, count), _between(2, 20, count)
+    angle, width = between(0, 2 * torch.pi, count), between(2, 20, count)
     across = x * angle.cos() + y * angle.sin()
-    ridges = (across * torch.pi / width + _between(0, torch.pi, count)).sin().abs().sqrt()
+    ridges = (across * torch.pi / width + between(0, torch.pi, count)).sin().abs().sqrt()
     cheek = patches[:, :, -6:].mean((2, 3), keepdim=True)
     blotches = functional.interpolate(0.1 * torch.randn(count, 1, 5, 6), (HEIGHT, WIDTH), mode="bilinear")
-    colours = (
-        cheek * (_between(0.2, 1.9, count).clamp(max=1.2) + blotches) * (1 - _between(0, 0.6, count) * (1 - ridges))
-    )
-    edge = torch.where(hidden[:, None, None, None], _between(-20, 0, count), _between(10, 70, count))
-    shadow = 1 - _between(0, 0.6, count) * smoothstep(across - edge, -4, 0)
+    colours = cheek * (between(0.2, 1.9, count).clamp(max=1.2) + blotches) * (1 - between(0, 0.6, count) * (1 - ridges))
+    edge = torch.where(hidden[:, None, None, None], between(-20, 0, count), between(10, 70, count))
+    shadow = 1 - between(0, 0.6, count) * smoothstep(across - edge, -4, 0)
     return (patches * shadow).lerp(colours, smoothstep(across - edge, -0.7, 0.7))
 
 
 def _with_glasses(patches: Tensor) -> Tensor:
     """Draw a rim and a reflection on half of them. Few of the shut eyes wear real ones."""
     count, (x, y) = len(patches), _offsets(len(patches), 6)
-    worn, tall = _between(0, 1, count) < 0.5, _between(8, 17, count)
-    outside = (((x / _between(18, 26, count)).abs() ** 3 + (y / tall).abs() ** 3) ** (1 / 3) - 1) * tall
-    rim = (_between(0.5, 2.5, count) - outside.abs()).clamp(0, 1)
+    worn, tall = between(0, 1, count) < 0.5, between(8, 17, count)
+    outside = (((x / between(18, 26, count)).abs() ** 3 + (y / tall).abs() ** 3) ** (1 / 3) - 1) * tall
+    rim = (between(0.5, 2.5, count) - outside.abs()).clamp(0, 1)
     x, y = _offsets(count, 14)
-    glare = (1.5 - torch.hypot(x / _between(1, 9, count), y / _between(1, 6, count))).clamp(0, 1)
-    patches = patches.lerp(_between(0.7, 1, count, 3), worn * glare * _between(-0.3, 0.7, count).clamp(min=0))
-    return patches.lerp(_between(0, 1, count) ** 3 * _between(0.7, 1, count, 3), worn * rim)
-
-
-def _degraded(patches: Tensor) -> Tensor:
-    """Vary the colour, light, focus and noise as cameras do."""
-    count = len(patches)
-    patches = patches.mean(1, keepdim=True).lerp(patches, _between(-0.2, 2, count).clamp(0, 1.2))
-    patches = (patches * _between(0.85, 1.15, count, 3)).clamp(1e-3, 1) ** _between(-0.4, 0.6, count).exp()
-    blurred = functional.interpolate(functional.avg_pool2d(patches, 2), scale_factor=2, mode="bilinear")
-    patches = patches.lerp(blurred, _between(-1, 2, count).clamp(0, 1)) * _between(0.3, 1.3, count)
-    return (patches + _between(0, 0.015, count) * torch.randn(count, 1, HEIGHT, WIDTH)).clamp(0, 1)
+    glare = (1.5 - torch.hypot(x / between(1, 9, count), y / between(1, 6, count))).clamp(0, 1)
+    patches = patches.lerp(between(0.7, 1, count, 3), worn * glare * between(-0.3, 0.7, count).clamp(min=0))
+    return patches.lerp(between(0, 1, count) ** 3 * between(0.7, 1, count, 3), worn * rim)
