@@ -72,6 +72,7 @@ class Card:
     default: Stream = field(default_factory=Stream)
     host: Counter = field(default_factory=Counter)
     written: dict = field(default_factory=dict)  # by storage: the stream that last wrote it, and when
+    reserved: dict = field(default_factory=dict)  # keeps those addresses from tensors that NumPy makes, unseen
     waits: list = field(default_factory=list)  # each is the thread's name, and the line that asked
     launches: list = field(default_factory=list)  # likewise
     refused: list = field(default_factory=list)  # why each capture or replay went wrong
@@ -323,6 +324,8 @@ class _Rules(TorchFunctionMode):
         stream.known[stream] += 1
         card.written[_address(tensor)] = stream, stream.known[stream]
         card.streams_used.add(stream)
+        if _address(tensor) not in card.reserved:
+            card.reserved[_address(tensor)] = StorageWeakRef(tensor.untyped_storage())
 
 
 class _Waiting(_Rules):

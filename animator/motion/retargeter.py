@@ -129,7 +129,7 @@ class _Mapping:
 
     def __call__(self, heads: FaceState, seen: Observations, options: RetargetOptions) -> FaceState:
         head, folds = self._transfer(heads.rolled(-self._driver_roll)), heads.folds
-        if self._skin:
+        if self._skin and seen.skin.numpy().any():  # live mode may have shed the maps
             offsets, folds = self._skin(heads, seen.skin)
             head = replace(head, shape=head.shape + offsets)
         offsets, lines = self._brows(head, seen.frowns)
