@@ -27,7 +27,7 @@ from benchmarks.pictures import Picture, resized
 from benchmarks.report import fresh_folder, progress, publish
 
 _SETS = {"ffhq": "", "london": "_neutral_front"}  # how the names of the photos that are used begin and end
-_LOOKED_AT, _SIDE, _JUDGED_SIDE = 150, 512, 256
+_LOOKED_AT, _SIDE, _JUDGED_SIDE = 100, 512, 256
 _LEAST_HAIR, _MOST_HAT, _MOST_TURN = 0.4, 0.05, 0.35  # square eye spans, twice; and eye spans
 _ON_SHEET = 6  # swaps of each set and direction
 

@@ -46,12 +46,14 @@ def choose_keys(
     frames: Iterable[TrackedFrame], parse: Callable[[Tensor, Tensor, ParsedHead | None], ParsedHead]
 ) -> Iterator[KeyedFrame]:
     """Parse a frame every so often, and whenever the hair no longer moves with the head."""
-    key, age = None, 0
+    key, age, person = None, 0, 0
     for frame in frames:
         if not len(frame.faces):
             key = None
             yield KeyedFrame(frame)
             continue
+        if frame.person != person:
+            key, person = None, frame.person
         frontal, age = FrontalView(frame.faces[0]), age + 1
         is_alike = key is not None and _is_alike(key, remove_alpha(frame.picture), frontal)
         if not is_alike or age == _LONGEST_RUN:

@@ -12,6 +12,7 @@ from animator.remixing.surfaces import EARS, EYEBROWS, FEATURES, NECK, SKIN, SUR
 _KEPT = [*FEATURES, Label.EARS, Label.EYEBROWS, Label.HAT]
 _COLOURS = PALETTE.T / 255
 _SURFACE_COLOURS = _COLOURS[:, [labels[0] for labels in SURFACES]]
+_PALEST_BROW = 0.65  # of the skin's brightness
 _LAST_RESORT = 1e-4  # a weight that counts only where a surface is seen nowhere
 
 
@@ -38,7 +39,10 @@ def spread_surface(colours: Tensor, clear: Tensor, surface: int) -> Tensor:
 
 def spread_colours(colours: Tensor, clear: Tensor, shares: Tensor) -> Tensor:
     """Return (3, h, w) colours in which each surface, by its (6, h, w) `shares`, goes on as it is seen nearby."""
-    return torch.stack([spread_surface(colours, clear, surface) * share for surface, share in enumerate(shares)]).sum(0)
+    spread = torch.stack([spread_surface(colours, clear, surface) for surface in range(len(shares))])
+    # Beside a fringe, the parser takes skin for an eyebrow.
+    spread[EYEBROWS] *= (_PALEST_BROW * spread[SKIN].sum(0) / (spread[EYEBROWS].sum(0) + 1e-3)).clamp(max=1)
+    return (spread * shares[:, None]).sum(0)
 
 
 def label_colours(probabilities: Tensor, shares: Tensor, removed: Tensor, hair: Tensor) -> Tensor:
