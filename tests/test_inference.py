@@ -10,7 +10,9 @@ import torch
 from torch import nn
 
 import animator
+from animator.models.frown import load_frown_network
 from animator.models.lids import HEIGHT, WIDTH, load_lid_network
+from animator.models.lips import load_lip_network
 from animator.models.mediapipe import load_mediapipe
 from animator.models.registry import load_render_networks
 from animator.ops import cores, inference, openvino_models
@@ -41,7 +43,7 @@ def small_network():
 
 
 @pytest.mark.usefixtures("no_torch_fallback")
-@pytest.mark.parametrize("name", ["mesh", "detector", "lids", "mouth"])
+@pytest.mark.parametrize("name", ["mesh", "detector", "lids", "lips", "frown", "mouth"])
 def test_a_compiled_network_agrees_with_torch(name, source_path):
     from animator.media import read_photo
 
@@ -51,6 +53,8 @@ def test_a_compiled_network_agrees_with_torch(name, source_path):
         "mesh": (tracker.mesh, "forward", [faces]),
         "detector": (tracker.detector, "forward", [faces * 2 - 1]),
         "lids": (load_lid_network(CPU), "forward", [torch.rand(3, 2, 3, HEIGHT, WIDTH)]),
+        "lips": (load_lip_network(CPU), "forward", [faces[..., 100:164, 48:144]]),
+        "frown": (load_frown_network(CPU), "forward", [faces[..., 60:108, 68:124]]),
         "mouth": (
             load_render_networks("hybrid", CPU, torch.float32).mouth,
             "decode",

@@ -57,7 +57,7 @@ def gather(takes: list[Take]) -> Brows:
     frowns = (torch.cat([amounts for *_, amounts in poses]) @ _SHARES - _NOISE) / (_FULL - _NOISE)
     frowning = {posed.name for (_, posed, _), frown in zip(poses, frowns, strict=True) if frown > 0}
     plain = torch.cat([_patches(take) for take in takes if take.name not in frowning and take.name[-6:] != "_frown"])
-    neutral, posed = (torch.cat([_patches(pose[index]) for pose in poses]) for index in (0, 1))
+    neutral, posed = map(torch.cat, zip(*(map(_patches, pose[:2]) for pose in poses), strict=True))
     flows, lines = map(torch.stack, zip(*map(_change, neutral, posed), strict=True))
     return Brows(plain, posed, frowns.clamp(0, 1), flows, lines)
 

@@ -81,7 +81,7 @@ class LipsTask(Task):
         inside = slice(_MARGIN, -_MARGIN)
         patches = self.development[0][..., inside, inside] / 255
         truth, tracked = (_by_column(each[..., inside])[:, :, 0] - _MARGIN for each in self.development[1:])
-        read, figures = network(patches.to(self.device))[:, 0].cpu(), {}
+        read, figures = network(patches.to(self.device))[:, 0].cpu(), dict[str, float]()
         for name, edges in (("development", read), ("tracker", tracked)):
             upper, gap, lower = (edges - truth).diff(dim=1)[..., _MIDDLE].mean(2).abs().mean(0).tolist()
             figures |= {f"{name}_gap_error": gap, f"{name}_lip_error": (upper + lower) / 2}
