@@ -27,9 +27,14 @@ _WIDEST_GAP = 0.5  # eye spans
 def read_mouths(pictures: Tensor, points: Tensor) -> Tensor:
     """Read uint8 mouth maps from uint8 (count, H, W, channels) pictures with (count, 478, 3) faces."""
     matrices = mouth_patch.patch_matrices(points)
+    return read_in_patches(crop(pictures, matrices, HEIGHT, WIDTH)[:, :3], matrices, points)
+
+
+def read_in_patches(patches: Tensor, matrices: Tensor, points: Tensor) -> Tensor:
+    """Run `read_mouths` on mouth patches that these matrices have cut already."""
     trust = smoothstep(matrices[:, :, 0].norm(dim=1) * PIXELS_PER_SPAN, *TRUSTED_SPANS)
-    lips, trust = (to_device(each, pictures.device) for each in (mouth_patch.lips_in_patch(points, matrices), trust))
-    return from_patches(crop(pictures, matrices, HEIGHT, WIDTH)[:, :3], lips, trust).cpu()
+    lips, trust = (to_device(each, patches.device) for each in (mouth_patch.lips_in_patch(points, matrices), trust))
+    return from_patches(patches, lips, trust).cpu()
 
 
 def from_patches(patches: Tensor, lips: Tensor, trust: Tensor) -> Tensor:

@@ -5,9 +5,11 @@ from dataclasses import replace
 from torch import Tensor
 
 from animator.core.batches import Observations
-from animator.face.mouth_map import read_mouths
+from animator.face.mouth_map import read_in_patches
+from animator.face.mouth_patch import HEIGHT, WIDTH, patch_matrices
+from animator.ops.sampling import crop
 from animator.tracking.frown import read_frowns
-from animator.tracking.lips import with_corrected_lips
+from animator.tracking.lips import corrected_in_patches
 
 
 def with_features(pictures: Tensor, faces: Observations) -> Observations:
@@ -15,6 +17,10 @@ def with_features(pictures: Tensor, faces: Observations) -> Observations:
     found = faces.found
     if not found.any():
         return faces
-    points = with_corrected_lips(pictures, faces.points.where(found[:, None, None], faces.points[found][0]))
-    mouths, frowns = read_mouths(pictures, points) * found[:, None, None, None], read_frowns(pictures, points) * found
+    points = faces.points.where(found[:, None, None], faces.points[found][0])
+    matrices = patch_matrices(points)
+    patches = crop(pictures, matrices, HEIGHT, WIDTH)[:, :3]
+    points = corrected_in_patches(patches, matrices, points)
+    mouths = read_in_patches(patches, matrices, points) * found[:, None, None, None]
+    frowns = read_frowns(pictures, points) * found
     return replace(faces, points=points * found[:, None, None], mouth=mouths, frowns=frowns)

@@ -16,7 +16,7 @@ from animator.ops.sampling import crop
 _EDGES = torch.tensor([UPPER_LIP[3], UPPER_LIP[0], LOWER_LIP[0], LOWER_LIP[3]])[:, 3:-3]  # the middle five of each
 # Lengths are in the patch's pixels. Each pair says where a correction starts, and where it is whole.
 _SURE = 3.0, 1.8  # an edge's standard deviation
-_MISREAD = 1.0, 2.5  # by which the gap is wider than the landmarks'
+_MISREAD = 0.3, 1.8  # by which the gap is wider than the landmarks'
 _THINNER = 0.1, 0.35  # the share of a lip that does not show
 # The painter has learned from landmarks, whose gap on development clips exceeds the network's by this much.
 _GAPS, _USUAL_EXCESS = (0, 11), (-0.8, 2)
@@ -26,7 +26,12 @@ _APART = np.array([-1, 1], np.float32)
 def with_corrected_lips(pictures: Tensor, points: Tensor) -> Tensor:
     """Return (count, 478, 3) landmarks whose lips are no closer together, and no thicker, than the pictures show."""
     matrices = mouth_patch.patch_matrices(points)
-    read = compiled(load_lip_network(pictures.device))(crop(pictures, matrices, HEIGHT, WIDTH)[:, :3]).cpu().numpy()
+    return corrected_in_patches(crop(pictures, matrices, HEIGHT, WIDTH)[:, :3], matrices, points)
+
+
+def corrected_in_patches(patches: Tensor, matrices: Tensor, points: Tensor) -> Tensor:
+    """Run `with_corrected_lips` on mouth patches that these matrices have cut already."""
+    read = compiled(load_lip_network(patches.device))(patches).cpu().numpy()
     level = transform(invert(matrices), points[..., :2])
     # NumPy is quicker on so few numbers.
     columns, tracked = np.moveaxis(level[:, _EDGES].numpy(), 3, 0)
@@ -36,9 +41,10 @@ def with_corrected_lips(pictures: Tensor, points: Tensor) -> Tensor:
     sure = ramp(np.maximum(doubt[:, :-1], doubt[:, 1:]), *_SURE) * ramp(spans, *TRUSTED_SPANS)  # lip, gap and lip
 
     outwards = (seen - tracked)[:, 1:3] * _APART
-    outwards += np.interp(np.diff(seen[:, 1:3]), _GAPS, _USUAL_EXCESS) / 2
     wider, shares = outwards.sum(1, keepdims=True), np.maximum(outwards, 1e-6)
-    shifts = wider * ramp(wider, *_MISREAD) * sure[:, 1:2] * shares / shares.sum(1, keepdims=True)
+    excess = np.interp(np.diff(seen[:, 1:3]), _GAPS, _USUAL_EXCESS)
+    misread = ramp(wider + np.minimum(excess, 0), *_MISREAD) * sure[:, 1:2]
+    shifts = (wider + excess) * misread * shares / shares.sum(1, keepdims=True)
     hidden = 1 - np.maximum(np.diff(seen)[:, ::2], 0) / np.maximum(np.diff(tracked)[:, ::2], 1)
     hidden = hidden * ramp(hidden, *_THINNER) * sure[:, ::2]
     if not (shifts.any() or hidden.any()):
