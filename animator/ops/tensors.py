@@ -7,10 +7,7 @@ from torch import Tensor
 from torch.nn import functional
 from torch.utils.weak import WeakTensorKeyDictionary
 
-from animator.ops.cores import worker_count
-
 _COMPARED_ROWS = 8  # enough to tell nearly all pictures apart at once
-_CACHED_CROPS = 2  # for each worker; more would leave the cache
 _FEW_CHANNELS = 4
 _constants = WeakTensorKeyDictionary()
 
@@ -87,14 +84,10 @@ def frames_at_once(frames: Tensor) -> int:
     return 1 if frames.is_cpu else len(frames)
 
 
-def frames_in_cache(frames: Tensor) -> int:
-    """Return how many frames to crop for a network at once: all on a GPU, and on a CPU a few for each worker."""
-    return _CACHED_CROPS * worker_count() if frames.is_cpu else len(frames)
-
-
 def is_plain(values: Tensor) -> bool:
     """Whether NumPy or numba can stand in for torch, which takes several times as long to start on a few numbers."""
-    return values.is_cpu and values.dtype == torch.float32 and not (values.requires_grad or torch.jit.is_tracing())
+    is_recorded = values.requires_grad or torch._C._is_tracing()
+    return values.is_cpu and values.dtype == torch.float32 and not is_recorded
 
 
 def is_cuda(device: torch.device) -> bool:

@@ -17,11 +17,11 @@ class BatchSplitter:
     def __init__(self) -> None:
         self._most: int | None = None
 
-    def pieces(self, work: Callable[[slice], Result], count: int, most: int | None = None) -> Iterator[Result]:
+    def pieces(self, work: Callable[[slice], Result], count: int) -> Iterator[Result]:
         """Yield `work(slice)` for consecutive slices of `count` frames. `work` must be safe to retry."""
         done = 0
         while done < count:
-            size = min(count - done, self._most or count, most or count)
+            size = min(count - done, self._most or count)
             try:
                 result = work(slice(done, done + size))
             except torch.OutOfMemoryError as error:

@@ -25,7 +25,7 @@ from animator.motion.performance import Performance
 from animator.motion.retargeter import REST_FRAMES, Retargeter
 from animator.motion.skin import emphasised_folds
 from animator.motion.sliders import with_sliders
-from animator.motion.smoothing import smooth
+from animator.motion.smoothing import REACH, smooth
 from animator.motion.strength import scale_motion
 from animator.ops.compositing import alpha_composite
 from animator.remixing.temporal import TrackedFrame
@@ -63,7 +63,8 @@ class VideoSource(Source):
             stretches = (batches for _, batches in by_person(_noted(self._video.start(pipeline).batches, early)))
             found = (face for batch in next(stretches) for face in batch.points[batch.found])
             points = torch.stack(list(islice(found, REST_FRAMES)))
-        self._video = replace(self._video, tracker=replace(self._video.tracker, known=Observations.join(early)))
+        self._early = Observations.join(early)
+        self._video = replace(self._video, tracker=replace(self._video.tracker, known=self._early))
         with media.VideoReader(path) as reader:
             size = torch.tensor([reader.info.width, reader.info.height])
         faces = FaceFit.from_points(points)
@@ -81,7 +82,11 @@ class VideoSource(Source):
     def _key(self) -> TrackedFrame:
         """The calmest early frame."""
         with Pipeline() as pipeline:
-            return next(islice((each for each in self._read(pipeline).batches if len(each.faces)), self._calmest, None))
+            if self._early.found.sum() > self._calmest + REACH:  # it need not be tracked again
+                frames = chain.from_iterable(self._framed(self._video.pictures(pipeline), smooth([self._early])))
+            else:
+                frames = chain(self._read(pipeline).batches)
+            return next(islice((each for each in frames if len(each.faces)), self._calmest, None))
 
     def animate(
         self, driver: BatchStream[Performance], options: RetargetOptions, pipeline: Pipeline

@@ -12,7 +12,7 @@ from animator.ops.affine import square_crop_matrices, transform
 from animator.ops.inference import compiled
 from animator.ops.packing import to_cpu
 from animator.ops.sampling import crop
-from animator.ops.tensors import frames_in_cache, to_device
+from animator.ops.tensors import to_device
 from animator.runtime.memory import BatchSplitter
 
 _Network = Callable[[Tensor, Tensor], tuple[Tensor, Tensor]]
@@ -60,8 +60,7 @@ class MeshEstimator:
             crops = to_device(crop(pictures[frames], matrices[frames], _SIZE, _SIZE), self._device)
             return [each.flatten(1) for each in to_cpu(compiled(graph)(crops))]
 
-        pieces = self._splitter.pieces(outputs, len(matrices), frames_in_cache(pictures))
-        return list(map(torch.cat, zip(*pieces, strict=True)))
+        return list(map(torch.cat, zip(*self._splitter.pieces(outputs, len(matrices)), strict=True)))
 
     def _rough(self, pictures: Tensor, matrices: Tensor) -> tuple[Tensor, Tensor]:
         points, presence = self._run(self._rough_graph, pictures, matrices)
