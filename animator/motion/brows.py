@@ -28,6 +28,8 @@ class BrowTransfer:
         calm = frowns[0] if mode == "absolute" else frowns.quantile(_CALM_SHARE)
         # Few faces read higher than that at rest. Any more is a frown that is held, which the source may lack.
         self._source, self._calm = source, calm.clamp(max=max(_MOST_CALM, source.frown)) + _NOISE
+        own = source.model.offsets(source.model.guess_expression(source.frontal))
+        self._sunk = own[:, atlas.MID_BROWS, 1].mean().clamp(min=0)  # brows that only return to rest draw no lines
         self._shown: Tensor | None = None
 
     def __call__(self, head: PosedShape, frowns: Tensor) -> tuple[Tensor, Tensor]:
@@ -35,7 +37,7 @@ class BrowTransfer:
         source, lowering, lines = self._source, _frown(), skin_lines()
         change = head.shape - source.model.view_offsets(head.angles) - source.frontal
         frown = soft_clamp((frowns - self._calm).clamp(min=0) / _FULL, 0.7, 1.1)
-        raised = smoothstep(-change[:, atlas.MID_BROWS, 1].mean(1), *_LINED_RAISE)
+        raised = smoothstep(-change[:, atlas.MID_BROWS, 1].mean(1) - self._sunk, *_LINED_RAISE)
         amounts = torch.stack(list(map(self._steadied, torch.stack([raised, frown], 1))))
         moves, full = change[:, _INNER_BROWS, :2], lowering[_INNER_BROWS, :2]
         shown = (moves * full).sum(1) / full.square().sum(0)  # of a frown's moves: together, and down
