@@ -23,7 +23,7 @@ def set_up() -> None:
     gc.set_threshold(50_000)  # importing torch otherwise sets off hundreds of collections
     atexit.register(gc.freeze)  # and the last ones would delay the exit by half a second
     if platform.libc_ver()[0] == "glibc":
-        # By default a stage's buffers go back to the system, and the next batch faults them in again. Only whole
+        # By default a stage's buffers go back to the system, and the next batch faults them in again. Only large
         # batches of frames should: they would fragment the heap, and huge pages make their faults few.
         os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
         libc = ctypes.CDLL(None)

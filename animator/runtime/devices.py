@@ -8,7 +8,7 @@ from animator.core.errors import AnimatorError
 from animator.core.options import Precision
 
 _BYTES_A_PIXEL = 1000  # about twice what the rasteriser's fragments take
-_CPU_BATCH, _CUDA_BATCH = (32, 8_400_000), (128, 34_000_000)  # most frames, and pixels: 4 and 16 frames of 1080p
+_CPU_BATCH, _CUDA_BATCH = (16, 8_400_000), (128, 34_000_000)  # most frames, and pixels: 4 and 16 frames of 1080p
 _DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16, "int8": torch.float32}
 
 
