@@ -1,6 +1,6 @@
 """The shape-remix network: a receptor's genes with some from donors, and the shapes that they decode to."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import torch
@@ -84,7 +84,7 @@ class GeneMix:
         shift = change.nanmean((0, 1))  # the slightest turn shifts a part sideways, so none of that is kept
         return change - shift + soft_clamp(shift, *_RISE) * torch.tensor([0, 1])
 
-    def _correct(self, parts: list[Part]) -> None:
+    def _correct(self, parts: Sequence[Part]) -> None:
         """Try the changes, and add what a fresh reading lacks: the networks see only half of a shape's difference."""
         head, picture = self._receptor, self._receptor.picture
         for part in parts:
