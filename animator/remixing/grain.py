@@ -1,4 +1,4 @@
-"""Gives painted surfaces the photo's own grain, at full size: its pores, weave and noise."""
+"""Gives painted surfaces the photo's own grain: its pores, weave and noise, and its patterns."""
 
 import cv2
 import numpy as np
@@ -6,13 +6,18 @@ import torch
 from torch import Tensor
 
 from animator.ops.affine import pixel_centres, transform
+from animator.ops.curves import smoothstep, soft_clamp
+from animator.ops.inpainting import push_pull_inpaint
 from animator.remixing import planes
 from animator.remixing.composite import Composite, WarpedLayer
 from animator.remixing.head import ParsedHead
 from animator.remixing.parser_input import PIXELS_PER_SPAN
+from animator.remixing.surfaces import BACKGROUND, CLOTHES
 
 _FINENESS = 0.015  # eye spans; only what is finer than this is grain
 _SMALLEST, _LARGEST = 0.04, 0.12  # eye spans: half the side of the swatch that is repeated
+_PATTERN = 0.06  # eye spans; what is coarser than this is left to the transformer
+_CONTRASTS = 0.05, 0.12  # of a pattern, that is kept whole, and at most; a sharp edge would show as a ghost
 _STRONGEST = 0.03  # of colours from 0 to 1; a swatch with more in it is toned down, or it would show as a pattern
 
 
@@ -32,3 +37,14 @@ def grain(head: ParsedHead, made_up: Tensor, clear: Tensor) -> Composite:
                 wanted * (_STRONGEST / peak).clamp(max=1) ** 2
             )
     return total
+
+
+def pattern(head: ParsedHead, made_up: Tensor, clear: Tensor) -> Composite:
+    """Return an edit that mirrors the background's and the clothes' pattern into where they are `made_up`."""
+    paint = 0 * head.colours
+    for wanted, seen in zip(made_up[[BACKGROUND, CLOTHES]], clear[[BACKGROUND, CLOTHES]] > 0.5, strict=True):
+        if wanted.max() > 0.5 and seen.any():
+            detail = head.colours - planes.blur(push_pull_inpaint(head.colours, seen.float()), _PATTERN)
+            detail = soft_clamp(detail, *_CONTRASTS) * smoothstep(planes.distance_to(~seen), 0, 0.03)
+            paint += planes.sample_at(detail, planes.mirror_coordinates(seen)) * wanted
+    return Composite(paint)

@@ -22,7 +22,7 @@ _CENTRE = torch.tensor([0, 0.35])  # of the polar grid on which hair is reshaped
 _ANGLES, _RADII = 129, torch.arange(0.0125, 4, 0.025)
 _ISLAND_RADIUS = 0.1  # half the width of the smallest piece of hair that is kept, in eye spans
 _EAR_AREA, _HAT_AREA = 0.03 * PIXELS_PER_SPAN**2, 0.3 * PIXELS_PER_SPAN**2  # pixels from which each counts as shown
-_STRAY, _STRAND_WIDTH, _STRAND_CONTRAST = 0.3, 9, 6  # eye spans from the hair; pixels; levels of 255
+_STRAY, _STRAND_WIDTH, _STRAND_CONTRAST = 0.6, 9, 6  # eye spans from the hair; pixels; levels of 255
 
 
 def colours_of(head: ParsedHead) -> Tensor:
@@ -130,8 +130,9 @@ def strays(head: ParsedHead) -> Tensor:
     colours = to_uint8(head.colours[None] * 255)[0].contiguous().numpy()
     is_thin = torch.from_numpy(cv2.absdiff(colours, cv2.medianBlur(colours, _STRAND_WIDTH))).amax(2) > _STRAND_CONTRAST
     distance, behind = planes.distance_to(head.hair > 0.15), planes.distance_to(~head.area([Label.BACKGROUND])) > 0.04
-    is_plain = is_thin[behind & (distance > planes.REACH) & (distance < 3 * _STRAY)].float().mean() < 0.1
-    return is_thin & behind & (distance < _STRAY) & is_plain
+    is_plain = is_thin[behind & (distance > planes.REACH) & (distance < 1.5 * _STRAY)].float().mean() < 0.1
+    strands = is_thin & behind & (distance < _STRAY) & is_plain
+    return strands & connected_to((planes.distance_to(strands) < 0.05) | (distance < planes.REACH), distance == 0)
 
 
 def below_hat(head: ParsedHead) -> Tensor | float:

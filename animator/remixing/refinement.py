@@ -8,15 +8,13 @@ from torch import Tensor
 from animator.face.topology import LOWER_LIP, UPPER_LIP
 from animator.models.transformer import repaint
 from animator.ops.compositing import Rect
-from animator.ops.inpainting import inpaint_background
 from animator.ops.palette import Palette
 from animator.ops.sampling import crop
 from animator.ops.tensors import to_uint8
 from animator.remixing.composite import Composite
-from animator.remixing.grain import grain
+from animator.remixing.grain import grain, pattern
 from animator.remixing.head import ParsedHead
 from animator.remixing.networks import RemixNetworks
-from animator.remixing.surfaces import BACKGROUND
 
 _AROUND_LIPS = 16  # canvas pixels of skin, whose hue differs from the lips' in a colour photo
 _TONED = 0.03  # the most that a toned print's colours spread over the whole head and its background
@@ -46,25 +44,16 @@ class Draft:
         self.cover = self.cover.clamp(min=cover)
 
 
-def refine(draft: Draft, networks: RemixNetworks, *, patches: bool = True) -> None:
-    """Let the transformer paint a draft's picture, and give it the photo's own grain.
-
-    With `patches`, a background's pattern is carried on too. That would shimmer in a video.
-    """
+def refine(draft: Draft, networks: RemixNetworks) -> None:
+    """Let the transformer paint a draft's picture, and give it the photo's own grain and patterns."""
     if not draft.uncertainty.any():
         return
     head, mask = draft.head, draft.mask * draft.head.on_photo
     face = crop(draft.picture[None], head.view[None], *mask.shape)[0]
-    painted = face + repaint(networks.transformer, torch.cat([face, draft.labels, draft.uncertainty[None], mask[None]]))
-    edit = Composite((painted - face) * draft.mask)
+    change = repaint(networks.transformer, torch.cat([face, draft.labels, draft.uncertainty[None], mask[None]]))
+    edit = Composite(change * draft.mask)
     if draft.uncovered:
-        edit += grain(head, *draft.uncovered)
-    if draft.uncovered and patches:
-        made_up, clear = (each[BACKGROUND] for each in draft.uncovered)
-        patched = inpaint_background(
-            to_uint8(head.colours[None] * 255)[0].contiguous(), clear > 0.5, lambda *_: painted
-        )
-        edit += Composite((patched.permute(2, 0, 1) / 255 - painted) * made_up)
+        edit += grain(head, *draft.uncovered) + pattern(head, *draft.uncovered)
     draft.picture = edit.over(draft.picture, 0 * mask, head.view)
 
 

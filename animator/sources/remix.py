@@ -119,7 +119,7 @@ class RemixStage:
         def drafted(step: KeyedFrame) -> tuple[KeyedFrame, Draft | None]:
             if step.key is None:
                 return step, None
-            refine(draft := drafter.with_large_parts(step.key, target), self.networks, patches=False)
+            refine(draft := drafter.with_large_parts(step.key, target), self.networks)
             draft.picture = in_own_hue(draft.picture, draft.head)
             return step, draft
 
