@@ -15,7 +15,7 @@ _MOST_PATCHED = 1024  # pixels a side; a larger picture is filled at this size
 
 
 def inpaint_background(picture: Tensor, known: Tensor, paint: Callable[[Tensor, Tensor], Tensor]) -> Tensor:
-    """Fill a uint8 RGB picture outside the (H, W) `known` mask with patches that fit, or else as `paint` does.
+    """Fill a uint8 picture outside the (H, W) `known` mask with patches that fit, or else as `paint` does.
 
     That is given (3, h, w) colours and what is hidden, both from 0 to 1, and returns the colours filled in.
     """
@@ -24,7 +24,8 @@ def inpaint_background(picture: Tensor, known: Tensor, paint: Callable[[Tensor, 
     small, seen = resize(picture, *size), resize(known.byte() * 255, *size) == 255
     copied, trust = patch_inpaint(small, seen)
     planes = small.permute(2, 0, 1).float()
-    plain, residual = paint(planes / 255, 1 - seen.float()) * 255, push_pull_inpaint(planes - copied, seen * trust)
+    plain, residual = push_pull_inpaint(planes, seen.float()), push_pull_inpaint(planes - copied, seen * trust)
+    plain[:3] = paint(planes[:3] / 255, 1 - seen.float()) * 255
     return resize(_as_picture(plain.lerp(copied + residual, trust)), width, height)
 
 

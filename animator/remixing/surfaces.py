@@ -19,6 +19,7 @@ FEATURES = [Label.NOSE, Label.EYES, Label.UPPER_LIP, Label.LOWER_LIP, Label.TEET
 FACE = [Label.SKIN, Label.EARS, Label.EYEBROWS, *FEATURES[:-1]]
 SURFACES = [[Label.BACKGROUND], [Label.CLOTHES], [Label.NECK], [Label.SKIN, *FEATURES], [Label.EARS], [Label.EYEBROWS]]
 BACKGROUND, CLOTHES, NECK, SKIN, EARS, EYEBROWS = range(len(SURFACES))
+_HINTING = PARTS.index("hair"), PARTS.index("face"), PARTS.index("body"), PARTS.index("eyebrows")
 _EXTENT = 2.0  # eye spans; few training pictures reach further
 _SHARPNESS = 14  # the softmax gain that turns blurred weights into edges
 
@@ -37,10 +38,7 @@ def nearest_surfaces(seen: Tensor, hidden: Tensor) -> Tensor:
 
 def surface_hints(head: ParsedHead, decoded: Genes) -> Tensor:
     """Return what the genes' decoders and the landmarks say of hidden surfaces, as (HINTS, h, w) planes from 0 to 1."""
-    hair, face, body, brows = (
-        head.from_frontal(decoded.layers[index, :2], head.windows[index])
-        for index in map(PARTS.index, ("hair", "face", "body", "eyebrows"))
-    )
+    hair, face, body, brows = (head.from_frontal(decoded.layers[index, :2], head.windows[index]) for index in _HINTING)
     drawn = drawn_landmarks(head.points, head.view, *head.on_photo.shape)[0] / 255
     x, y = head.spans / _EXTENT
     return torch.stack([face[0] + hair[1], face[1], *body, brows[0], drawn, x.abs(), (y + 1) / 2]).clamp(0, 1)

@@ -13,6 +13,7 @@ from animator.models.registry import load_network
 from animator.models.store import SHIPPED
 from animator.models.transformer import background_draft, repaint
 from animator.ops.inpainting import inpaint_background
+from animator.ops.palette import Palette
 from animator.tracking.matting import coarse_matte, face_hulls
 
 _FAINTEST = 0.2  # the least opacity that counts as the person, so that loose strands do
@@ -44,10 +45,11 @@ def _painted(colours: Tensor, hidden: Tensor) -> Tensor:
     """Return (3, H, W) colours with background painted by the transformer wherever they are `hidden`."""
     network = load_network(SHIPPED / "transformer.safetensors", colours.device, torch.float32)
     zoom = min(_PAINTED_SIDE / max(hidden.shape), 1)
-    size = [max(round(side * zoom), 1) for side in hidden.shape]
-    small, hole = (functional.adaptive_avg_pool2d(each, size) for each in (colours, hidden[None]))
+    height, width = (max(round(side * zoom), 1) for side in hidden.shape)
+    small, hole = (functional.adaptive_avg_pool2d(each, (height, width)) for each in (colours, hidden[None]))
     draft = background_draft(small, hole[0].ceil())
-    return functional.interpolate((draft[:3] + repaint(network, draft))[None], hidden.shape, mode="bilinear")[0]
+    painted = Palette(small[None]).limit((draft[:3] + repaint(network, draft))[None])
+    return functional.interpolate(painted, hidden.shape, mode="bilinear")[0]
 
 
 def extend_layer(layer: Tensor, behind: Tensor | None, span: float) -> tuple[Tensor, int]:

@@ -57,7 +57,7 @@ class _Window:
 
     @staticmethod
     def of(head: StoredHead, side: int) -> "_Window":
-        ends = (head.masks[..., 0].any(axis).nonzero().max() + 1 for axis in (1, 0))
+        ends = (int(head.masks[..., 0].any(axis).nonzero().max()) + 1 for axis in (1, 0))
         top, left = (int(torch.rand(()) ** 0.7 * max(end - side + STRIDE, 0)) // STRIDE for end in ends)
 
         def cut(stored: Tensor, scale: int, outside: str = "replicate") -> Tensor:

@@ -104,7 +104,8 @@ class TransformerTask(Task):
     def adversarial_terms(self, kind: int, made: Tensor, real: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
         """Return the generator's and the discriminator's loss, for faces or label maps as `kind` says."""
         if kind == _FACES:
-            return self._feature_adversarial(*(self._perceptual.features(_halved(each)) for each in (made, real)), mask)
+            ours, theirs = (self._perceptual.features(_halved(each)) for each in (made, real))
+            return self._feature_adversarial(ours, theirs, mask)
         made, real = (channels_last(torch.cat([each, mask], 1)) for each in (made, real))
         return adversarial_losses(self.discriminator[kind], made, real)
 
