@@ -12,13 +12,14 @@ class OrthogonalAdamW(torch.optim.AdamW):
     """AdamW with each convolution's step orthogonalised, as in Muon, so that no few directions dominate it."""
 
     @torch.no_grad()
-    def step(self, closure: Any = None) -> None:
+    def step(self, closure: Any = None) -> Any:
         """Take AdamW's step, and keep its length."""
         kernels = [each for each in self.param_groups[0]["params"] if each.ndim == 4]
         before = [each.clone() for each in kernels]
-        super().step(closure)
+        loss = super().step(closure)
         for kernel, old in zip(kernels, before, strict=True):
             kernel.copy_(old + _orthogonalised((kernel - old).flatten(1)).view(kernel.shape))
+        return loss
 
 
 def _orthogonalised(matrix: Tensor) -> Tensor:
