@@ -67,7 +67,9 @@ def test_the_mouth_is_painted_only_in_frames_whose_lips_have_parted(shut_source,
 
 
 def test_a_frame_in_which_nothing_moved_is_drawn_once(shut_source, monkeypatch):
-    states, renderer = opening(shut_source, [0.5, 0.5, 0.5, 0.2, 0.2]), shut_source.renderer
+    # Exact repeats, as the retargeter's dead band gives. Equal rows of one product can be rounded differently.
+    state = opening(shut_source, [0.5, 0.2]).faces[0][torch.tensor([0, 0, 0, 1, 1])]
+    states, renderer = GroupState([replace(state, times=torch.arange(5).double())]), shut_source.renderer
     expected, counts = shut_source.draw(states), recording_counts(monkeypatch, type(renderer), "warp")
     with Pipeline() as pipeline:
         frames = Frames.join(list(Transfers(choose_compute("cpu")).draw(renderer, [states], pipeline)))

@@ -33,7 +33,7 @@ JOBS = {  # with the name that each writes, and its stages
     "driver.mp4 source.jpg": ("out.webm", "frame prepare render"),
     "track driver.mp4": ("out.npz", "decode track"),
     "aus driver.mp4": ("out.csv", "read"),
-    "remix driver.mp4 --part nose=source.jpg": ("out.mov", "parse draft transform"),
+    "remix driver.mp4 --part hair,nose=source.jpg": ("out.mov", "parse transform carry reshape"),
 }
 STILLS = {
     "edit source.jpg --smile 1": "out.png",
