@@ -94,7 +94,7 @@ def test_a_full_disk_leaves_the_earlier_output(job, output):
     [
         ("source.jpg driver.mp4", signal.SIGKILL),
         ("track driver.mp4", signal.SIGTERM),
-        ("remix driver.mp4 --part nose=source.jpg", signal.SIGTERM),
+        ("remix driver.mp4 --part hair,nose=source.jpg", signal.SIGTERM),
     ],
 )
 def test_a_signal_leaves_the_earlier_output(driver_path, job, sent):
