@@ -22,6 +22,21 @@ def convolution(inputs: int, outputs: int, stride: int = 1) -> nn.Sequential:
     return nn.Sequential(layer, nn.BatchNorm2d(outputs), nn.ReLU(inplace=True))
 
 
+def patch_reader(channels: int, widths: tuple[int, int, int], size: tuple[int, int], outputs: int) -> nn.Sequential:
+    """Return a small network that halves a patch of this height and width three times, and reads numbers off it."""
+    first, second, third = widths
+    return nn.Sequential(
+        convolution(channels, first, 2),
+        convolution(first, second, 2),
+        convolution(second, second),
+        convolution(second, third, 2),
+        convolution(third, third),
+        nn.Flatten(),
+        nn.Dropout(0.2),
+        nn.Linear(third * (size[0] // 8) * (size[1] // 8), outputs),
+    )
+
+
 class ScaledResidual(nn.Module):
     """A residual block around any layers."""
 

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from animator.models import store
-from animator.models.blocks import convolution, standardised
+from animator.models.blocks import patch_reader, standardised
 
 HEIGHT, WIDTH = 48, 56  # of the patch, which holds the brows and the eyes
 
@@ -16,16 +16,7 @@ class FrownNetwork(nn.Module):
 
     def __init__(self) -> None:
         super().__init__()
-        self.layers = nn.Sequential(
-            convolution(1, 12, 2),
-            convolution(12, 24, 2),
-            convolution(24, 24),
-            convolution(24, 32, 2),
-            convolution(32, 32),
-            nn.Flatten(),
-            nn.Dropout(0.2),
-            nn.Linear(32 * (HEIGHT // 8) * (WIDTH // 8), 1),
-        )
+        self.layers = patch_reader(1, (12, 24, 32), (HEIGHT, WIDTH), 1)
 
     def forward(self, patches: Tensor) -> Tensor:
         """Return (count, 1) logits of the frown's amount, for (count, 3, HEIGHT, WIDTH) patches from 0 to 1."""

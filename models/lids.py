@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from animator.models import store
-from animator.models.blocks import convolution, standardised
+from animator.models.blocks import patch_reader, standardised
 
 HEIGHT, WIDTH = 32, 40  # of an eye's patch
 
@@ -25,16 +25,7 @@ class LidNetwork(nn.Module):
 
     def __init__(self) -> None:
         super().__init__()
-        self.layers = nn.Sequential(
-            convolution(3, 16, 2),
-            convolution(16, 32, 2),
-            convolution(32, 32),
-            convolution(32, 48, 2),
-            convolution(48, 48),
-            nn.Flatten(),
-            nn.Dropout(0.2),
-            nn.Linear(48 * (HEIGHT // 8) * (WIDTH // 8), len(EyeClass)),
-        )
+        self.layers = patch_reader(3, (16, 32, 48), (HEIGHT, WIDTH), len(EyeClass))
 
     def forward(self, patches: Tensor) -> Tensor:
         """Return (..., classes) logits for (..., 3, HEIGHT, WIDTH) patches from 0 to 1."""

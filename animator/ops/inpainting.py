@@ -29,11 +29,6 @@ def inpaint_background(picture: Tensor, known: Tensor, paint: Callable[[Tensor, 
     return resize(_as_picture(plain.lerp(copied + residual, trust)), width, height)
 
 
-def inpaint_picture(picture: Tensor, known: Tensor) -> Tensor:
-    """Fill a uint8 (H, W, channels) picture outside the (H, W) `known` mask smoothly with nearby colours."""
-    return _as_picture(push_pull_inpaint(picture.permute(2, 0, 1).float(), known.float()))
-
-
 def _as_picture(planes: Tensor) -> Tensor:
     planes[3:] = (planes[3:] / 255).round() * 255  # clear corners must not make the wall behind the head half clear
     return to_uint8(planes[None])[0]
